@@ -1,6 +1,7 @@
 """The SDK by itself, as a plugin's author meets it."""
 
 import re
+import sys
 from typing import Annotated, Literal
 
 import pytest
@@ -8,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import Meta
 
-from wakeful_sdk import Plugin, ToolContext, channel_name
-from wakeful_sdk._text import decode_text
+from wakeful_sdk import NotConfiguredError, Plugin, ToolContext, channel_name, decode_text, require_libraries, write_whole
 
 
 def test_a_decorated_function_is_still_a_plain_function():
@@ -64,3 +64,19 @@ def test_every_outside_id_gets_a_legal_channel_name_of_its_own(ids):
 def test_a_wrong_option_is_named(options, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         Plugin("x").tool(name="t", **options)(lambda: None)
+
+
+def test_missing_libraries_are_named_and_none_is_imported():
+    require_libraries("this", install="zen")
+    assert "this" not in sys.modules
+    with pytest.raises(NotConfiguredError, match=r"^the libraries absent_a, absent_b: pip install 'some\[extra]'$"):
+        require_libraries("absent_a", "json", "absent_b", install="some[extra]")
+
+
+def test_a_file_is_written_whole_or_left_as_it_was(tmp_path):
+    write_whole(path := tmp_path / "state", b"one")
+    path.chmod(0o640)
+    write_whole(path, b"two")
+    with pytest.raises(TypeError):
+        write_whole(path, "not bytes")
+    assert (path.read_bytes(), path.stat().st_mode & 0o777, list(tmp_path.iterdir())) == (b"two", 0o640, [path])

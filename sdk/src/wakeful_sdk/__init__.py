@@ -13,7 +13,9 @@ from wakeful_sdk._contexts import (
     ToolContext,
 )
 from wakeful_sdk._diagnosis import Diagnosis, Finding
+from wakeful_sdk._disk import sync_folder, write_whole
 from wakeful_sdk._errors import KernelError, NotConfiguredError, ToolError, UndeliverableError
+from wakeful_sdk._libraries import require_libraries
 from wakeful_sdk._link import Pending
 from wakeful_sdk._media import Media
 from wakeful_sdk._memories import Compaction, Document, Fact, PastTurn, Recollection
@@ -90,4 +92,7 @@ __all__ = [
     "Workspace",
     "channel_name",
     "decode_text",
+    "require_libraries",
+    "sync_folder",
+    "write_whole",
 ]

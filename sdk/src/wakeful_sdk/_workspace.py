@@ -2,12 +2,12 @@
 
 import errno
 import os
-import secrets
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
+from wakeful_sdk._disk import write_whole
 from wakeful_sdk._errors import ToolError
 
 _READ_LIMIT_BYTES = 50 * 1024 * 1024
@@ -45,21 +45,11 @@ class Workspace:
     def write(self, name: str, data: bytes) -> None:
         """Write a file whole or not at all, and make its folders. One that was there keeps its mode."""
         path = self.path(name)
-        draft = path.with_name(f".draft-{secrets.token_hex(6)}")
         with self._explained(name):
             if path.is_dir():
                 raise IsADirectoryError(errno.EISDIR, "")
             path.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                with draft.open("xb") as file:
-                    with suppress(FileNotFoundError):
-                        draft.chmod(stat.S_IMODE(path.stat().st_mode))
-                    file.write(data)
-                    file.flush()
-                    os.fsync(file.fileno())
-                draft.replace(path)
-            finally:
-                draft.unlink(missing_ok=True)
+            write_whole(path, data)
 
     @contextmanager
     def _explained(self, name: str) -> Iterator[None]:
