@@ -1,0 +1,46 @@
+"""Pairings, sign-ins and withheld tools, which the kernel keeps."""
+
+from msgspec import Struct
+
+from wakeful_common.bus import Endpoint
+from wakeful_common.messages.empty import Empty
+from wakeful_common.messages.inputs import Origin
+
+SIGN_IN_PREFIX = "guest_"
+
+
+class Pairing(Struct, frozen=True):
+    account: Origin
+    user: str | None
+
+
+class Person(Struct):
+    user: str | None
+    accounts: list[Origin]
+    has_sign_in: bool
+    withheld_tools: list[str] = []
+
+
+class GuestTool(Struct):
+    name: str
+    description: str
+
+
+class People(Struct):
+    people: list[Person]
+    strangers: list[Origin]
+    guest_tools: list[GuestTool] = []
+
+
+class Withholding(Struct):
+    user: str
+    tools: list[str]
+
+
+LIST_PEOPLE = Endpoint("kernel", "people.list", Empty, People)
+PAIR = Endpoint("kernel", "people.pair", Pairing, Empty)
+UNPAIR = Endpoint("kernel", "people.unpair", Origin, Empty)
+WITHHOLD_TOOLS = Endpoint("kernel", "people.withhold", Withholding, Empty)
+ISSUE_SIGN_IN = Endpoint("kernel", "sign-ins.issue", str, str)
+REVOKE_SIGN_IN = Endpoint("kernel", "sign-ins.revoke", str, Empty)
+SIGN_IN_HOLDER = Endpoint("kernel", "sign-ins.holder", str, str)

@@ -1,0 +1,79 @@
+"""What the owner sets and sees of the gateway."""
+
+from datetime import date
+from typing import Literal
+
+from msgspec import Struct
+
+from wakeful_common.bus import Endpoint
+from wakeful_common.messages.empty import Empty
+from wakeful_common.messages.model import Role, Spending
+
+ProviderOrigin = Literal["bundled", "dropped", "plugin", "address"]
+
+
+class ProviderState(Struct, kw_only=True):
+    name: str
+    origin: ProviderOrigin
+    address: str | None
+    has_key: bool
+    locked: bool
+    error: str | None
+
+
+class ProviderChange(Struct):
+    name: str
+    api_key: str | None
+    base_url: str | None
+
+
+class ModelInfo(Struct):
+    name: str
+    window_tokens: int | None = None
+
+
+class Prices(Struct, frozen=True):
+    """In US dollars for a million tokens."""
+
+    input: float
+    output: float
+    cached_input: float | None = None
+
+
+class ModelDetails(Struct, frozen=True):
+    model: str
+    window_tokens: int | None = None
+    prices: Prices | None = None
+
+
+class ModelState(Struct):
+    name: str
+    window_tokens: int | None = None
+    is_priced: bool = False
+    error: str | None = None
+    last_error: str | None = None  # of its latest request, if that failed a short while ago
+
+
+class ModelSwitch(Struct):
+    role: Role
+    models: str | None  # None goes back to the environment's
+
+
+class DaySpending(Struct):
+    day: date
+    total: Spending
+    models: dict[str, Spending]
+
+
+class UsageReport(Struct):
+    days: list[DaySpending]
+    daily_cap_usd: float | None
+
+
+LIST_PROVIDERS = Endpoint("provider-gw", "providers.list", Empty, list[ProviderState])
+SAVE_PROVIDER = Endpoint("provider-gw", "providers.save", ProviderChange, Empty)
+LIST_MODELS = Endpoint("provider-gw", "models.list", str, list[ModelInfo])
+DESCRIBE_MODEL = Endpoint("provider-gw", "models.describe", ModelDetails, Empty)
+LIST_ROLES = Endpoint("provider-gw", "roles.list", Empty, dict[Role, list[ModelState]])
+SWITCH_MODEL = Endpoint("provider-gw", "roles.switch", ModelSwitch, dict[Role, list[ModelState]])
+USAGE = Endpoint("provider-gw", "usage", int, UsageReport)
