@@ -58,7 +58,7 @@ class Intake:
         _check(submission)
         command = None if submission.throwaway else self._commands.parse(submission.text)
         if command and command.argument and command.name in ("steer", "interrupt"):
-            level = max(submission.level, command.name == "interrupt")
+            level = max(submission.level, 1 if command.name == "interrupt" else 0)
             submission = replace(submission, text=command.argument, level=level, steer=command.name == "steer")
             command = None
         return await self._once(submission, command, terms or Terms())
