@@ -1,11 +1,14 @@
 """What the journal may assume of its store, on SQLite and on real Redis alike."""
 
 import asyncio
+import sys
 import uuid
 
+import psutil
 import pytest
 
 from wakeful_common.errors import ConflictError, WakefulError
+from wakeful_common.limits import MIB
 from wakeful_common.store import Change, LeaseLostError, embedded, server
 
 
@@ -30,6 +33,16 @@ async def test_values_are_bytes_and_outlive_the_connection(open_store):
     async with open_store() as store:
         assert {key: await store.get("表", key) for key in rows} == rows
         assert dict(await store.scan("表")) == rows
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts what is read by /proc")
+async def test_on_sqlite_a_large_value_is_not_read_on_the_way_to_another(tmp_path):
+    async with embedded.open_sqlite_store(tmp_path) as store:
+        await store.commit([Change("media", "large", bytes(20 * MIB)), Change("meta", "small", b"1")])
+        before = psutil.Process().io_counters().read_chars
+        assert await store.get("inputs", "missing") is None
+        await store.commit([Change("inputs", "new", b"2")])
+        assert psutil.Process().io_counters().read_chars - before < 5 * MIB
 
 
 async def test_tables_are_apart(store):

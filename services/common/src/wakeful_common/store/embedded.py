@@ -10,9 +10,8 @@ from wakeful_common.errors import ConflictError
 from wakeful_common.sqlite import Database, open_database
 from wakeful_common.store import FORMAT_VERSION, Change, Lease, LeaseLostError, Store
 
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS rows (name TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (name, key)) WITHOUT ROWID
-"""
+# Not WITHOUT ROWID: a search would then read the whole of each value that it passes, and one may be 50 MiB.
+_SCHEMA = "CREATE TABLE IF NOT EXISTS rows (name TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (name, key))"
 
 
 class _SqliteStore:
