@@ -65,7 +65,7 @@ class Agent:
 
     def admit(self, task: Task) -> None:
         item = task.frame.input
-        self.tasks[task.id], task.agent = task, self
+        self.tasks[task.id] = task
         if item.steers:
             self._steers[task.id] = task
         self._announce(task, MessageState(task.id, "queued"))

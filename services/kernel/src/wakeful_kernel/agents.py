@@ -82,6 +82,7 @@ class Agents:
         steers = [steer for host in resident.started() for steer in resident.steers_for(host)]
         for task in [task for task in resident.waiting() if not task.is_launched and task not in steers]:
             resident.give_up(task)
+            task.move_to(self.main)
             self.main.admit(task)
         resident.halt(StopRequest(Sender(), all=True))
         await written

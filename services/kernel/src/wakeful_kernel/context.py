@@ -1,10 +1,10 @@
 """The context tier: each conversation's exchanges, and which of them the model is shown."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
@@ -18,6 +18,7 @@ from wakeful_sdk._offers import MemoryPolicy
 from wakeful_sdk._references import digests_in
 
 PROTECTED_EXCHANGES = 10
+LOADED_LIMIT = 100
 SUMMARY_KEY = "0"  # before every other
 # A full context is cut well below its budget, so the prompt's prefix then stays the same for many turns.
 _SHARE_AFTER_CUT = 0.75
@@ -141,29 +142,46 @@ class Context:
         return Row(key, exchange, shown, tokens)
 
 
+class _Load:
+    """Stands for a read of a conversation that no change has overtaken."""
+
+
 class Conversations:
     def __init__(self, journal: Journal, index: Records[bool]) -> None:
         self._journal, self.index = journal, index  # every conversation's name, and whether exchanges are leaving it
         self.has_work = asyncio.Event()  # for the other tiers
-        self._contexts: dict[str, Context] = {}
-        self._changes: Counter[str] = Counter()
+        # One stays loaded while it is among the most recent, or anything holds it. So there are never two of it.
+        self._contexts: WeakValueDictionary[str, Context] = WeakValueDictionary()
+        self._recent: dict[str, Context] = {}
+        self._loads: WeakValueDictionary[str, _Load] = WeakValueDictionary()
 
     async def get(self, name: str) -> Context:
-        while name not in self._contexts:
-            changes = self._changes[name]
-            if changes:
-                await self._journal.fence()
+        while (context := self._contexts.get(name) or await self._load(name)) is None:
+            pass
+        self._recent.pop(name, None)
+        self._recent[name] = context
+        if len(self._recent) > LOADED_LIMIT:
+            del self._recent[next(iter(self._recent))]
+        return context
+
+    async def _load(self, name: str) -> Context | None:
+        """None if it may have missed a change."""
+        load, exchanges = self._loads.setdefault(name, _Load()), {}
+        if name in self.index:
+            await self._journal.fence()
             exchanges = await self._journal.exchanges(name)
-            if changes == self._changes[name]:  # or else the load may have missed one
-                self._contexts.setdefault(name, Context(name, exchanges, self._journal, self.index, self.has_work))
-        return self._contexts[name]
+        if self._loads.get(name) is not load:
+            return None
+        del self._loads[name]
+        context = self._contexts[name] = Context(name, exchanges, self._journal, self.index, self.has_work)
+        return context
 
     def add(self, name: str, exchange: Exchange) -> None:
         key = self._journal.new_key()
         if context := self._contexts.get(name):
             context.put({key: exchange})
         else:
-            self._changes[name] += 1
+            self._loads.pop(name, None)
             self.enrol(name)
             self._journal.put_exchanges(name, {key: exchange})
 
@@ -175,7 +193,7 @@ class Conversations:
         context.put(dict.fromkeys(context.rows))
         self.index.delete(context.name)
         self._contexts.pop(context.name, None)
-        self._changes[context.name] += 1
+        self._recent.pop(context.name, None)
 
 
 def digests_of(exchanges: Iterable[Exchange]) -> set[str]:

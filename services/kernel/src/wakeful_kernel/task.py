@@ -29,10 +29,10 @@ STEERED = "Added to the running task."
 
 class Task:
     def __init__(self, parts: Parts, frame: Frame, agent: "Agent") -> None:
-        self._parts, self.frame, self.agent = parts, frame, agent
+        self._parts, self.frame = parts, frame
         self.id, self.sender = frame.input.id, frame.input.sender
         self.state = MessageState(self.id, "queued")
-        self.floor = Floor(self.id, lambda event: self.agent.tell(event))
+        self.move_to(agent)
         self.has_ended = asyncio.Event()
         self.is_launched = False
         self.is_in_triage = False
@@ -40,6 +40,10 @@ class Task:
         self._is_marked = False
         self._verdict: MessageState | None = None
         self._stoppable = CancelScope()
+
+    def move_to(self, agent: "Agent") -> None:
+        """Only before it is launched. The floor must not refer back here, or a finished task would not be freed."""
+        self.agent, self.floor = agent, Floor(self.id, agent.tell)
 
     @property
     def conversation(self) -> str:
