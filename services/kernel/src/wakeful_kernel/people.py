@@ -1,5 +1,6 @@
 """Who is who: the accounts that the owner has paired, the sign-ins given out, and the tools withheld."""
 
+import asyncio
 import hashlib
 import secrets
 
@@ -74,20 +75,21 @@ class Directory:
 
     async def issue_sign_in(self, user: str) -> str:
         """Replaces the guest's earlier one. Only its hash is kept."""
-        await self.revoke_sign_in(user)
         token = SIGN_IN_PREFIX + secrets.token_urlsafe(32)
-        await self._sign_ins.put(_hash(token), user)
+        await asyncio.gather(*self._revoke(user), self._sign_ins.put(_hash(token), user))
         return token
 
     async def revoke_sign_in(self, user: str) -> Empty:
-        for revoked in [self._sign_ins.delete(key) for key, holder in list(self._sign_ins.items()) if holder == user]:
-            await revoked
+        await asyncio.gather(*self._revoke(user))
         return Empty()
 
     async def holder_of(self, token: str) -> str:
         if (user := self._sign_ins.get(_hash(token))) is None:
             raise UnauthorizedError("That sign-in is wrong, or the owner has revoked it.")
         return user
+
+    def _revoke(self, user: str) -> list[asyncio.Future[None]]:
+        return [self._sign_ins.delete(key) for key, holder in list(self._sign_ins.items()) if holder == user]
 
     def _guest_tools(self) -> list[Tool]:
         return [tool for tool in self._registry.tools() if tool.offer.guests]
