@@ -36,6 +36,11 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
         """A message's id may be used again after 30 days, and may be too long."""
         return "turn-" + hashlib.sha256(f"{self.message_id} {self.at}".encode()).hexdigest()[:16]
 
+    @property
+    def reply(self) -> str:
+        """Or how it ended. A blank one has no message."""
+        return last.text if (last := self.messages[-1]).role == "assistant" else ""
+
     def policy_for(self, message: ChatMessage) -> MemoryPolicy:
         if message.role == "tool":
             return self.results_memory.get(message.tool_call_id or "", MemoryPolicy())
@@ -67,12 +72,12 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
             )
 
         said = "\n\n".join(message.text for message in self.messages if message.role == "user")
-        said = said.removeprefix(f"{self.speaker}: ")
+        said = said.removeprefix(f"{self.speaker}: ") if self.speaker else said
         documents = [] if any(each.scope != scope for each in self.made) else [part("input", said, "user")]
         if any(each.scope != scope for each in self.made | self.quoted):
             return documents
         if self.has_reply:
-            documents.append(part("reply", self.messages[-1].text, "assistant"))
+            documents.append(part("reply", self.reply, "assistant"))
         tools = {call.id: call.name for message in self.messages for call in message.tool_calls}
         results = [message for message in self.messages if message.role == "tool"]
         for number, result in enumerate(results, 1):

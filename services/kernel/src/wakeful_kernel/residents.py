@@ -57,7 +57,7 @@ class Residents:
         agent, audience = self._agents.named(query.name), audience_of(query.sender)
         context = await self._parts.conversations.get(agent.conversation_with(audience))
         exchanges = [row.exchange for row in context.rows.values() if not row.exchange.is_leaving]
-        recent = [(each.messages[0].text, each.messages[-1].text) for each in exchanges[-_RECENT_EXCHANGES:]]
+        recent = [(each.messages[0].text, each.reply) for each in exchanges[-_RECENT_EXCHANGES:]]
         progress = [
             messages.Progress(task.id, task.state.status, [call.name for call in task.frame.calls])
             for task in agent.tasks.values()

@@ -92,7 +92,7 @@ def _of_agent(agent: Agent) -> AgentView:
 
 def _of_exchange(exchange: Exchange) -> HistoryEntry:
     said = "\n\n".join(message.text for message in exchange.messages if message.role == "user")
-    reply, at = exchange.messages[-1].text, datetime.fromtimestamp(exchange.at, UTC)
+    reply, at = exchange.reply, datetime.fromtimestamp(exchange.at, UTC)
     return HistoryEntry(exchange.message_id, _cut(said), at, "done", _cut(reply), "", _calls_in(exchange.messages))
 
 

@@ -74,9 +74,7 @@ async def _ask_engine(parts: Parts, context: Context, rows: list[Row], occasion:
     if (engine := parts.backends.in_use(_JOB)) is None:
         return None
     turns = [
-        PastTurn(
-            id=row.key, input=row.exchange.messages[0].text, reply=row.exchange.messages[-1].text, tokens=row.tokens
-        )
+        PastTurn(id=row.key, input=row.exchange.messages[0].text, reply=row.exchange.reply, tokens=row.tokens)
         for row in rows
         if not row.exchange.memory.no_memory
     ]
