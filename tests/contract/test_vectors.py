@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import random
+import shutil
 import uuid
 from datetime import UTC, datetime
 
@@ -162,6 +164,39 @@ async def test_the_embedded_engine_indexes_a_copy_that_misses_no_write(tmp_path,
         await vectors.upsert([entry("later", "new")])
     async with embedded.open_edge_store(tmp_path / "vectors") as vectors:
         assert set(ids(await vectors.read(OWNER, 99))) == {*map(str, range(60)), "late", "later"} - {"7"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_the_embedded_engine_recovers_every_kind_of_write_from_its_log(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(shard, "_REPLAY_LIMIT", 25)
+    monkeypatch.setattr(shard, "_QUIET_S", 600)
+    chance = random.Random(seed)
+
+    async def content(vectors):
+        entries = {each.block.key: each async for page in vectors.everything() for each in page}
+        cold = await vectors.read(Where(None, any_of={"state": ["distilled"]}), 99)
+        return entries, set(ids(cold)), set(ids(await vectors.match_words(OWNER, words("text"), 99)))
+
+    async with embedded.open_edge_store(tmp_path / "vectors") as vectors:
+        await vectors.upsert([entry("first", "text", 1.0, 0.0, vector_name="space")])
+        for step in range(1, 61):
+            name = str(chance.randrange(8))
+            new, one = entry(name, f"text {step % 2}", 1.0, step), Where(["owner"], [key_of("owner", name)])
+            match chance.choice(["store", "renew", "mark", "delete"] * 3 + ["drop"]):
+                case "store" | "renew" as kind:
+                    await vectors.upsert([new], only_if_unchanged=kind == "renew")
+                case "mark":
+                    await vectors.set_fields(one, state="distilled")
+                case "delete":
+                    await vectors.delete(one)
+                case "drop":
+                    await vectors.drop_vectors("plane")
+            if step % 15 == 0:
+                crashed = tmp_path / "crashed"
+                await shard._run_child("cp", "-R", str(tmp_path / "vectors"), str(crashed))
+                async with embedded.open_edge_store(crashed) as recovered:
+                    assert await content(recovered) == await content(vectors)
+                shutil.rmtree(crashed)
 
 
 async def test_a_newer_format_is_refused(open_vectors, monkeypatch):

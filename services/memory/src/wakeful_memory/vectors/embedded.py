@@ -63,7 +63,7 @@ class _EdgeStore:
 
     async def drop_vectors(self, name: str) -> None:
         self._dense_names.discard(name)
-        await self._shard.write([edge.UpdateOperation.delete_vector_name(name)])
+        await self._shard.reshape(edge.UpdateOperation.delete_vector_name(name))
 
     async def delete(self, where: Where) -> None:
         await self._shard.write([edge.UpdateOperation.delete_points_by_filter(_filter(where))])
@@ -109,7 +109,7 @@ class _EdgeStore:
     async def _ensure_dense(self, vector: DenseVector) -> None:
         if vector.name not in self._dense_names:
             size = len(vector.values)
-            await self._shard.write([edge.UpdateOperation.create_dense_vector(vector.name, size, edge.Distance.Cosine)])
+            await self._shard.reshape(edge.UpdateOperation.create_dense_vector(vector.name, size, edge.Distance.Cosine))
             self._dense_names.add(vector.name)
 
 
@@ -156,7 +156,7 @@ async def open_edge_store(folder: Path) -> AsyncIterator[VectorStore]:
     await shard.open()
     try:
         async with background() as tasks:
-            tasks.spawn(shard.keep_indexed())
+            tasks.spawn(shard.keep_tidy())
             yield _EdgeStore(shard)
     finally:
         await shard.close()

@@ -24,6 +24,7 @@ from wakeful_common.disk import sync
 from wakeful_common.errors import UnavailableError, require_format
 from wakeful_common.tasks import Worker
 from wakeful_memory.vectors import FORMAT_VERSION, INDEXES, WORDS
+from wakeful_memory.vectors.paging import release_payload_indexes
 
 _log = logging.getLogger(__name__)
 
@@ -31,6 +32,8 @@ _Result = TypeVar("_Result")
 
 _INDEX_AFTER_POINTS = 7000  # the engine scans fewer than this anyway
 _QUIET_S = 5
+# Operations and points that a start after a crash reads from the log. Only on Linux does a sync take in mapped pages.
+_REPLAY_LIMIT = 500 if sys.platform == "linux" else 0
 _INDEXER = """
 import os, sys, qdrant_edge
 os.nice(10)
@@ -54,7 +57,7 @@ class Shard:
         self._folder, self._worker = folder, Worker("vectors")
         self._missed: list[edge.UpdateOperation] | None = None  # by the copy, while there is one
         self._writing, self._has_written = asyncio.Lock(), asyncio.Event()
-        self._unindexed = 0
+        self._unindexed = self._unflushed = 0
 
     async def open(self) -> None:
         await self._run(self._open)
@@ -71,36 +74,50 @@ class Shard:
             return work(self._engine)
 
     async def write(self, operations: list[edge.UpdateOperation], points: int = 0) -> None:
-        def apply(operation: edge.UpdateOperation) -> None:
-            self._engine.update(operation)
-            if self._missed is not None:
-                self._missed.append(operation)
-
         async with self._writing:
             for operation in operations:  # one by one, so that searches get their turns
-                await self._run(partial(apply, operation))
-            await self._run(lambda: self._engine.flush())  # its log alone survives a kill, but not a power cut
+                await self._run(partial(self._apply, operation))
+            self._unflushed += len(operations) + points
+            await self._run(self._flush if self._unflushed > _REPLAY_LIMIT else self._sync_log)
         self._unindexed += points
         self._has_written.set()
 
-    async def keep_indexed(self) -> None:
+    async def reshape(self, operation: edge.UpdateOperation) -> None:
+        """Adds or drops a kind of vector. The engine loses points if it replays its log across such a change."""
+        async with self._writing:
+            for step in (self._flush, partial(self._apply, operation), self._flush):
+                await self._run(step)
+
+    async def keep_tidy(self) -> None:
+        """Does in quiet moments what would hold up a write."""
+        released = None
         while True:
             self._has_written.clear()
             await asyncio.sleep(_QUIET_S)
-            if self._unindexed < _INDEX_AFTER_POINTS:
-                await self._has_written.wait()
-            elif not self._has_written.is_set():
-                self._unindexed = 0
-                try:
-                    await self._index(self._folder / f"shard-{uuid.uuid4().hex[:8]}")
-                except (UnavailableError, OSError) as error:
-                    _log.warning("Searches may be slow, because %s could not be indexed: %s", self._folder, error)
+            if self._has_written.is_set():
+                continue
+            try:
+                await self._tidy()
+            except (UnavailableError, OSError) as error:
+                _log.warning("Searches may be slow, because %s could not be indexed: %s", self._folder, error)
+            if released != self._path:
+                await asyncio.to_thread(release_payload_indexes, released := self._path)
+            await self._has_written.wait()
+
+    async def _tidy(self) -> None:
+        if self._unflushed:
+            await self._run(self._flush)
+        if self._unindexed >= _INDEX_AFTER_POINTS:
+            self._unindexed = 0
+            try:
+                await self._index(self._folder / f"shard-{uuid.uuid4().hex[:8]}")
+            finally:
                 self._missed = None
                 await asyncio.to_thread(self._delete_others)
 
     async def _index(self, copy: Path) -> None:
         async with self._writing:
-            await self._run(lambda: self._engine.flush())
+            await self._run(self._flush)
             points = await self.read(lambda engine: engine.info().points_count)
             await _run_child("cp", "-R", str(self._path), str(copy))  # which keeps sparse files sparse
             self._missed = []
@@ -110,6 +127,20 @@ class Shard:
             old, self._engine = self._engine, await self._run(lambda: self._caught_up(copy, points))
             await self._run(lambda: sync(self._folder))
         await self._run(old.close)
+
+    def _apply(self, operation: edge.UpdateOperation) -> None:
+        self._engine.update(operation)
+        if self._missed is not None:
+            self._missed.append(operation)
+
+    def _sync_log(self) -> None:
+        """A flush holds Python's lock through dozens of syncs. The log is enough to outlast a power cut."""
+        log = self._path / "wal"
+        sync(*log.glob("open-*"), *log.glob("closed-*"), log)
+
+    def _flush(self) -> None:
+        self._engine.flush()
+        self._unflushed = 0
 
     def _caught_up(self, copy: Path, points: int) -> edge.EdgeShard:
         engine = edge.EdgeShard.load(str(copy))
@@ -167,7 +198,7 @@ def _create(path: Path) -> Path:
     shutil.rmtree(draft := path.with_name("draft"), ignore_errors=True)
     draft.mkdir()
     config = edge.EdgeConfig(
-        {}, {WORDS: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf)}, payload_memory=edge.Memory.Cached
+        {}, {WORDS: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf)}, payload_memory=edge.Memory.Cold
     )
     engine = edge.EdgeShard.create(str(draft), config)
     for field, kind in INDEXES.items():

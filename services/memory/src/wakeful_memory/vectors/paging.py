@@ -1,0 +1,19 @@
+"""Gives back memory that the embedded engine has touched and does not need."""
+
+import ctypes
+import os
+import sys
+from pathlib import Path
+
+_MADV_PAGEOUT = 21  # nothing is lost by it: a page that is wanted again is read from its file
+
+
+def release_payload_indexes(shard: Path) -> None:
+    """The engine searches these in its heap, yet keeps their files in memory too: 47 MiB, even when they are empty."""
+    if sys.platform != "linux":
+        return
+    madvise, folder = ctypes.CDLL(None).madvise, os.fsencode(shard.resolve()) + b"/"
+    for mapping in Path("/proc/self/maps").read_bytes().splitlines():
+        if folder in mapping and b"/payload_index/" in mapping:
+            start, end = (int(address, 16) for address in mapping.split()[0].split(b"-"))
+            madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), _MADV_PAGEOUT)
