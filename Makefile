@@ -38,15 +38,15 @@ real-model: .venv/test.stamp
 	$(INSTALL) gguf
 	$(BIN)/python -m tests.real_model
 
-bench: prepare .cache/peer/stamp .cache/nanobot/stamp
-	$(BIN)/python -m bench.targets .cache/peer/bin/python .cache/nanobot/bin/nanobot docs/performance.svg
+bench: prepare .cache/peer/stamp .cache/nanobot/stamp .cache/hermes/stamp
+	$(BIN)/python -m bench.targets .cache docs/performance.svg
 	$(BIN)/python -m bench.interrupts .cache/peer/bin/python
 	$(BIN)/python -m bench.plugin_calls
 	$(BIN)/python -m bench.idle_plugins
 	$(BIN)/python -m bench.diet
 	$(BIN)/python -m bench.scaling
 
-bench-ageing: .venv/test.stamp
+bench-ageing: prepare
 	$(BIN)/python -m bench.ageing
 
 bench-memory: prepare .cache/mem0/stamp
@@ -77,17 +77,12 @@ $(BIN)/pip:
 	$(INSTALL) --editable '.[servers,plugins,browser,dev]'
 	@touch $@ .venv/run.stamp
 
-.cache/peer/stamp:
-	$(PYTHON) -m venv .cache/peer
-	.cache/peer/bin/pip install --quiet 'openai-agents==0.28.*'
-	@touch $@
-
-.cache/nanobot/stamp:
-	$(PYTHON) -m venv .cache/nanobot
-	.cache/nanobot/bin/pip install --quiet 'nanobot-ai[api]==0.3.*'
-	@touch $@
-
-.cache/mem0/stamp:
-	$(PYTHON) -m venv .cache/mem0
-	.cache/mem0/bin/pip install --quiet 'mem0ai==2.2.*' fastembed
+# The peers of the benchmarks, each in an environment of its own.
+.cache/peer/stamp: PEERS = 'openai-agents==0.28.*' 'langgraph==1.3.*' langchain langchain-openai 'pydantic-ai-slim[openai]==2.*'
+.cache/nanobot/stamp: PEERS = 'nanobot-ai[api]==0.3.*'
+.cache/hermes/stamp: PEERS = 'hermes-agent==0.19.*' aiohttp
+.cache/mem0/stamp: PEERS = 'mem0ai==2.2.*' fastembed
+.cache/%/stamp:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet $(PEERS)
 	@touch $@

@@ -1,29 +1,39 @@
-"""Whether age slows Wakeful: a home with many turns behind it, beside one with 1,000. `TURNS` is 100,000 by default."""
+"""Whether age slows Wakeful: a home with 100,000 turns behind it, beside one with 1,000.
 
+Ageing takes most of an hour, so the one optional argument is a folder in which the homes are kept for another run.
+"""
+
+import random
 import signal
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
+from itertools import islice
 from pathlib import Path
 
+from bench.corpus import sentences
 from bench.rig import ALL_PLUGINS, SMALL_WINDOW, Row, medians, print_rows, timed_turn
 from tests.support.model import ScriptedModel
 from tests.support.wakeful import Wakeful
 
-_YOUNG_TURNS, _MEASURED_TURNS, _STARTS = 1000, 200, 7
+_OLD_TURNS, _YOUNG_TURNS, _MEASURED_TURNS, _STARTS = 100_000, 1000, 200, 7
+_BURST = 50
 
 
-def _text(number: int) -> str:
-    return f"The meter in room {number % 997} showed {number * 37} on day {number % 365}."
-
-
-def _age(wakeful: Wakeful, turns: int) -> None:
-    for number in range(turns):
-        timed_turn(wakeful, _text(number))
-        wakeful.model.reset()
-    assert wakeful.search(_text(0), limit=1), "the first turn should be in memory"
+def _age(folder: Path, model: ScriptedModel, turns: int) -> None:
+    """In a tiny window, which only makes it quicker."""
+    if (mark := folder / "aged").exists():
+        return
+    texts = list(islice(sentences(random.Random(1)), turns))
+    with closing(Wakeful(folder, model, **ALL_PLUGINS, WAKEFUL_WINDOW_TOKENS="2000").start()) as wakeful:
+        for start in range(0, turns, _BURST):
+            sent = [wakeful.send(text) for text in texts[start : start + _BURST]]
+            assert wakeful.message(sent[-1])["status"] == "done"
+            model.reset()
+        assert wakeful.api("POST", "memory/search", {"query": texts[0]})["results"][0]["text"].endswith(texts[0])
+    mark.touch()
 
 
 def _start_s(wakeful: Wakeful) -> float:
@@ -33,20 +43,22 @@ def _start_s(wakeful: Wakeful) -> float:
     return time.perf_counter() - started
 
 
-def measure(turns: int) -> Iterator[Row]:
+def measure(folder: Path) -> Iterator[Row]:
     with ScriptedModel() as model, ExitStack() as stack:
-        folders = [Path(stack.enter_context(tempfile.TemporaryDirectory())) for _ in range(2)]
+        homes = {turns: folder / str(turns) for turns in (_OLD_TURNS, _YOUNG_TURNS)}
+        for turns, home in homes.items():
+            _age(home, model, turns)
         old, young = (
-            stack.enter_context(closing(Wakeful(each, model, **ALL_PLUGINS | SMALL_WINDOW))) for each in folders
+            stack.enter_context(closing(Wakeful(home, model, **ALL_PLUGINS | SMALL_WINDOW).start()))
+            for home in homes.values()
         )
-        _age(old.start(), turns)
-        _age(young.start(), _YOUNG_TURNS)
-        texts, peer = map(_text, range(_MEASURED_TURNS)), f"after {_YOUNG_TURNS:,}"
+        texts, peer = islice(sentences(random.Random(time.time())), 2 * _MEASURED_TURNS), f"after {_YOUNG_TURNS:,}"
         pairs = [(timed_turn(old, text), timed_turn(young, text)) for text in texts]
-        yield medians(f"Turn after {turns:,} turns", pairs, peer, 1.5)
+        yield medians(f"Turn after {_OLD_TURNS:,} turns", pairs[_MEASURED_TURNS:], peer, 1.5)  # with full windows
         pairs = [(_start_s(old), _start_s(young)) for _ in range(_STARTS)]
-        yield medians(f"Start to first reply after {turns:,} turns", pairs, peer, 1.5)
+        yield medians(f"Start to first reply after {_OLD_TURNS:,} turns", pairs, peer, 1.5)
 
 
 if __name__ == "__main__":
-    print_rows(measure(int(sys.argv[1]) if sys.argv[1:] else 100_000))
+    with tempfile.TemporaryDirectory() as _scratch:
+        print_rows(measure(Path(sys.argv[1] if sys.argv[1:] else _scratch)))

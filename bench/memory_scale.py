@@ -20,6 +20,7 @@ from typing import Any
 
 import psutil
 
+from bench.corpus import sentences
 from tests.support import prepare
 from tests.support.model import ScriptedModel
 from tests.support.processes import until
@@ -33,14 +34,11 @@ _SPEAKERS = ("Resident", "Lodger", "Neighbour")
 
 
 def _documents() -> Iterator[dict[str, str]]:
-    """Conversations of 8 to 20 words a turn, drawn by Zipf's law from the embedder's own vocabulary."""
-    vocabulary = json.loads((prepare.EMBEDDER / "tokenizer.json").read_bytes())["model"]["vocab"]
-    words = [word for word in sorted(vocabulary, key=vocabulary.get) if word.isascii() and word.isalpha() and word[1:]]
-    weights, chance = list(itertools.accumulate(1 / rank for rank in range(1, len(words) + 1))), random.Random(1)
-    for number in itertools.count():
+    chance = random.Random(1)
+    for number, text in enumerate(sentences(chance)):
         yield {
             "id": str(number),
-            "text": " ".join(chance.choices(words, cum_weights=weights, k=chance.randint(8, 20))),
+            "text": text,
             "speaker": chance.choice(_SPEAKERS),
             "thread": str(number // _THREAD),
             "at": (datetime(2020, 1, 1, tzinfo=UTC) + timedelta(minutes=20 * number)).isoformat(),

@@ -43,13 +43,16 @@ class Peer:
 
 
 @contextmanager
-def side_by_side(peer_python: str) -> Iterator[tuple[ScriptedModel, Wakeful, Peer]]:
+def side_by_side(peer_python: str, library: str = "openai-agents") -> Iterator[tuple[ScriptedModel, Wakeful, Peer]]:
     with (
         tempfile.TemporaryDirectory() as folder,
         ScriptedModel() as model,
         closing(Wakeful(Path(folder), model, **ALL_PLUGINS)) as wakeful,
         subprocess.Popen(
-            [peer_python, "-m", "bench.peer", model.url], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            [peer_python, "-m", "bench.libraries", library, model.url],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
         ) as process,
     ):
         yield model, wakeful.start(), Peer(process)

@@ -1,12 +1,17 @@
-"""Wakeful beside its peers, as a table and a chart: `PEER_PYTHON NANOBOT CHART`."""
+"""Wakeful beside its peers, as a table and a chart: `ENVIRONMENTS CHART`. It needs root."""
 
 import sys
+from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 
-from bench import nanobot, turns
+from bench import turns, whole
+from bench.agents import AGENTS
+from bench.libraries import LIBRARIES
 from bench.rig import Row, print_rows
+from tests.support.engine import private_network
 
+_YARDSTICKS = ("openai-agents", "nanobot")  # the targets are set against these
 _LABEL_PX, _PEER_PX, _ROW_PX = 360, 240, 30
 
 
@@ -22,9 +27,10 @@ def _chart(rows: list[Row]) -> str:
         shapes += [
             f'<text x="{_LABEL_PX - 8}" y="{y + 14}" text-anchor="end">{label}</text>',
             f'<rect x="{_LABEL_PX}" y="{y}" width="{length}" height="20" fill="{colour}"/>',
-            f'<text x="{_LABEL_PX + 6}" y="{y + 14}" fill="white">{row.ratio:.2f}</text>',
-            f'<path d="M{_LABEL_PX + _PEER_PX * (row.target or 1):.0f} {y - 3}v26" stroke="black" stroke-width="2"/>',
+            f'<text x="{_LABEL_PX + length + 3}" y="{y + 14}">{row.ratio:.2f}</text>',
         ]
+        if row.target:
+            shapes.append(f'<path d="M{_LABEL_PX + _PEER_PX * row.target:.0f} {y - 3}v26" stroke="black"/>')
     shapes += [
         f'<path d="M{peer_x} 22V{height}" stroke="gray" stroke-dasharray="4"/>',
         f'<text x="{peer_x}" y="16" text-anchor="end">Ticks are targets, and the dashes are the peer</text>',
@@ -33,6 +39,15 @@ def _chart(rows: list[Row]) -> str:
     return "\n".join([opening, *shapes, "</svg>\n"])
 
 
+def _measure(environments: Path) -> Iterator[Row]:
+    with private_network():  # some peers call their makers
+        for library in LIBRARIES:
+            yield from turns.measure(str(environments / "peer/bin/python"), library)
+        for agent in AGENTS:
+            yield from whole.measure(agent, environments)
+
+
 if __name__ == "__main__":
-    print_rows(_rows := [*turns.measure(sys.argv[1]), *nanobot.measure(sys.argv[2])])
-    Path(sys.argv[3]).write_text(_chart(_rows))
+    _rows = [row if row.peer in _YARDSTICKS else row._replace(target=None) for row in _measure(Path(sys.argv[1]))]
+    print_rows(_rows)
+    Path(sys.argv[2]).write_text(_chart(_rows))
