@@ -4,11 +4,13 @@ import asyncio
 import uuid
 from contextlib import AsyncExitStack
 
+import nats
 import pytest
 from msgspec import Struct
 
 from wakeful_common.bus import Bus, Endpoint, StreamEndpoint, Topic
 from wakeful_common.bus.embedded import InProcessTransport
+from wakeful_common.bus.link import HEADER_BYTES, Kind, Splitter
 from wakeful_common.bus.server import connect_nats
 from wakeful_common.errors import NotFoundError, TooLargeError, UnavailableError, WakefulError
 from wakeful_common.limits import BUS_BODY_LIMIT_BYTES, MIB
@@ -202,6 +204,18 @@ async def test_replicas_share_calls_and_each_call_runs_once(buses):
         await asyncio.gather(*(buses[2].call(ECHO, Note(str(number))) for number in range(100)))
     assert {name for name, _ in served} == {"a", "b"}
     assert sorted(int(text) for _, text in served) == list(range(100))
+
+
+async def test_an_event_that_never_ends_is_given_up(nats_url):
+    heard = asyncio.Queue()
+    async with connect_nats(nats_url) as transport, transport.subscribe(NEWS.subject, heard.put_nowait):
+        client = await nats.connect(nats_url)
+        start, end = Splitter(HEADER_BYTES + 1).packets(Kind.BODY, b"ab")
+        for source, packet in [*((number, start) for number in range(100)), (0, end), (99, end)]:
+            await client.publish(NEWS.subject, packet, f"source.{source}")
+        await client.publish(NEWS.subject, *Splitter(100).packets(Kind.BODY, b"last"), "source.last")
+        await client.close()
+        assert [await heard.get(), await heard.get()] == [b"ab", b"last"]
 
 
 async def test_every_listener_hears_every_event_in_order(buses):

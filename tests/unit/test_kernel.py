@@ -11,7 +11,7 @@ import pytest
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.bus.embedded import InProcessTransport
-from wakeful_common.errors import UnauthorizedError
+from wakeful_common.errors import NotFoundError, UnauthorizedError
 from wakeful_common.settings import Settings
 from wakeful_common.store.embedded import open_sqlite_store
 from wakeful_common.vault import Vault
@@ -89,6 +89,19 @@ async def test_a_finished_task_is_freed_without_the_collector(kernel):
             await kernel.ask("hello")
         await kernel.ask("/status")
         assert count_of(Frame) == before
+    finally:
+        gc.enable()
+
+
+async def test_a_refused_message_is_freed_without_the_collector(kernel):
+    gc.disable()
+    try:
+        before = count_of(messages.Submission)
+        for _ in range(5):
+            with pytest.raises(NotFoundError):
+                await kernel.bus.call(messages.SUBMIT, messages.Submission(id="1", text="hello", resident="nobody"))
+        await kernel.ask("hello")
+        assert count_of(messages.Submission) <= before + 1
     finally:
         gc.enable()
 

@@ -16,6 +16,7 @@ from wakeful_common.errors import (
     TooLargeError,
     UnavailableError,
     WakefulError,
+    error_from,
 )
 from wakeful_common.limits import HIGHEST_CLIENT_LEVEL, TEXT_LIMIT_BYTES
 from wakeful_common.messages import MessageQuery, MessageState, Submission, Throwaway
@@ -165,7 +166,7 @@ class Intake:
         # In a task of its own, so that a caller who hangs up leaves no id half accepted.
         arrival = self._arriving[submission.id] = self._background.spawn(arrive())
         if isinstance(result := await asyncio.shield(arrival), WakefulError):
-            raise result
+            raise error_from(result.code, str(result))  # not `result`, which would be in a cycle with this frame
         return result
 
     async def _known(self, message_id: str) -> Outcome | None:

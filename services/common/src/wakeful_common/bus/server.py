@@ -31,6 +31,7 @@ _log = logging.getLogger(__name__)
 _ALIVE_EVERY_S = 1
 _SILENCE_LIMIT_S = 5
 _CONNECT_TIMEOUT_S = 3
+_UNFINISHED_LIMIT = 16  # events of several packets. One whose last was lost would stay for good.
 
 
 class _Mailbox:
@@ -152,6 +153,8 @@ class _NatsTransport:
                     listener(frame[1])
                 else:
                     unfinished[message.reply] = joiner
+                    if len(unfinished) > _UNFINISHED_LIMIT:
+                        del unfinished[next(iter(unfinished))]
 
         async with self._subscription(subject, on_packet):
             yield
