@@ -51,10 +51,14 @@ class ChatConformance:
             service = stack.enter_context(cls.Service())
             wakeful = stack.enter_context(closing(Wakeful(tmp_path_factory.mktemp("chat"), _model_server, **settings)))
             wakeful.write_plugin("kit", KIT)
-            wakeful.start().configure(service.plugin, **service.settings | service.wrong_settings)
+            right = dict(service.settings)
+            if "voice" in service.features:
+                right["transcription_url"] = f"{stack.enter_context(Transcriber()).url}/v1"
+            wakeful.start().configure(service.plugin, **right | service.wrong_settings)
             service.first_error = await_state(wakeful, service, lambda state: state["error"])["error"]
-            transcriber = stack.enter_context(Transcriber())
-            wakeful.configure(service.plugin, **service.settings, transcription_url=f"{transcriber.url}/v1")
+            service.allows_token = True
+            if right | service.wrong_settings != right:
+                wakeful.configure(service.plugin, **right)
             await_state(wakeful, service, lambda state: state["last_success_at"] and not state["error"])
             wakeful.api("PUT", f"channels/{service.plugin}/accounts/{service.owner}", {"owner": True})
             wakeful.api("PUT", f"channels/{service.plugin}/accounts/{service.guest}", {"user": "guest"})
@@ -227,7 +231,7 @@ class ChatConformance:
         service.say(service.owner, "", files=[File("voice.ogg", "audio/ogg", b"OggS buy milk", is_voice=True)])
         service.await_text(service.owner, "re: (spoken) buy milk")
 
-    def test_a_wrong_token_was_reported_before_the_right_one_was_set(self, wakeful, service):
+    def test_a_refused_token_was_reported_at_first(self, wakeful, service):
         assert service.first_error.startswith("it is not connected")
         assert "refuse" in service.first_error
         assert not any(str(secret) in wakeful.log for secret in service.wrong_settings.values())

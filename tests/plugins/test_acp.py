@@ -262,10 +262,14 @@ class TestClient:
         until((wakeful.workspace / "cancelled").exists, "the agent to be told")
         assert wakeful.use("acp_ask_coder", message="who").split()[:2] == [pid, session]
 
-    def test_a_session_is_loaded_after_its_process_has_ended(self, wakeful):
+    def test_a_session_is_loaded_after_its_process_has_ended_unless_that_kills_the_agent(self, wakeful):
         pid = wakeful.use_approved("acp_ask_loader", message="leave")
         until(lambda: not psutil.pid_exists(int(pid)), "the agent to end")
-        assert wakeful.use_approved("acp_ask_loader", message="who") == pid
+        assert wakeful.use_approved("acp_ask_loader", message="leave") == pid
+        until(lambda: not psutil.pid_exists(int((wakeful.workspace / "loader").read_text())), "it to end again")
+        (wakeful.workspace / "cursed").touch()
+        assert "exited with status 1" in wakeful.use_approved("acp_ask_loader", message="who")
+        assert "remembers nothing" in wakeful.use_approved("acp_ask_loader", message="who")
 
     def test_permissions_follow_the_setting_and_files_stay_in_the_workspace(self, wakeful, tmp_path):
         def ask(message):
@@ -275,6 +279,9 @@ class TestClient:
         assert ask("permit execute").startswith("reject_once\n\n(Refused, since the owner's setting")
         assert ask(f"write {wakeful.workspace}/src/a.txt") == "written\n\n(It wrote src/a.txt.)"
         assert ask(f"read {wakeful.workspace}/src/a.txt") == "'二\\n'"
+        (saved := wakeful.workspace / "saved.txt").write_text("old", "utf-16")
+        ask(f"write {saved}")
+        assert saved.read_bytes() == "one\n二\nthree".encode("utf-16")
         assert ask(f"read {wakeful.workspace}/none.txt") == "error -32002"
         (outside := wakeful.data_of("acp") / "private.txt").write_text("one\ntwo")  # which the sandbox would allow
         (wakeful.workspace / "link").symlink_to(outside)

@@ -157,6 +157,12 @@ def test_a_form_is_filled_in_and_sent(wakeful, visit, click):
     assert "sent: name=Zo%C3%AB&email=a&pin=hunter2&size=l&gift=on&key=unseen" in fill("field: email", "a", submit=True)
 
 
+def test_a_long_field_is_shown_whole_and_exact(visit):
+    assert f'field: note = "a  \\"b\\"\\n{"c" * 1500}"]' in visit(
+        f'<textarea name=note>a  "b"\n{"c" * 1500}</textarea>'
+    )
+
+
 def test_a_number_from_an_earlier_page_hits_nothing(visit, click):
     earlier = visit("<button>Look</button>")
     visit("<button>Pay</button>")
@@ -402,20 +408,17 @@ def test_a_program_that_fails_is_reported(site):
         direct.agent()("open", site.url)
 
 
-@pytest.mark.parametrize(
-    ("values", "lack"),
-    [
-        ({"program": "no-such-program"}, "Chromium: no-such-program"),
-        ({"allow_private": ["http://a/"]}, "allow_private"),
-    ],
-)
-def test_it_says_what_it_lacks_and_offers_no_tools(wakeful, site, values, lack):
+def test_it_says_what_it_lacks_and_offers_no_tools(wakeful, site):
     try:
-        wakeful.configure("browser", **values)
-        described = wakeful.plugins()["browser"]
-        assert described["state"] == "unconfigured"
-        assert lack in str(described)
-        assert "browser_open" not in str(described)
+        for values, lack in [
+            ({"program": "no-such-program"}, "Chromium: no-such-program"),
+            ({"program": "", "allow_private": ["http://a/"]}, "allow_private"),
+        ]:
+            wakeful.configure("browser", **values)
+            described = wakeful.plugins()["browser"]
+            assert described["state"] == "unconfigured"
+            assert lack in str(described)
+            assert "browser_open" not in str(described)
     finally:
         wakeful.configure("browser", program="", allow_private=[site.host])
 

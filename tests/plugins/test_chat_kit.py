@@ -17,6 +17,9 @@ from wakeful_sdk.chat import Markup, render, split_text
 PLATFORM = """
 import json
 from wakeful_sdk.chat import *
+from wakeful_sdk.chat import _courier
+
+_courier._UPLOAD_TIMEOUT_S = 0.2
 
 class Files(Platform):
     text_limit, upload_limit_bytes = 64, 4
@@ -24,9 +27,15 @@ class Files(Platform):
         while True:
             for path in sorted(plugin.data_dir.glob("*.in")):
                 fields = json.loads(path.read_text())
-                files = [Attachment(source=each, name=each, is_voice=each == "voice") for each in fields.pop("files")]
+                files = [
+                    Attachment(source=each, name=each, is_voice=each == "voice", size_bytes=(each == "full") * 50 << 20)
+                    for each in fields.pop("files")
+                ]
                 await chat.receive(Incoming(place=Place("ann"), attachments=files, **fields))
                 path.unlink()
+            if (crash := plugin.data_dir / "crash").exists():
+                crash.unlink()
+                os._exit(1)
             await asyncio.sleep(0.02)
     async def send_text(self, to, text, choices, key):
         if "second" in text and not (failed := plugin.data_dir / "failed").exists():
@@ -34,10 +43,14 @@ class Files(Platform):
             os._exit(1)
         note(text)
     async def send_file(self, to, media, key):
-        note(media.name)
+        await asyncio.Event().wait()
     async def download(self, attachment):
         if attachment.source == "gone":
             raise UndeliverableError("it has expired")
+        if attachment.source == "stalled":
+            raise TimeoutError
+        if attachment.source == "tiny":
+            return b"\\0"
         await asyncio.to_thread(await_file, attachment.source)
         return b"bytes"
 
@@ -99,7 +112,8 @@ def test_a_slow_download_keeps_its_place_across_a_crash_and_holds_up_no_command(
     tell("next")
     tell("/status")
     assert embedded.await_notes("paper") == ["Idle."]
-    embedded.restart()
+    embedded.touch("paper", "crash")
+    until(lambda: not (embedded.data_of("paper") / "crash").exists(), "the crash")
     embedded.touch("paper", "slow")
     until(lambda: "re: next" in embedded.notes("paper"), "both replies")
     replies = [line for line in embedded.notes("paper") if line.startswith(("re:", "I could"))]
@@ -125,6 +139,16 @@ def test_what_cannot_be_taken_is_declined_and_an_edit_is_no_new_message(embedded
     tell("see this", "gone")
     model.await_request("see this\n(Tell the sender: I could not take gone: it has expired.)")
     assert len(model.requests) == 2
+
+
+def test_a_transfer_that_fails_says_why_and_holds_nothing_up(embedded, tell, model):
+    tell("see these", "tiny", "full", "stalled")
+    tell("send it back", "tiny")
+    tell("next")
+    until(lambda: "re: next" in embedded.notes("paper"), "the later reply")
+    assert "take full: the files of one message may have 50 MiB together." in model.requests[0].text
+    assert "take stalled: downloading it took too long." in model.requests[0].text
+    assert "I could not send tiny: uploading it took over 0.2 s." in " ".join(embedded.notes("paper"))
 
 
 def test_pieces_that_were_sent_are_not_sent_again(embedded, tell, model):

@@ -161,24 +161,23 @@ def test_another_back_end_can_take_the_job(embedded, model, chat, user):
     assert (json.loads(added), jobs_of(embedded, user)) == ({"id": "elsewhere", "for": user, "cron": "0 9 * * *"}, [])
 
 
-def test_after_a_kill_a_missed_job_catches_up_once_and_a_sent_run_is_not_repeated(launch, model):
-    wakeful = launch(**SETTINGS)
-    chat, store, kernel = Bridge(wakeful, phone=None), Store(wakeful.data_of("cron")), wakeful.programs["kernel"]
+def test_after_a_kill_a_missed_job_catches_up_once_and_a_sent_run_is_not_repeated(embedded, model):
+    chat, store, kernel = Bridge(embedded, phone=None), Store(embedded.data_of("cron")), embedded.programs["kernel"]
     sent, missed = (
         json.loads(use(chat, model, "phone", "cron_add", text=text, cron="0 0 29 2 *"))["id"] for text in ("A", "B")
     )
-    bring_forward(wakeful, sent)
+    bring_forward(embedded, sent)
     assert chat.receive() == ("phone", "Reminder: A")
-    until(lambda: stored(wakeful, sent).last_run.message_id, "the run to be recorded")
+    until(lambda: stored(embedded, sent).last_run.message_id, "the run to be recorded")
     kernel.kill()
 
     # As if it had died between sending one run and noting that, and then been off for three leap days.
-    job = stored(wakeful, sent)
+    job = stored(embedded, sent)
     store.update(replace(job, last_run=replace(job.last_run, status="starting", message_id=None, delivery="pending")))
-    store.update(replace(stored(wakeful, missed), due_at=1_456_700_400))
+    store.update(replace(stored(embedded, missed), due_at=1_456_700_400))
     kernel.start()
 
     assert chat.receive() == ("phone", "Reminder (late, it was due Mon 2016-02-29 00:00 Europe/Berlin): B")
-    assert stored(wakeful, sent).last_run.message_id == job.last_run.message_id
-    assert stored(wakeful, missed).due_at == job.due_at
+    assert stored(embedded, sent).last_run.message_id == job.last_run.message_id
+    assert stored(embedded, missed).due_at == job.due_at
     assert chat.due(wait=0) == []

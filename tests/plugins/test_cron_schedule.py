@@ -145,6 +145,7 @@ def test_no_time_fires_twice_on_an_erratic_clock(seed):
         ({"at": "2027-01-03 09:00"}, "has passed: it is now Mon 2027-01-04 08:00 Europe/Berlin"),
         ({"at": "2027-02-01"}, "not a time"),
         ({"at": "25:00"}, "not a time"),
+        ({"at": "18:00Z"}, "not a time"),
         ({"at": "9999-12-31 23:59"}, "ten years"),
         ({"in_minutes": -1}, "above 0"),
         ({"in_minutes": 1e30}, "ten years"),

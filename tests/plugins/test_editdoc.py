@@ -222,6 +222,13 @@ def test_a_refused_write_leaves_the_workbook_whole(embedded, budget):
     assert budget.read_bytes() == before
 
 
+def test_a_number_does_not_take_on_a_style_that_makes_it_a_date_or_text(embedded, folder):
+    embedded.use("doc_create", path="log.xlsx", content="Day,Note,More\n2026-05-31,-none,-none")
+    embedded.use("doc_write_cells", path="log.xlsx", rows=[[5, "3.50", {"formula": "=A3"}]])
+    row = openpyxl.load_workbook(folder / "log.xlsx").active[3]
+    assert [(cell.value, cell.quotePrefix) for cell in row] == [(5, False), (3.5, False), ("=A3", False)]
+
+
 def test_an_array_formula_is_not_split_or_left_with_stale_results(embedded, folder):
     embedded.use("doc_create", path="array.xlsx", content="```csv\n1,11\n2,12\n```")
     patch(folder / "array.xlsx", SHEET, b"<v>11</v>", b'<f t="array" ref="B1:B2">A1:A2+10</f><v>11</v>')
@@ -289,6 +296,19 @@ def test_editing_csv_keeps_its_dialect(embedded, folder, mark, encoding, before,
     embedded.use("doc_write_cells", path="list.csv", start="B2", rows=[[-2.5]])
     assert "not run as a formula" in embedded.use("doc_write_cells", path="list.csv", rows=[["=A1", {"formula": "A2"}]])
     assert (folder / "list.csv").read_bytes() == mark + after.encode(encoding)
+
+
+def test_a_western_csv_file_stays_so_and_refuses_what_it_cannot_hold(embedded, folder):
+    (folder / "menu.csv").write_bytes("café;1,5\r\n".encode("cp1252"))
+    embedded.use("doc_write_cells", path="menu.csv", rows=[["thé", 2.5]])
+    assert "which has no '茶'" in embedded.use("doc_write_cells", path="menu.csv", rows=[["茶", 3]])
+    assert (folder / "menu.csv").read_bytes() == "café;1,5\r\nthé;2,5\r\n".encode("cp1252")
+
+
+def test_commas_in_a_tsv_file_are_text(embedded, folder):
+    (folder / "names.tsv").write_text("Name\nSmith, Ann\nLee, Bo\n")
+    embedded.use("doc_write_cells", path="names.tsv", start="B2", rows=[["paid"]])
+    assert (folder / "names.tsv").read_text() == "Name\nSmith, Ann\tpaid\nLee, Bo\n"
 
 
 def test_editing_text_keeps_its_encoding_and_line_ends(embedded, folder):

@@ -76,6 +76,13 @@ def test_a_failed_edit_says_why_and_leaves_the_file_whole(embedded, folder, edit
     assert [path.read_bytes() for path in folder.iterdir()] == [original]
 
 
+def test_a_replaced_file_keeps_its_encoding_unless_that_cannot_hold_it(embedded, folder):
+    (folder / "menu.txt").write_bytes("café noir".encode("cp1252"))
+    for content, encoding in (("thé vert", "cp1252"), ("绿茶", "utf-8")):
+        embedded.use("file_write", path="menu.txt", content=content)
+        assert (folder / "menu.txt").read_bytes() == content.encode(encoding)
+
+
 def test_nothing_leads_out_of_the_workspace(embedded, folder, tmp_path):
     (tmp_path / "secret.txt").write_text("hidden")
     (folder / "door").symlink_to(tmp_path)

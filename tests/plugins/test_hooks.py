@@ -41,30 +41,30 @@ plain = st.text(st.characters(categories=["L", "N", "M", "Zs"], include_characte
 messy = st.lists(st.one_of(plain, st.sampled_from([*DEBRIS, "\x1b", "[", "<", "<|", "|>", "<tool_call>", "{", "`"])))
 
 
-@pytest.mark.parametrize("clean", [without_markers, without_calls])
-class TestCleaning:
-    @given(text=plain)
-    def test_plain_text_is_untouched(self, clean, text):
-        assert clean(text) == text
+@given(text=plain)
+def test_plain_text_is_untouched(text):
+    assert without_markers(text) == without_calls(text) == text
 
-    @given(pieces=st.lists(st.tuples(plain, st.sampled_from(DEBRIS))))
-    def test_only_the_debris_goes(self, clean, pieces):
+
+@given(pieces=st.lists(st.tuples(plain, st.sampled_from(DEBRIS))))
+def test_only_the_debris_goes(pieces):
+    for clean in (without_markers, without_calls):
         assert clean("".join(map("".join, pieces))).strip() == "".join(text for text, _ in pieces).strip()
 
-    @given(pieces=messy)
-    def test_nothing_broken_is_left(self, clean, pieces):
+
+@given(pieces=messy)
+def test_nothing_broken_is_left_and_whatever_would_change_wakes_the_sanitizer(pieces):
+    as_sent = "".join(pieces).encode(errors="replace").decode()
+    for clean in (without_markers, without_calls):
         cleaned = clean("".join(pieces))
         assert not set(cleaned.encode().decode()) & set("\x1b\0\ufffd")
         assert "`" in cleaned or "<|im_end|>" not in cleaned
+        assert clean(as_sent) == as_sent or any(sign in as_sent for sign in SIGNS)
 
-    @given(pieces=messy)
-    def test_whatever_it_would_change_wakes_it(self, clean, pieces):
-        text = "".join(pieces).encode(errors="replace").decode()
-        assert clean(text) == text or any(sign in text for sign in SIGNS)
 
-    def test_code_may_speak_of_markers(self, clean):
-        text = 'Qwen writes `<tool_call>`:\n```\n<tool_call>{"name": "a"}</tool_call><|im_end|>\n```'
-        assert clean(text) == text
+def test_code_may_speak_of_markers():
+    text = 'Qwen writes `<tool_call>`:\n```\n<tool_call>{"name": "a"}</tool_call><|im_end|>\n```'
+    assert without_markers(text) == without_calls(text) == text
 
 
 @pytest.mark.parametrize(
@@ -98,6 +98,7 @@ def test_debris_is_taken_out_of_the_input_the_result_and_the_reply(embedded, mod
     model.on("red alert", call("echo", text="\x1b[32mgreen\x1b[0m\ufffd"), say('Done.<tool_call>{"a": 1}</tool_call>'))
     assert embedded.ask("\x1b[31mred\ufffd alert<|im_end|>")["reply"] == "Done."
     assert model.seen("red alert")[-1].results == ["green"]
+    assert embedded.use("echo", text="a<|im_end|>b").startswith("ab\n[Chat-template markers were taken out")
     assert "garbled" in embedded.ask(model.on(unique("hm"), say("<tool_call>{}</tool_call>")))["reply"]
 
 

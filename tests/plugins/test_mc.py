@@ -15,7 +15,12 @@ from tests.support.model import call, say
 from tests.support.prepare import MINECRAFT, NODE_BIN, ROOT
 from tests.support.processes import is_alive, need_prepared, until
 from tests.support.wakeful import unique
+from wakeful_cli.backup.files import read_files
+from wakeful_cli.backup.records import File
 from wakeful_plugins.mc.lines import chat_line
+from wakeful_plugins.mc.runtime import find_runtime
+from wakeful_plugins.mc.settings import Settings
+from wakeful_sdk import NotConfiguredError
 
 NODE = Path(shutil.which("node", path=f"{NODE_BIN}{os.pathsep}{os.environ['PATH']}") or NODE_BIN / "node").resolve()
 SETTINGS = {
@@ -92,6 +97,16 @@ def await_login(wakeful, world, count):
 )
 def test_a_line_is_no_command_and_holds_nothing_illegal(reply, line):
     assert chat_line(reply) == line
+
+
+def test_a_backup_leaves_out_the_packages_and_keeps_the_rest(tmp_path):
+    data = tmp_path / "data/plugins/mc"
+    (data / "node_modules").mkdir(parents=True)
+    for name in ("node_modules/large.js", "marks.json"):
+        (data / name).touch()
+    with pytest.raises(NotConfiguredError):
+        find_runtime(Settings(host="127.0.0.1", node="no-such-node"), data)
+    assert [each.path for each in read_files(tmp_path) if isinstance(each, File)] == [b"data/plugins/mc/marks.json"]
 
 
 def test_the_tests_and_the_page_have_the_versions_that_are_shipped():
@@ -228,7 +243,8 @@ def test_it_logs_in_again_until_it_is_told_to_leave(embedded, world, model):
     world.kill()
     embedded.await_error("mc", "not connected")
     assert (status(embedded)["wants_to_be_connected"], status(embedded)["is_connected"]) == (True, False)
-    assert "keeps trying" in embedded.use("mc_inventory")
+    assert "keeps trying" in (refusal := embedded.use("mc_inventory"))
+    assert "keeps trying:" not in refusal  # a guest may see this, and the cause may hold a sign-in code
     world.start_as("1.8.8")  # which has shorter lines, and whispers that are only text
     await_login(embedded, world, 1)
     world.do("join", "Alice")

@@ -14,6 +14,9 @@ from tests.support.model import call
 from tests.support.processes import Program, free_port, is_alive, until
 from tests.support.wakeful import unique
 from wakeful_kernel.plugins.confine import landlock_abi
+from wakeful_plugins.acp import masking as acp_masking
+from wakeful_plugins.mcp import masking
+from wakeful_plugins.mcp.config import Server
 
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "mcp", "no_proxy": "127.0.0.1"}
 SERVERS = Path(__file__).parent / "servers"
@@ -203,12 +206,24 @@ class TestWorkingServers:
         until(lambda: not is_alive(pid), "the last settings' program to end")
 
 
+def test_keys_are_told_by_their_names_and_acp_tells_them_alike():
+    server = Server(
+        url="https://me:in-the-url@a.test/?api_key=in-the-query",
+        headers={"Authorization": "Bearer in-a-header"},
+        env={"GIT_AUTHOR_NAME": "Ada-Lovelace", "SHORT_KEY": "1234567"},
+        args=["--token", "after-a-flag", "--password=in-a-flag", "--folder", "not-a-key"],
+    )
+    assert server.masked("in-the-url in-the-query in-a-header after-a-flag in-a-flag").split() == ["[secret]"] * 5
+    assert server.masked(kept := "Ada-Lovelace 1234567 not-a-key") == kept
+    assert Path(masking.__file__).read_text() == Path(acp_masking.__file__).read_text()
+
+
 def test_a_program_that_hangs_is_replaced(embedded):
     servers = {"stuck": PLAIN | {"timeout_s": 2, "connect_timeout_s": 2}, "fine": PLAIN}
     configure(embedded, f"\ufeff{json.dumps(servers)}\r\n", "mcp_stuck__freeze", "mcp_fine__echo")
     embedded.use("mcp_stuck__freeze")
     until((embedded.data_of("mcp") / "frozen").exists, "a note in the default folder")
-    embedded.use("mcp_stuck__echo", context="x" * 400_000)  # fills its pipe, so that no cancellation can be written
+    embedded.use("mcp_stuck__echo", context="x" * 200_000)  # fills its pipe, so that no cancellation can be written
     assert embedded.use("mcp_fine__echo", context=1) == '{"context": 1}'
     until(lambda: "stuck: it did not answer within 2 s" in embedded.log_of("mcp"), "the report")
     until(lambda: embedded.use("mcp_stuck__echo", context=1) == '{"context": 1}', "a new program")

@@ -1,6 +1,7 @@
 import json
 
 from tests.support.model import call
+from tests.support.processes import until
 from tests.support.wakeful import unique
 
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "plugindev,files"}
@@ -43,6 +44,12 @@ def test_only_what_the_owner_saw_is_installed_and_nothing_is_granted(embedded):
         assert "nothing was installed" in embedded.use_approved("plugindev_install", **stale)
     assert "offers nothing until" in embedded.use_approved("plugindev_install", **terms(embedded, "greedy"))
     assert embedded.plugins()["greedy"]["granted"] == []
+
+    # Having once installed a name gives no right to the owner's later plugin of that name.
+    embedded.api("DELETE", "plugins/greedy?purge=true")
+    until(lambda: "greedy" not in embedded.plugins(), "the plugin to go")
+    embedded.add_plugin("greedy", "")
+    assert "belongs to another plugin" in embedded.use_approved("plugindev_install", **terms(embedded, "greedy"))
 
 
 def test_another_plugins_name_is_refused(embedded):

@@ -1,6 +1,9 @@
 import hashlib
 import json
 import threading
+import time
+
+import pytest
 
 from tests.plugins.chat_suite import ChatConformance, asked, await_state, exchange
 from tests.plugins.servers.chat import File
@@ -8,6 +11,9 @@ from tests.plugins.servers.onebot import ME, OTHER_GROUP, OneBot, segment
 from tests.support.model import call, call_all, say
 from tests.support.processes import until
 from tests.support.wakeful import unique
+from wakeful_plugins.qq.actions import Actions, FailedError
+from wakeful_plugins.qq.channel import QQ
+from wakeful_sdk.chat import Place
 
 GROUP, OWNER, GUEST = int(OneBot.group), int(OneBot.owner), int(OneBot.guest)
 
@@ -55,11 +61,13 @@ class TestQQ(ChatConformance):
         assert "before the first start" not in str(asked(model, last)[0].body)
         wakeful.api("DELETE", f"channels/qq/accounts/{service.stranger}")
 
-    def test_a_server_without_heartbeats_is_asked_and_kept(self, service):
+    def test_a_server_without_heartbeats_is_asked_and_kept_and_its_chatter_is_settled(self, wakeful, service):
         exchange(service, service.owner)
         connections, probes = service.connections, len(service.asked("get_status"))
         service.has_heartbeat = False
         until(lambda: len(service.asked("get_status")) > probes, "a probe")
+        later = service.say(service.guest, "chatter", group=service.group, mention=False, time=int(time.time()) + 100)
+        until(lambda: f'/{later}"' in (wakeful.data_of("qq") / "marks.json").read_text(), "the bookmark to advance")
         service.has_heartbeat = True
         exchange(service, service.owner)
         assert service.connections == connections
@@ -195,6 +203,18 @@ class TestQQ(ChatConformance):
             [params] = service.asked(action)
             assert part.items() <= params.items()
         assert "1700" not in wakeful.use("qq_requests")
+
+
+async def test_only_the_latest_failed_sends_are_counted():
+    async def napcat(frame):
+        request = json.loads(frame)
+        actions.answer({"echo": request["echo"], "retcode": 1200 * request["action"].startswith("send"), "data": {}})
+
+    (actions := Actions()).open(napcat)
+    qq = QQ("", "", "off", actions, None)
+    for key in ("old", "old", *map(str, range(100)), "old"):  # a third that was counted would be undeliverable
+        with pytest.raises(FailedError):
+            await qq.send_text(Place("1"), "hello", [], key)
 
 
 def _answer(kind, flag):

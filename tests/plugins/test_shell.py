@@ -8,6 +8,7 @@ from tests.support.engine import empty_engine, small_image
 from tests.support.model import ScriptedModel, call
 from tests.support.processes import is_alive, until
 from tests.support.wakeful import KEY, Wakeful, unique
+from wakeful_plugins.shell_container.container import Throwaway
 
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "shell", "WAKEFUL_PLUGIN_IDLE_S": "1"}
 
@@ -52,7 +53,7 @@ def test_a_command_reaches_neither_the_stores_nor_the_keys(embedded):
 
 
 def test_a_flood_keeps_its_start_and_its_end(embedded):
-    result = run(embedded, "echo first; seq 3000000; printf '\\377last'")
+    result = run(embedded, "echo first; seq 100000; printf '\\377last'")
     assert result.startswith("first\n1\n")
     assert result.endswith("last\n[Exit code 0.]")
 
@@ -94,7 +95,7 @@ def test_a_job_ends_when_it_is_killed_or_the_kernel_is(embedded):
 
 
 @pytest.mark.timeout(240)
-def test_a_container_serves_one_command_and_is_gone(tmp_path):
+def test_a_container_serves_one_command_and_is_gone(tmp_path, monkeypatch):
     def in_container(command, **options):
         return wakeful.use_approved("shell_run_in_container", command=command, **options)
 
@@ -111,6 +112,12 @@ def test_a_container_serves_one_command_and_is_gone(tmp_path):
         assert (wakeful.workspace / "here").read_text() == "kept\n"
         assert in_container("[ -e /there ] || echo /sys/class/net/e*") == "/sys/class/net/e*\n[Exit code 0.]"
         assert in_container("sleep 90", timeout_s=1) == "[Ended after 1 s.]"
+        assert in_container("echo first; while [ $((i += 1)) -lt 40000 ]; do echo; done").startswith("first")
+
+        monkeypatch.setenv("DOCKER_HOST", engine["DOCKER_HOST"])
+        (stopped_early := Throwaway("small", wakeful.workspace, has_network=False, memory_mib=64)).hang_up()
+        stopped_early.run("echo ran > unwanted", timeout_s=60)
+        assert not (wakeful.workspace / "unwanted").exists()
         assert client.containers.list(all=True) == []
 
         for name, end in (("stopped", wakeful.stop), ("killed", wakeful.programs["kernel"].kill)):

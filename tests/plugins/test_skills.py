@@ -39,15 +39,21 @@ def await_offers(wakeful, *names):
 
 
 @pytest.fixture
-def wakeful(embedded):
-    embedded.use("skill_list")
+def unasked(embedded):
     yield embedded
     shutil.rmtree(embedded.workspace / "skills", ignore_errors=True)
     embedded.use("skill_list")
 
 
-def test_with_no_skills_there_is_no_process_until_one_is_looked_for(launch):
-    wakeful = launch(**SETTINGS)
+@pytest.fixture
+def wakeful(unasked):
+    unasked.use("skill_list")
+    return unasked
+
+
+def test_with_no_skills_there_is_no_process_until_one_is_looked_for(unasked):
+    """It comes first, before any other test has started the plugin."""
+    wakeful = unasked
     assert wakeful.await_plugin("skills")["state"] == "idle"
     until(lambda: not wakeful.plugin_processes(), "no process")
     assert advertised(wakeful) == ""

@@ -60,6 +60,16 @@ class TestSlack(ChatConformance):
         assert service.texts(service.owner) == [f"re: {text}" for text in (before, *missed)]
         assert service.await_text(service.owner, missed[2]).thread == thread
 
+    def test_a_thread_that_was_deleted_meanwhile_loses_no_other_message(self, service):
+        thread = service.await_text(service.owner, exchange(service, service.owner)).ts
+        service.gives_up = True
+        service.say(service.owner, "deleted", thread=thread)
+        service.say(service.owner, missed := unique("missed"))
+        service.gives_up, service.errors["conversations.replies"] = False, "thread_not_found"
+        service.ask_to_reconnect()
+        service.await_text(service.owner, f"re: {missed}")
+        assert not service.errors
+
     def test_a_slow_catch_up_holds_nothing_up_and_is_not_forgotten(self, wakeful, service, model):
         service.say(service.stranger, early := unique("before pairing"))
         exchange(service, service.owner)

@@ -31,6 +31,9 @@ class TestTelegram(ChatConformance):
         origin = {"type": "hidden_user", "date": 1, "sender_user_name": "Someone"}
         service.say(service.owner, "/status", forward_origin=origin)
         service.await_text(service.owner, "re: (forwarded) /status")
+        voice = File("voice.ogg", "audio/ogg", b"OggS sell the car", is_voice=True)
+        service.say(service.owner, "", files=[voice], forward_origin=origin)
+        service.await_text(service.owner, "re: (forwarded)\n(file: file)")
         service.say(service.owner, "half \ud83d", files=[File("a\ud83d.bin", "application/pdf", b"1")])
         service.await_text(service.owner, "re: half ?")
 

@@ -26,7 +26,7 @@ class Camera:
     def start(self, prompt, shape, seconds):
         return "take-1"
     def poll(self, job):
-        return {{"state": "done"}}
+        return {{"state": "done" if job == "take-1" else "finished"}}
     def fetch(self, job):
         return Media(job.encode(), "video/webm")
 """
@@ -221,5 +221,7 @@ def test_with_no_key_there_are_tools_only_for_another_back_end(embedded, name, k
         embedded.configure(name, other_backend=True)
         embedded.add_granted("studio", _STUDIO, "backends")
         assert is_reference(told(embedded, tool, prompt="Anything"), mime, data)
+        if name == "video_gen":
+            assert "back end gave no state for the job take-2" in embedded.use("video_collect", job="take-2")
     finally:
         embedded.configure(name, api_key=key, other_backend=None)

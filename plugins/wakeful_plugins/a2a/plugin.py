@@ -1,12 +1,11 @@
 """The tools, and the task that listens. The A2A library is too slow to import on Wakeful's start-up path."""
 
 import os
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
-from wakeful_sdk import Media, NotConfiguredError, Plugin, ToolError
+from wakeful_sdk import Media, Plugin, ToolError, require_libraries
 
 from .config import Settings, check
 
@@ -19,8 +18,7 @@ _TOOL_TIMEOUT_S = _LONGEST_WAIT_S + 120  # the requests before and after the wai
 plugin = Plugin("a2a")
 settings = plugin.settings(Settings)
 check(settings)
-if not all(map(find_spec, ("a2a", "sse_starlette"))):
-    raise NotConfiguredError("the library a2a-sdk[http-server], from the extra wakeful[plugins]")
+require_libraries("a2a", "sse_starlette", install="wakeful[plugins]")
 os.environ["OTEL_INSTRUMENTATION_A2A_SDK_ENABLED"] = "false"  # its deprecated tracing, which nothing here collects
 
 Agent = Annotated[str, Meta(max_length=2000, description="A known agent's name, or the URL of an agent or its card")]

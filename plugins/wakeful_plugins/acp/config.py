@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 from functools import cached_property
-from itertools import pairwise
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -12,10 +11,10 @@ from msgspec import Meta, Struct
 
 from wakeful_sdk import NotConfiguredError
 
+from .masking import Mask
+
 _AGENT_LIMIT = 16
 _NAME_LIMIT_CHARS = 40
-_SECRET_NAME = re.compile("key|token|secret|pass|auth(?!or(?!i[sz]))|credential|cookie", re.IGNORECASE)
-_SHORTEST_SECRET_CHARS = 8
 _STRING = r'("(?:\\.|[^"\\])*")'
 
 _Seconds = Annotated[float, Meta(gt=0, le=86_400)]
@@ -40,19 +39,9 @@ class Agent(Struct, dict=True):
     def allows(self, kind: str) -> bool:
         return self.allow if isinstance(self.allow, bool) else kind in self.allow
 
-    def masked(self, text: str) -> str:
-        """Wakeful knows the setting only as a whole, and would miss one key from it."""
-        for secret in self._secrets:
-            text = text.replace(secret, "[secret]")
-        return text
-
     @cached_property
-    def _secrets(self) -> list[str]:
-        args = list(map(str, self.args))
-        options = [*pairwise(args), *(each.partition("=")[::2] for each in args)]
-        named = [*self.variables.items(), *(each for each in options if re.fullmatch(r"--[\w-]+", each[0]))]
-        values = {value.strip() for name, value in named if _SECRET_NAME.search(name)}
-        return sorted((each for each in values if len(each) >= _SHORTEST_SECRET_CHARS), key=len, reverse=True)
+    def masked(self) -> Mask:
+        return Mask(self.variables.items(), self.args)
 
 
 def tool_name(agent: str) -> str:

@@ -1,12 +1,11 @@
 """The setting, and a tool for each agent that it names."""
 
 from functools import cache
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, Struct
 
-from wakeful_sdk import NotConfiguredError, Plugin, Secret, ToolContext, ToolError
+from wakeful_sdk import Plugin, Secret, ToolContext, ToolError, require_libraries
 
 from .config import Agent, read_agents, tool_name
 
@@ -23,8 +22,7 @@ class Settings(Struct):
 
 
 agents = read_agents(plugin.settings(Settings).agents)
-if not find_spec("acp"):
-    raise NotConfiguredError("the library agent-client-protocol, from the extra wakeful[plugins]")
+require_libraries("acp", install="wakeful[plugins]")
 
 
 @cache

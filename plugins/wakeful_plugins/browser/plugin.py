@@ -2,12 +2,20 @@
 
 import re
 import shutil
-from importlib.util import find_spec
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from wakeful_sdk import AddressGuard, KernelError, Media, NotConfiguredError, Plugin, ToolContext, ToolError
+from wakeful_sdk import (
+    AddressGuard,
+    KernelError,
+    Media,
+    NotConfiguredError,
+    Plugin,
+    ToolContext,
+    ToolError,
+    require_libraries,
+)
 
 from .backend import Chromium, Shared
 
@@ -29,13 +37,12 @@ settings = plugin.settings(Settings)
 
 
 def _offer_chromium() -> None:
+    require_libraries("playwright", install="wakeful[browser]")
     names = [settings.program] if settings.program else _PROGRAMS
-    program = next(filter(None, map(shutil.which, names)), "")
-    missing = [] if find_spec("playwright") else ["the library playwright, which is Wakeful's extra `browser`"]
-    if not program:
-        missing.append(f"Chromium: {names[0]} is not found, so install it or give its path in the setting program")
-    if missing:
-        raise NotConfiguredError("; and ".join(missing))
+    if not (program := next(filter(None, map(shutil.which, names)), "")):
+        raise NotConfiguredError(
+            f"Chromium: {names[0]} is not found, so install it or give its path in the setting program"
+        )
     try:
         shared = Shared(program, AddressGuard(settings.allow_private))
     except ValueError as error:

@@ -82,7 +82,9 @@ def _local_time(text: str, local_now: datetime) -> datetime:
             raise ValueError(text)
         if len(text) > len("HH:MM:SS"):
             return datetime.fromisoformat(text)
-        today = datetime.combine(local_now.date(), time.fromisoformat(text.zfill(len("HH:MM"))), tzinfo=None)
+        today = datetime.combine(local_now.date(), time.fromisoformat(text.zfill(len("HH:MM"))))
+        if today.tzinfo:  # 18:00Z is not a local time
+            raise ValueError(text)
     except ValueError:
         raise ToolError(f"{text[:70]!r} is not a time; write YYYY-MM-DD HH:MM, or HH:MM for the next such") from None
     return today if today > local_now.replace(tzinfo=None) else today + timedelta(days=1)

@@ -1,13 +1,12 @@
 """The tools, which search with any `web_search` back end, and SearXNG's."""
 
 import asyncio
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
-from wakeful_sdk import AddressGuard, KernelError, NotConfiguredError, Plugin, ToolError, ToolOptions
+from wakeful_sdk import AddressGuard, KernelError, NotConfiguredError, Plugin, ToolError, ToolOptions, require_libraries
 
 from .excerpts import part_from, passages_about
 from .reader import Reader
@@ -31,8 +30,7 @@ class Settings(Struct):
 
 
 settings = plugin.settings(Settings)
-if not find_spec("trafilatura"):
-    raise NotConfiguredError("the library trafilatura, from Wakeful's extra `plugins`")
+require_libraries("trafilatura", install="wakeful[plugins]")
 try:
     reader = Reader(AddressGuard(settings.allow_private))
 except ValueError as error:

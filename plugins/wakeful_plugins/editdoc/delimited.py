@@ -30,7 +30,7 @@ class Table:
         declared = re.match(r'"?sep=(.)"?[,;\t]*(\r\n?|\n)', text, re.IGNORECASE)
         self.preamble = declared[0] if declared else ""
         lines = io.StringIO(text.removeprefix(self.preamble), newline="").readlines()
-        self.delimiter = declared[1] if declared else _delimiter_of(lines, "\t" if file.kind == "tsv" else ",")
+        self.delimiter = declared[1] if declared else "\t" if file.kind == "tsv" else _delimiter_of(lines)
         self.rows: list[list[str]] = []
         self.records: list[str] = []
         is_spaced = f'{self.delimiter} "' in text and f'{self.delimiter}"' not in text  # as in: 1, "a, b"
@@ -65,7 +65,7 @@ class Table:
         return "," if commas > points or (commas == points and self.delimiter == ";") else "."
 
 
-def _delimiter_of(lines: list[str], default: str) -> str:
+def _delimiter_of(lines: list[str]) -> str:
     """The one that gives the most rows of one width, so that titles and footnotes do not count."""
 
     def agreement(delimiter: str) -> int:
@@ -77,11 +77,11 @@ def _delimiter_of(lines: list[str], default: str) -> str:
     sample = [line.strip() for line in lines[:_SAMPLE_ROWS] if line.strip()]
     best = max(_DELIMITERS, key=agreement)
     if not agreement(best):
-        return default
+        return ","
     if best == "," and "," not in sample[0] and all(re.fullmatch(r"-?[0-9.]+(,[0-9]+)?", line) for line in sample[1:]):
         return ";"  # one column of numbers with decimal commas
     is_stray = agreement(best) == 1 and len(sample) > 2 and best in ";|" and best not in sample[0]
-    return default if is_stray else best
+    return "," if is_stray else best
 
 
 def _is_dangerous(text: str) -> bool:

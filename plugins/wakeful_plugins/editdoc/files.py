@@ -16,7 +16,7 @@ SHEETS = ("xlsx", "csv", "tsv")
 TEXTS = ("md", "txt", "html", "rst", "tex", "org")
 
 _UNPACKED_LIMIT_BYTES = 200_000_000
-_XML_LIMIT_BYTES = 40_000_000  # parsed, it takes some 15 times as much
+_XML_LIMIT_BYTES = 40_000_000  # parsed, it takes up to 25 times as much
 _PART_LIMIT = 10_000
 
 _ALIASES = {"xlsm": "xlsx", "markdown": "md", "htm": "html"}

@@ -4,20 +4,18 @@ The modules that know a format import heavy libraries, so they are imported wher
 """
 
 import threading
-from importlib.util import find_spec
 from typing import Annotated
 
 from msgspec import Meta
 
-from wakeful_sdk import NotConfiguredError, Plugin, ToolError
+from wakeful_sdk import Plugin, ToolError, require_libraries
 
 from .files import SHEETS, TEXTS, File, explained, kind_of
 from .values import Given
 
 plugin = Plugin("editdoc")
 
-if not all(map(find_spec, ("docx", "markdown_it", "openpyxl", "pptx"))):
-    raise NotConfiguredError("openpyxl and python-pptx: pip install 'wakeful[plugins]'")
+require_libraries("docx", "markdown_it", "openpyxl", "pptx", install="wakeful[plugins]")
 
 _Path = Annotated[str, Meta(description="In the workspace, such as reports/may.docx")]
 _Sheet = Annotated[str, Meta(description="A sheet's name; by default the first")]

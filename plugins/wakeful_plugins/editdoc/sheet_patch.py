@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import count
 
 from openpyxl.formula.translate import Translator
-from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format
+from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_datetime
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 from wakeful_sdk import ToolError
@@ -113,9 +113,17 @@ class _Styles:
         """The same style, unless it would misrepresent the value."""
         if isinstance(cell.value, str) and cell.value.startswith(FORMULA_STARTS):
             return self._variant(style, quotePrefix="1")
+        if self._styles[int(style)].get("quotePrefix") in ("1", "true"):  # it would become text when next edited
+            style = self._variant(style, quotePrefix="0")
         present = self.format_of(style)
         hides_date = isinstance(cell.value, datetime) and not is_date_format(present)
-        if hides_date or (present == "General" != cell.number_format) or (present == "@" and cell.formula):
+        fakes_date = isinstance(cell.value, int | float) and is_datetime(present.lower()) in ("date", "datetime")
+        if (
+            hides_date
+            or fakes_date
+            or (present == "General" != cell.number_format)
+            or (present == "@" and cell.formula)
+        ):
             return self._variant(style, numFmtId=self._format_id(cell.number_format), applyNumberFormat="1")
         return style
 

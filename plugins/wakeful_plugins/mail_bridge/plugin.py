@@ -1,18 +1,14 @@
 """The channel."""
 
-from importlib.util import find_spec
-
-from wakeful_sdk import NotConfiguredError, Plugin
-from wakeful_sdk.chat import Chat, Platform
+from wakeful_sdk import Plugin, require_libraries
+from wakeful_sdk.chat import Chat, ChatSettings, Platform
 
 from .settings import Settings
 
 plugin = Plugin("mail-bridge")
 
 settings = plugin.settings(Settings)
-for library in ("imapclient", "aiosmtplib"):
-    if not find_spec(library):
-        raise NotConfiguredError(f"the library {library}, which is in Wakeful's extra `plugins`")
+require_libraries("imapclient", "aiosmtplib", install="wakeful[plugins]")
 
 
 def _bridge() -> Platform:
@@ -21,4 +17,4 @@ def _bridge() -> Platform:
     return Bridge(settings, plugin.data_dir)
 
 
-Chat(plugin, _bridge, settings)
+Chat(plugin, _bridge, ChatSettings())  # mail has no groups or voice notes

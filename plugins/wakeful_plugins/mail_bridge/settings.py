@@ -2,17 +2,16 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from wakeful_sdk import Secret
-from wakeful_sdk.chat import ChatSettings
 
 _Security = Literal["tls", "starttls", "plain"]
 _SECURITY = Meta(description="`plain` sends the password and all mail unencrypted")
 _PORT = Meta(ge=0, le=65535, description="0 is the usual one for that security")
 
 
-class Settings(ChatSettings, kw_only=True):
+class Settings(Struct, kw_only=True):
     address: Annotated[str, Meta(pattern=r"^[\w.+'-]+@[A-Za-z0-9.-]+$", description="The agent's own, not yours")]
     password: Annotated[Secret, Meta(description="For IMAP and SMTP; often an app password")]
     imap_host: Annotated[str, Meta(min_length=1, description="Such as imap.example.com")]

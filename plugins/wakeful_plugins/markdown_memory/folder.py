@@ -1,4 +1,4 @@
-"""One scope's files. They are the only truth: what is held here is checked against them at every call."""
+"""Each scope's files. They are the only truth: what is held here is checked against them at every call."""
 
 import hashlib
 import os
@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from wakeful_sdk import Document, decode_text
+from wakeful_sdk import Document, decode_text, sync_folder
 
 from .front_matter import parse, render
 from .ranking import terms_of
@@ -20,6 +20,8 @@ _FILE_LIMIT_BYTES = 8 * 1024 * 1024
 _SEARCHED_CHARS = 200_000  # so that no one file takes longer than a recall may
 _ID_LIMIT_CHARS = 200
 _DRAFT = ".draft"
+
+_writing = threading.Lock()  # readers take none, so that a recall never waits for a long store
 
 
 class Note(NamedTuple):
@@ -42,14 +44,13 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._files: dict[str, _File] = {}
-        self._writing = threading.Lock()  # readers take none, so that a recall never waits for a long store
 
     def notes(self) -> dict[str, Note]:
         """By id. Of files that share one, the last to change counts."""
         return {note.document.id: note for _, note in self._scan()}
 
     def write(self, documents: list[Document]) -> None:
-        with self._writing:
+        with _writing:
             self._path.mkdir(exist_ok=True)
             names = self._names_by_id()
             for document in documents:
@@ -59,23 +60,22 @@ class Folder:
                     os.fsync(draft.fileno())
                 (self._path / _DRAFT).replace(self._path / (name := _file_name(document.id)))
                 self._unlink(names[document.id] - {name})  # the owner had renamed or copied it
-            _sync(self._path)
-            _sync(self._path.parent)
+            sync_folder(self._path)
+            sync_folder(self._path.parent)
 
     def delete(self, ids: list[str]) -> None:
-        with self._writing:
+        with _writing:
             names = self._names_by_id()
             for id in ids:  # a file that cannot be read, or a draft that a crash left, may hold the text too
                 self._unlink({*names[id], _file_name(id), _DRAFT})
             if self._path.exists():
-                _sync(self._path)
+                sync_folder(self._path)
 
     def erase(self) -> None:
-        with self._writing:
+        with _writing:
             if self._path.exists():
                 shutil.rmtree(self._path)
-                _sync(self._path.parent)
-            self._files.clear()
+                sync_folder(self._path.parent)
 
     def _unlink(self, names: set[str]) -> None:
         for name in names:
@@ -111,6 +111,22 @@ class Folder:
             return _File(stamp, None)
 
 
+class Folders:
+    """Only one that exists is held, since every resident brings a scope of its own, and most store nothing."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._held: dict[str, Folder] = {}
+
+    def of(self, scope: str) -> Folder:
+        path = self._root / (scope if scope in ("owner", "household") else safe_name(scope))
+        return self._held.setdefault(scope, Folder(path)) if path.exists() else Folder(path)
+
+    def erase(self, scope: str) -> None:
+        self.of(scope).erase()
+        self._held.pop(scope, None)
+
+
 def _read(path: Path, status: os.stat_result) -> Note:
     if status.st_size > _FILE_LIMIT_BYTES:
         raise ValueError(f"it is over {_FILE_LIMIT_BYTES:,} bytes")
@@ -121,12 +137,3 @@ def _read(path: Path, status: os.stat_result) -> Note:
 
 def _file_name(id: str) -> str:
     return f"{safe_name(id)}.md"
-
-
-def _sync(folder: Path) -> None:
-    """A new or deleted name survives a power cut only once its folder is synced."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -6,7 +6,7 @@ from msgspec.structs import asdict
 
 from wakeful_sdk import Document, Plugin, Recollection
 
-from .folder import Folder, safe_name
+from .folder import Folders
 from .ranking import relevant
 
 plugin = Plugin("markdown_memory")
@@ -15,29 +15,29 @@ plugin = Plugin("markdown_memory")
 @plugin.backend("memory", "markdown_memory")
 class MarkdownMemory:
     def __init__(self) -> None:
-        self._folders: dict[str, Folder] = {}
+        self._folders = Folders(plugin.data_dir)
 
     def store(self, scope: str, documents: list[Document]) -> None:
-        self._folder(scope).write(documents)
+        self._folders.of(scope).write(documents)
 
     def search(self, scopes: list[str], query: str, limit: int) -> list[Recollection]:
-        notes = [(scope, note) for scope in scopes for note in self._folder(scope).notes().values()]
+        notes = [(scope, note) for scope in scopes for note in self._folders.of(scope).notes().values()]
         best = relevant(query, [note.terms for _, note in notes])[:limit]
         return [_recollection(notes[place][0], notes[place][1].document, score) for score, place in best]
 
     def read(self, scope: str, ids: list[str]) -> list[Recollection]:
-        notes = self._folder(scope).notes()
+        notes = self._folders.of(scope).notes()
         return [_recollection(scope, notes[id].document) for id in ids if id in notes]
 
     def page(self, scope: str, after: str | None, limit: int) -> list[Recollection]:
         """In the order of ids, which holds even if `after` has been forgotten meanwhile."""
-        notes = self._folder(scope).notes()
+        notes = self._folders.of(scope).notes()
         ids = sorted(id for id in notes if after is None or id > after)[:limit]
         return [_recollection(scope, notes[id].document) for id in ids]
 
     def forget(self, scope: str, id: str) -> list[Document]:
         """It may have heirs here while it is itself still in the conversation."""
-        folder = self._folder(scope)
+        folder = self._folders.of(scope)
         notes, heirs = folder.notes(), defaultdict[str, list[str]](list)
         for note in notes.values():
             for parent in note.document.parents:
@@ -50,11 +50,7 @@ class MarkdownMemory:
         return [notes[member].document for member in family if member in notes]
 
     def erase(self, scope: str) -> None:
-        self._folder(scope).erase()
-
-    def _folder(self, scope: str) -> Folder:
-        name = scope if scope in ("owner", "household") else safe_name(scope)
-        return self._folders.setdefault(scope, Folder(plugin.data_dir / name))
+        self._folders.erase(scope)
 
 
 def _recollection(scope: str, document: Document, score: float = 0) -> Recollection:

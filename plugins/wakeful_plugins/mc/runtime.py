@@ -5,15 +5,17 @@ import re
 import shlex
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from wakeful_sdk import NotConfiguredError
+from wakeful_sdk import NotConfiguredError, write_whole
 
 from .settings import Settings
 
 BRIDGE = Path(__file__).parent / "bridge"
 _OLDEST_NODE = 22
+_CACHE_TAG = b"Signature: 8a477f597d28d172789f06886806bc55\n# npm can install these again, so backups leave them out.\n"
 
 
 class Runtime(NamedTuple):
@@ -22,11 +24,19 @@ class Runtime(NamedTuple):
 
 
 def find_runtime(settings: Settings, data_dir: Path) -> Runtime:
+    _tag_as_cache(data_dir / "node_modules")
     node = shutil.which(settings.node) or settings.node
     modules = Path(settings.packages or data_dir) / "node_modules"
     if lacking := [each for each in (_lack_of_node(node), _lack_of_packages(modules)) if each]:
         raise NotConfiguredError("; and ".join(lacking))
     return Runtime(node, modules)
+
+
+def _tag_as_cache(modules: Path) -> None:
+    """On each load, since npm deletes what it did not install. The folder above holds sign-ins, which must be saved."""
+    with suppress(OSError):  # there are no packages yet, or another user installed them
+        if not (modules.is_symlink() or (modules / "CACHEDIR.TAG").exists()):
+            write_whole(modules / "CACHEDIR.TAG", _CACHE_TAG)
 
 
 def _lack_of_node(node: str) -> str | None:

@@ -1,9 +1,7 @@
 """The `mcpServers` JSON. No message quotes it, since it holds keys."""
 
 import json
-import re
 from functools import cached_property
-from itertools import pairwise
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl, urlsplit
 
@@ -12,9 +10,9 @@ from msgspec import Meta, Struct
 
 from wakeful_sdk import NotConfiguredError
 
+from .masking import Mask
+
 _SERVER_LIMIT = 32
-_SECRET_NAME = re.compile("key|token|secret|pass|auth(?!or(?!i[sz]))|credential|cookie", re.IGNORECASE)
-_SHORTEST_SECRET_CHARS = 8
 
 _Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
@@ -42,22 +40,11 @@ class Server(Struct, dict=True):
     def variables(self) -> dict[str, str]:
         return {name: value if isinstance(value, str) else json.dumps(value) for name, value in self.env.items()}
 
-    def masked(self, text: str) -> str:
-        """Wakeful knows the setting only as a whole, and would miss one key from it."""
-        for secret in self._secrets:
-            text = text.replace(secret, "[secret]")
-        return text
-
     @cached_property
-    def _secrets(self) -> list[str]:
-        url, args = urlsplit(self.url or ""), list(map(str, self.args))
-        options = [*pairwise(args), *(each.partition("=")[::2] for each in args)]
-        named = [*self.variables.items(), *self.headers.items(), *parse_qsl(url.query)]
-        named += [(name, value) for name, value in options if re.fullmatch(r"--[\w-]+", name)]
-        values = [value.strip() for name, value in named if _SECRET_NAME.search(name)]
-        values += [value.partition(" ")[2] for value in values]  # as in "Bearer TOKEN"
-        values.append(url.password or "")
-        return sorted({each for each in values if len(each) >= _SHORTEST_SECRET_CHARS}, key=len, reverse=True)
+    def masked(self) -> Mask:
+        url = urlsplit(self.url or "")
+        in_url = [*parse_qsl(url.query), ("password", url.password or "")]
+        return Mask([*self.variables.items(), *self.headers.items(), *in_url], self.args)
 
 
 def read_servers(text: str) -> tuple[dict[str, Server], dict[str, str]]:
@@ -82,10 +69,10 @@ def read_servers(text: str) -> tuple[dict[str, Server], dict[str, str]]:
 
 def _entries_of(text: str) -> dict[str, Any]:
     text = text.lstrip("\ufeff").strip()
+    if text.startswith('"'):  # READMEs often leave the braces out
+        text = f"{{{text}}}"
     try:
-        whole = json.loads(
-            f"{{{text}}}" if text.startswith('"') else text or "{}"
-        )  # READMEs often leave the braces out
+        whole = json.loads(text or "{}")
     except json.JSONDecodeError as error:
         raise NotConfiguredError(f"JSON in the setting servers: {error}") from None
     except RecursionError:

@@ -1,12 +1,11 @@
 """The setting, and the task that keeps every server connected."""
 
 import asyncio
-from importlib.util import find_spec
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from wakeful_sdk import NotConfiguredError, Plugin, Secret
+from wakeful_sdk import NotConfiguredError, Plugin, Secret, require_libraries
 
 from .config import read_servers
 
@@ -23,8 +22,7 @@ servers, problems = read_servers(plugin.settings(Settings).servers)
 if not servers:
     reasons = "".join(f"; {name}: {problem}" for name, problem in problems.items())
     raise NotConfiguredError(f"an enabled server in the setting servers{reasons}")
-if not find_spec("mcp"):
-    raise NotConfiguredError("the library mcp, from the extra wakeful[plugins]")
+require_libraries("mcp", install="wakeful[plugins]")
 
 
 @plugin.task

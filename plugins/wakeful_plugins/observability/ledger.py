@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from wakeful_sdk import AuditEntry
+from wakeful_sdk import AuditEntry, sync_folder
 
 
 class Ledger:
@@ -46,11 +46,7 @@ class Ledger:
     def _begin_month(self) -> None:
         for path in self._files()[: -self._keep_months - 1] if self._keep_months else ():
             path.unlink()
-        folder = os.open(self._folder, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync_folder(self._folder)
 
 
 def _file_for(entry: AuditEntry) -> str:

@@ -15,6 +15,7 @@ from .segments import segment
 
 _PLAIN = Markup(escape=str, bold="{text}", code="{text}", block="{text}", link="{text} ( {url} )")
 _ATTEMPTS = 3
+_COUNTED = 100  # sends; one of the model's own fails once, and is never tried again
 
 
 class QQ(Platform):
@@ -61,6 +62,8 @@ class QQ(Platform):
         except FailedError as error:
             await self._check_signed_in()
             self._failures[key] += 1
+            if len(self._failures) > _COUNTED:
+                del self._failures[next(iter(self._failures))]
             if self._failures[key] < _ATTEMPTS:
                 raise
             del self._failures[key]

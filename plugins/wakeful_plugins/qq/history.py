@@ -11,6 +11,7 @@ from .segments import Message
 CATCH_UP_LIMIT = 1000  # messages of one conversation
 _FIRST_PAGE, _PAGE = 20, 100
 _OVERLAP_S = 120  # events come out of order, and QQ's clock is not NapCat's
+_ADVANCED_EVERY_S = 60
 
 
 class Bookmark:
@@ -22,6 +23,7 @@ class Bookmark:
         self.is_new = mark is None
         self.since: int = mark["since"] if mark else int(time.time())
         self._seen: dict[str, int] = mark["seen"] if mark else {}
+        self._advanced_at: float = 0
 
     def __contains__(self, message: Message) -> bool:
         return message.key in self._seen
@@ -29,7 +31,12 @@ class Bookmark:
     def add(self, message: Message) -> None:
         self._seen[message.key] = message.time
 
+    def is_due(self, now: float) -> bool:
+        """With heartbeats off, chatter would otherwise pile up in `seen` for ever."""
+        return now - self._advanced_at > _ADVANCED_EVERY_S
+
     def advance(self, now: float) -> None:
+        self._advanced_at = now
         self.since = max(self.since, int(min(now, time.time())) - _OVERLAP_S)
         self._seen = {key: at for key, at in self._seen.items() if at >= self.since}
         self._marks.set(self._name, {"since": self.since, "seen": self._seen})

@@ -37,7 +37,7 @@ class Listener:
     async def _handle(self, event: Json) -> None:
         match event:
             case {"post_type": "message"}:
-                if await self._take(message := message_of(event)):
+                if await self._take(message := message_of(event)) or self._bookmark.is_due(message.time):
                     self._bookmark.advance(message.time)
             case {"meta_event_type": "heartbeat", "status": {"online": False}} | {"notice_type": "bot_offline"}:
                 raise ToolError(SIGNED_OUT)  # and so the bookmark stays where it is
@@ -71,7 +71,7 @@ class Listener:
         return []
 
     async def _take(self, message: Message) -> bool:
-        """Whether it was for the agent. The chatter of groups is not worth a write to the disk."""
+        """Whether it was for the agent. The chatter of groups is not worth a write each."""
         if message in self._bookmark or not (incoming := incoming_of(message, self._me)):
             return False
         if message.group and self._groups == "mention" and not incoming.is_addressed:

@@ -25,6 +25,7 @@ class Throwaway:
     def __init__(self, image: str, workspace: Path, has_network: bool, memory_mib: int) -> None:
         self._image, self._workspace, self._has_network, self._memory_mib = image, workspace, has_network, memory_mib
         self._lifeline: Any = None
+        self._has_hung_up = False
 
     def run(self, command: str, timeout_s: int) -> str:
         try:
@@ -43,7 +44,8 @@ class Throwaway:
             ) from None
 
     def hang_up(self) -> None:
-        """From any thread."""
+        """From any thread, at any time."""
+        self._has_hung_up = True
         if self._lifeline:
             with suppress(OSError, AttributeError):
                 getattr(self._lifeline, "_sock", self._lifeline).shutdown(socket.SHUT_RDWR)
@@ -73,7 +75,10 @@ class Throwaway:
 
     def _outcome(self, container: Container, timeout_s: int) -> str:
         self._lifeline = container.attach_socket(params={"stdin": 1, "stream": 1})
-        container.start()
+        if not self._has_hung_up:  # as it may have while the image was pulled
+            container.start()
+        if self._has_hung_up:  # perhaps during the start, too early for the watchdog
+            return "[Stopped.]"
         try:
             ending = f"[Exit code {container.wait(timeout=timeout_s)['StatusCode']}.]"
         except (requests.ConnectionError, requests.Timeout):

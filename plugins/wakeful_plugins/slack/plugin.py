@@ -1,11 +1,10 @@
 """The channel."""
 
-from importlib.util import find_spec
 from typing import Annotated
 
 from msgspec import Meta
 
-from wakeful_sdk import NotConfiguredError, Plugin, Secret
+from wakeful_sdk import Plugin, Secret, require_libraries
 from wakeful_sdk.chat import Chat, ChatSettings, Platform
 
 plugin = Plugin("slack")
@@ -18,8 +17,7 @@ class Settings(ChatSettings, kw_only=True):
 
 
 settings = plugin.settings(Settings)
-if not (find_spec("slack_sdk") and find_spec("aiohttp")):
-    raise NotConfiguredError("the libraries slack-sdk and aiohttp, which are in Wakeful's extra `plugins`")
+require_libraries("slack_sdk", install="wakeful[plugins]")
 
 
 def _slack() -> Platform:

@@ -1,11 +1,10 @@
 """The channel."""
 
-from importlib.util import find_spec
 from typing import Annotated
 
 from msgspec import Meta
 
-from wakeful_sdk import NotConfiguredError, Plugin, Secret
+from wakeful_sdk import Plugin, Secret, require_libraries
 from wakeful_sdk.chat import Chat, ChatSettings, Platform
 
 plugin = Plugin("telegram")
@@ -17,8 +16,7 @@ class Settings(ChatSettings, kw_only=True):
 
 
 settings = plugin.settings(Settings)
-if not find_spec("aiogram"):
-    raise NotConfiguredError("the library aiogram, which is in Wakeful's extra `plugins`")
+require_libraries("aiogram", install="wakeful[plugins]")
 
 
 def _telegram() -> Platform:

@@ -78,6 +78,8 @@ async def _outcome_of(job: str) -> Progress:
         except KernelError:
             if (failures := failures + 1) == _FAILED_POLL_LIMIT:
                 raise
+        except msgspec.ValidationError as error:
+            raise ToolError(f"the video_generation back end gave no state for the job {job}: {error}") from None
         else:
             if progress.state != "running":
                 return progress

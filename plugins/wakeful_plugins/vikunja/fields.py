@@ -27,6 +27,8 @@ _Relation = Literal[
     "subtask", "parenttask", "related", "duplicateof", "duplicates", "blocking", "blocked", "precedes", "follows",
     "copiedfrom", "copiedto",
 ]  # fmt: skip
+Service = Literal["todoist", "trello", "microsoft-todo"]  # imported from by signing in, and not from a file
+Source = Literal["vikunja-file", "ticktick", "wekan", "csv", Service]
 
 FIELDS: dict[str, Any] = {
     **{f"{kind}_id": _number(least=1) for kind in [*_IDS.split(), "owner"]},
@@ -60,8 +62,8 @@ FIELDS: dict[str, Any] = {
     "secret": _text("Signs each delivery"),
     "status": _number("0 active, 1 email unconfirmed, 2 disabled, 3 locked", most=3),
     "mode": Annotated[Literal["scheduled", "now"], Meta(description="With scheduled, the user confirms by email")],
-    "source": Literal["vikunja-file", "ticktick", "wekan", "csv", "todoist", "trello", "microsoft-todo"],
-    "service": Literal["todoist", "trello", "microsoft-todo"],
+    "source": Source,
+    "service": Service,
     "search": _text(),
     "filter": _text("Vikunja's filter syntax, with && and ||, and dates such as now+7d or 2027-01-31", most=2000),
     "sort_by": Annotated[list[str], Meta(max_length=5, description="Fields, as in due_date. -priority descends")],

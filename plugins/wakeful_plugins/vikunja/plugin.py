@@ -1,11 +1,10 @@
 """The settings. Nothing else is imported until they are there."""
 
-from importlib.util import find_spec
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from wakeful_sdk import NotConfiguredError, Plugin, Secret
+from wakeful_sdk import Plugin, Secret, require_libraries
 
 plugin = Plugin("vikunja")
 
@@ -16,8 +15,7 @@ class Settings(Struct):
 
 
 settings = plugin.settings(Settings)
-if not find_spec("markdown_it"):
-    raise NotConfiguredError("the library markdown-it-py, which is in Wakeful's extra `plugins`")
+require_libraries("markdown_it", install="wakeful[plugins]")
 
 
 def _offer_tools() -> None:

@@ -2,7 +2,7 @@
 
 import json
 import mimetypes
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta
 
@@ -10,6 +10,7 @@ from wakeful_sdk import Media, Plugin, ToolError, ToolOptions
 
 from .actions import Actions, checked, description_of, listing, schema_of
 from .client import FILE_TIMEOUT_S, TIMEOUT_S, Client, segment
+from .fields import Service, Source
 from .operations import GROUPS, Group, Operation
 from .results import shown, whole
 
@@ -21,7 +22,6 @@ _OPTIONS: dict[str, ToolOptions] = {
 }
 
 ApiPath = Annotated[str, Meta(max_length=500, description="As in /tasks/1/labels, or /v2/tasks/1. With no query")]
-Source = Literal["vikunja-file", "ticktick", "wekan", "csv", "todoist", "trello", "microsoft-todo"]
 Column = Literal[
     "title", "description", "due_date", "start_date", "end_date", "done", "priority", "labels", "project", "reminder",
     "ignore",
@@ -76,7 +76,7 @@ class Tools:
         """Import or migrate tasks into Vikunja: from the file of a Vikunja, TickTick, WeKan or CSV export, or from
         Todoist, Trello or Microsoft To Do with a code. vikunja_read_account gives the sign-in link and the status."""
         path = f"/v1/migration/{source}/migrate"
-        if source in ("todoist", "trello", "microsoft-todo"):
+        if source in get_args(Service):
             if not code:
                 raise ToolError(f"{source} needs a code: give the user the import_sign_in_link of vikunja_read_account")
             reply = await self._client.request("POST", path, body={"code": code})

@@ -51,6 +51,9 @@ if __name__ == "__main__":
             send(id=request["id"], result={"sessionId": session_id})
         elif request["method"] == "session/load":
             workspace, session_id = Path(request["params"]["cwd"]), request["params"]["sessionId"]
+            if (workspace / "cursed").exists():
+                os._exit(1)
+            (workspace / "loader").write_text(str(os.getpid()))
             say("A replay.")
             send(id=request["id"], result={})
         elif request["method"] == "session/prompt":

@@ -55,7 +55,7 @@ class ChatService:
 
     @property
     def wrong_settings(self):
-        """Those to change for a token that is refused."""
+        """Those to change for a token that is refused. They may be the right ones, if it awaits `allows_token`."""
         raise NotImplementedError
 
     def say(self, account, text, *, group=None, thread=None, mention=True, files=()):

@@ -22,13 +22,13 @@ class RefusalError(Exception):
 class Telegram(Loopback, ChatService):
     plugin, owner, guest, stranger, group, thread = "telegram", "101", "102", "103", "-1009", "77"
     features: ClassVar = {"groups", "threads", "typing", "buttons", "voice", "commands"}
-    wrong_settings: ClassVar = {"token": "7000001:another-token"}
+    wrong_settings: ClassVar = {"token": TOKEN}  # another would load aiogram a second time
 
     def __init__(self):
         super().__init__()
         self.refuses_html, self.blocked, self.modes = False, set(), []
         self._updates, self._files, self._commands, self._ids = [], {}, [], itertools.count(500)
-        self._paused_until = 0
+        self._paused_until, self.allows_token = 0, False
 
     @property
     def settings(self):
@@ -77,7 +77,7 @@ class Telegram(Loopback, ChatService):
             self.refused += method.startswith("send")
             return web.Response(status=502, text="<html>Bad Gateway</html>")
         try:
-            if request.match_info["token"] != TOKEN:
+            if request.match_info["token"] != TOKEN or not self.allows_token:
                 raise RefusalError(401, "Unauthorized")
             return web.json_response({"ok": True, "result": await self._answer(method, form)})
         except RefusalError as refusal:

@@ -2,8 +2,9 @@
 
 import asyncio
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from types import MappingProxyType
 from typing import ClassVar
 
 from wakeful_sdk._errors import KernelError, UndeliverableError
@@ -23,34 +24,35 @@ _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError
 
 
 class Chat:
-    """Serves a `Platform` as the channel `name`, which is the plugin's by default. Make it as the plugin loads.
+    """Serves a `Platform` as the channel of the plugin's name. Make it as the plugin loads.
 
     It sees to pairing, mention gating, repeats, attachments, voice notes, long text, rate limits and reconnecting.
     `make_platform` is called in a thread once the plugin runs, so that is the place to import a heavy library.
+    `commands` are those to show in the service's menu, with what each does. A release may change them.
     """
 
-    commands: ClassVar[dict[str, str]] = {
-        "stop": "Stop your running task",
-        "status": "What is running and waiting",
-        "steer": "Add something to your running task",
-        "interrupt": "Serve this now, then carry on",
-        "new": "Start the conversation afresh",
-        "help": "All of the commands",
-    }
+    commands: ClassVar[Mapping[str, str]] = MappingProxyType(
+        {
+            "stop": "Stop your running task",
+            "status": "What is running and waiting",
+            "steer": "Add something to your running task",
+            "interrupt": "Serve this now, then carry on",
+            "new": "Start the conversation afresh",
+            "help": "All of the commands",
+        }
+    )
 
     _platform: Platform
     _inbox: Inbox
     _courier: Courier
 
-    def __init__(
-        self, plugin: Plugin, make_platform: Callable[[], Platform], settings: ChatSettings, *, name: str | None = None
-    ) -> None:
+    def __init__(self, plugin: Plugin, make_platform: Callable[[], Platform], settings: ChatSettings) -> None:
         self._plugin, self._make_platform, self._settings = plugin, make_platform, settings
-        self._channel, self._incidents = plugin.input_channel(name or plugin.name), Incidents(plugin)
+        self._channel, self._incidents = plugin.input_channel(plugin.name), Incidents(plugin)
         self._typing: dict[str, asyncio.Task[None]] = {}
         self._pause_s = _FIRST_PAUSE_S
         self._is_made = asyncio.Event()
-        plugin.output_channel(name or plugin.name, carries=("text", "file", "image", "audio"))(self._send)
+        plugin.output_channel(plugin.name, carries=("text", "file", "image", "audio"))(self._send)
         plugin.task(self._keep_listening)
 
     @property
@@ -78,10 +80,8 @@ class Chat:
         """Parse each update within this. One that is malformed is reported and skipped."""
         try:
             yield
-        except _MALFORMED as error:
-            self.report(
-                "update", f"a malformed update was skipped ({type(error).__name__})"
-            )  # its words may be private
+        except _MALFORMED as error:  # whose words may be private
+            self.report("update", f"a malformed update was skipped ({type(error).__name__})")
 
     def report(self, kind: str, problem: str) -> None:
         """Show a passing problem in the plugin's state for ten minutes, in place of the last of its kind."""

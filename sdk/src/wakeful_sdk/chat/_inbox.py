@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from wakeful_sdk._disk import write_whole
 from wakeful_sdk._errors import KernelError, ToolError, UndeliverableError
 from wakeful_sdk._media import Media
 from wakeful_sdk._options import InjectionOptions
@@ -16,7 +17,6 @@ from wakeful_sdk._plugin import Plugin
 from wakeful_sdk._requests import InputChannel
 from wakeful_sdk._text import encodable
 from wakeful_sdk.chat._health import Incidents, words_of
-from wakeful_sdk.chat._marks import write_whole
 from wakeful_sdk.chat._platform import Attachment, Incoming, Platform
 from wakeful_sdk.chat._settings import ChatSettings
 from wakeful_sdk.chat._transcription import transcribe
@@ -134,9 +134,7 @@ class Inbox:
                 if attachment.is_voice:
                     spoken.append(await self._heard(attachment))
                 else:
-                    media.append(
-                        await self._fetched(attachment, _MEDIA_LIMIT_BYTES - sum(len(each.data) for each in media))
-                    )
+                    media.append(await self._fetched(attachment, sum(len(each.data) for each in media)))
             except Exception as error:
                 what = "that voice note" if attachment.is_voice else attachment.name[:100]
                 refusals.append(f"I could not take {what}: {words_of(error)}.")
@@ -151,16 +149,25 @@ class Inbox:
     async def _heard(self, attachment: Attachment) -> str:
         if not self._settings.transcription_url:
             raise ToolError("the owner has not set up transcription, so please type it")
-        voice = await self._fetched(attachment, _MEDIA_LIMIT_BYTES)
+        voice = await self._fetched(attachment)
         if not (text := await asyncio.to_thread(transcribe, voice, self._settings)):
             raise ToolError("no words could be heard in it")
         return f"(spoken) {encodable(text)}"
 
-    async def _fetched(self, attachment: Attachment, room_bytes: int) -> Media:
-        limit_bytes = min(room_bytes, self._platform.download_limit_bytes)
-        if attachment.size_bytes > limit_bytes or len(data := await self._download(attachment)) > limit_bytes:
-            raise ToolError(f"it is over the limit of {limit_bytes / 2**20:.0f} MiB")
+    async def _fetched(self, attachment: Attachment, taken_bytes: int = 0) -> Media:
+        self._check_size(attachment.size_bytes, taken_bytes)
+        try:
+            data = await self._download(attachment)
+        except TimeoutError:
+            raise ToolError("downloading it took too long") from None
+        self._check_size(len(data), taken_bytes)
         return Media(data, attachment.mime.partition(";")[0].strip(), attachment.name[:200])
+
+    def _check_size(self, size_bytes: int, taken_bytes: int) -> None:
+        if size_bytes > (limit_bytes := min(_MEDIA_LIMIT_BYTES, self._platform.download_limit_bytes)):
+            raise ToolError(f"it is over the limit of {limit_bytes / 2**20:.0f} MiB")
+        if size_bytes + taken_bytes > _MEDIA_LIMIT_BYTES:
+            raise ToolError(f"the files of one message may have {_MEDIA_LIMIT_BYTES >> 20} MiB together")
 
     async def _download(self, attachment: Attachment) -> bytes:
         for pause_s in _DOWNLOAD_PAUSES_S:

@@ -1,14 +1,15 @@
 """A channel's bookmarks."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from wakeful_sdk._disk import write_whole
+
 
 class Marks:
-    """`chat.marks`: a few small JSON values that outlive a crash, such as how far the channel has read."""
+    """A few small JSON values in a file, which outlive a crash: such as how far the channel has read."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -29,16 +30,3 @@ class Marks:
             return msgspec.json.decode(self._path.read_bytes(), type=dict[str, Any])
         except (FileNotFoundError, msgspec.DecodeError):
             return {}
-
-
-def write_whole(path: Path, data: bytes) -> None:
-    with (draft := path.with_name(f".{path.name}.{os.getpid()}")).open("wb") as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
