@@ -1,6 +1,8 @@
 """Odd numbers, bad settings and broken parts: each fails alone, if at all."""
 
 import asyncio
+import gc
+import socket
 from contextlib import asynccontextmanager
 from datetime import date
 from types import SimpleNamespace
@@ -10,16 +12,21 @@ import pytest
 
 from tests.providers.chat import TWO_CALLS, adapter_of, user
 from tests.providers.vendors.server import INPUT_TOKENS, KEY, Say
+from wakeful_common.bus import Bus
+from wakeful_common.bus.embedded import InProcessTransport
 from wakeful_common.errors import InvalidError, UnavailableError, WakefulError
-from wakeful_common.messages import ModelRequest, Spending, Usage
-from wakeful_common.settings import Provider
+from wakeful_common.messages import SWITCH_MODEL, ModelRequest, ModelSwitch, Spending, Usage
+from wakeful_common.settings import Provider, Settings
+from wakeful_common.store.embedded import open_sqlite_store
 from wakeful_common.tasks import background
+from wakeful_common.vault import Vault
 from wakeful_gateway.attempt import AttemptError, TooLongError
 from wakeful_gateway.isolation.remote import AdapterProcess, RemoteRoute
 from wakeful_gateway.isolation.wire import Opening
 from wakeful_gateway.ledger import Ledger
 from wakeful_gateway.provider import Route
 from wakeful_gateway.routing import RouteSpec
+from wakeful_gateway.service import run_gateway
 
 SECRET = "a-secret-of-the-owner"
 REQUEST = ModelRequest("", [user(f"It is {SECRET}")], [])
@@ -84,6 +91,31 @@ async def test_errors_name_a_hyphenated_providers_real_variables(serve):
     async with aiohttp.ClientSession() as session:
         with pytest.raises(AttemptError, match="check MY_AI_API_KEY"):
             await Route("my-ai", "m", adapter, Provider("wrong", vendor.url)).complete(session, REQUEST, ignore)
+
+
+async def test_a_connection_that_times_out_is_not_blamed_on_the_models_time_limit():
+    with socket.create_server(("127.0.0.1", 0)) as silent:  # so the TLS handshake never ends
+        route = Route(
+            "openai", "m", adapter_of("openai"), Provider(KEY, f"https://127.0.0.1:{silent.getsockname()[1]}")
+        )
+        async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(sock_connect=0.05)) as session:
+            with pytest.raises(AttemptError, match=r"\(connecting timed out\); check OPENAI_BASE_URL"):
+                await route.complete(session, REQUEST, ignore)
+
+
+async def test_a_model_that_was_switched_away_from_is_let_go(serve, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", (await serve("openai")).url)
+    bus = Bus(InProcessTransport())
+    async with (
+        open_sqlite_store(tmp_path) as store,
+        run_gateway(Settings(home=tmp_path, model="openai/base"), bus, store, Vault(lambda: "a key")),
+    ):
+        for number in range(5):
+            await bus.call(SWITCH_MODEL, ModelSwitch(role="main", models=f"openai/tried-{number}"))
+        gc.collect()
+        alive = {each.model for each in gc.get_objects() if type(each) is Route}
+    assert "tried-4" in alive
+    assert alive.isdisjoint({"tried-0", "tried-1", "tried-2"})
 
 
 async def test_a_store_that_hangs_holds_the_ledger_up_only_briefly():

@@ -15,6 +15,7 @@ from tests.support.processes import Program, until
 from tests.support.wakeful import COMMAND, KEY
 
 SAVED_KEY = "a-saved-key-for-acme"
+SETTINGS = {"BRAND_API_KEY": SAVED_KEY}
 OPENAI = (ROOT / "services/provider-gw/src/wakeful_gateway/adapters/openai.lua").read_text()
 
 
@@ -29,6 +30,21 @@ def billed(text, input_tokens=1_000_000, output_tokens=1):
 
 def models_asked(model, text):
     return [request.body["model"] for request in model.seen(text)]
+
+
+def switch(wakeful, models):
+    wakeful.api("PUT", "roles/main", {"model": models})
+
+
+def spending_on(wakeful, name):
+    return [day["models"][name] for day in wakeful.api("GET", "usage")["days"] if name in day["models"]]
+
+
+@pytest.fixture
+def wakeful(embedded):
+    """Shared, and switched back after each test."""
+    yield embedded
+    switch(embedded, None)
 
 
 @pytest.mark.parametrize("way", ["embedded", "split"])
@@ -69,15 +85,16 @@ def test_a_switch_lapses_when_the_environment_changes(launch, model):
     assert models_asked(model, "x") == ["newer"]
 
 
-def test_a_model_that_is_down_is_tried_only_once_the_next_time(launch, model):
-    wakeful = launch(WAKEFUL_MODEL="openai/down,openai/up", WAKEFUL_RETRY_S=0.3)
-    wakeful.ask(model.on("one", Attempts(Refusal(503), Refusal(503), say("ok"))))
+def test_a_model_that_is_down_is_tried_only_once_the_next_time(wakeful, model):
+    switch(wakeful, "openai/down,openai/up")
+    wakeful.ask(model.on("one", Attempts(Refusal(503), Refusal(503, headers={"Retry-After": "60"}), say("ok"))))
     wakeful.ask(model.on("two", Attempts(Refusal(503), say("ok"))))
     assert models_asked(model, "one") + models_asked(model, "two") == ["down", "down", "up", "down", "up"]
 
 
-def test_a_fallback_is_logged_and_shown_until_the_model_answers_again(launch, model):
-    wakeful = launch(WAKEFUL_MODEL="openai/first,openai/second")
+def test_a_fallback_is_logged_and_shown_until_the_model_answers_again(wakeful, model):
+    wakeful.ask("hello")  # clears any failure of the model that stays behind these
+    switch(wakeful, "openai/first,openai/second")
     wakeful.ask(model.on("x", Attempts(Refusal(401), say("ok"))))
     assert re.search("openai/first failed: the key was refused.*openai/second answered instead", wakeful.log)
     assert "openai/first last failed: the key was refused" in wakeful.services()["provider-gw"]["problem"]
@@ -86,17 +103,15 @@ def test_a_fallback_is_logged_and_shown_until_the_model_answers_again(launch, mo
     assert wakeful.services()["provider-gw"]["problem"] is None
 
 
-def test_the_first_request_after_a_switch_is_sized_for_the_new_model(launch, model):
-    wakeful = launch()
+def test_the_first_request_after_a_switch_is_sized_for_the_new_model(wakeful, model, user):
     wakeful.api("PUT", "models/openai/small", {"window_tokens": 4000})
-    wakeful.ask("oldest " + "word " * 4000)
-    wakeful.api("PUT", "roles/main", {"model": "openai/small"})
-    wakeful.ask("next")
+    wakeful.ask("oldest " + "word " * 4000, user=user)
+    switch(wakeful, "openai/small")
+    wakeful.ask("next", user=user)
     assert "word " * 4000 not in str(model.seen("next")[0].transcript)
 
 
-def test_a_password_that_cannot_be_sent_fails_only_its_own_model(launch, model):
-    wakeful = launch()
+def test_a_password_that_cannot_be_sent_fails_only_its_own_model(wakeful, model):
     wakeful.api("PUT", "providers/my-ai", {"base_url": model.url.replace("//", "//me:密码@")})
     wakeful.ask("/model my-ai/large")
     assert wakeful.ask("x")["status"] == "done"
@@ -170,23 +185,23 @@ def test_the_spending_day_follows_the_saved_time_zone_even_without_the_kernel(la
     assert_booked_in("Pacific/Kiritimati")
 
 
-def test_an_interrupted_request_counts_by_an_estimate(launch):
-    wakeful = launch()
-    wakeful.api("PUT", "models/openai/scripted", {"prices": {"input": 1, "output": 5}})
+def test_an_interrupted_request_counts_by_an_estimate(wakeful):
+    switch(wakeful, "openai/interrupted")
+    wakeful.api("PUT", "models/openai/interrupted", {"prices": {"input": 1, "output": 5}})
     wakeful.begin("never mind")
     wakeful.stop()
-    [today] = until(lambda: wakeful.api("GET", "usage")["days"], "the booking")
-    assert 0 < today["total"]["cost_usd"] < 0.01
+    [today] = until(lambda: spending_on(wakeful, "openai/interrupted"), "the booking")
+    assert 0 < today["cost_usd"] < 0.01
 
 
-def test_a_reply_that_fails_before_any_text_is_booked_and_a_missing_count_is_estimated(launch, model):
-    wakeful = launch()
-    wakeful.api("PUT", "models/openai/scripted", {"prices": {"input": 1, "output": 1}})
+def test_a_reply_that_fails_before_any_text_is_booked_and_a_missing_count_is_estimated(wakeful, model):
+    switch(wakeful, "openai/failing")
+    wakeful.api("PUT", "models/openai/failing", {"prices": {"input": 1, "output": 1}})
     thinking = [delta(reasoning_content="hm"), {"choices": [], "usage": {"prompt_tokens": 1_000_000}}]
     message = wakeful.ask(model.on("x", Attempts(Refusal(503), thinking, billed("ok", 0, 2_000_000))))
     assert 2 < message["usage"]["cost_usd"] < 2.1
-    [today] = wakeful.api("GET", "usage")["days"]
-    assert (today["total"]["requests"], today["total"]["cost_usd"]) == (2, pytest.approx(3, abs=0.1))
+    [today] = spending_on(wakeful, "openai/failing")
+    assert (today["requests"], today["cost_usd"]) == (2, pytest.approx(3, abs=0.1))
 
 
 def test_a_plugin_cannot_take_the_key_of_an_adapter_that_did_not_load(launch, model):
@@ -199,15 +214,15 @@ def test_a_plugin_cannot_take_the_key_of_an_adapter_that_did_not_load(launch, mo
     assert models_asked(model, "x") == ["scripted"]
 
 
-def test_a_plugin_adds_a_provider_but_cannot_move_a_bundled_one(launch, model):
-    wakeful = launch(ACME_API_KEY=SAVED_KEY)
+def test_a_plugin_adds_a_provider_but_cannot_move_a_bundled_one(wakeful, model):
     source = f"""
-    plugin.provider("acme", {model.url!r}, windows={{"large": 9000}}, prices={{"large": (2, 4)}})
+    plugin.provider("brand", {model.url!r}, windows={{"large": 9000}}, prices={{"large": (2, 4)}})
     plugin.provider("openai", "http://127.0.0.1:1/v1")
     """
     assert wakeful.add_granted("profiles", source, "backends")["state"] == "idle"
+    until(lambda: '"name":"brand","origin":"plugin"' in wakeful.http.get("/api/v1/providers").text, "the profile")
     assert wakeful.ask("hello")["status"] == "done"
-    assert wakeful.ask("/model acme/large")["reply"].startswith("Model: acme/large (window 9,000)")
+    assert wakeful.ask("/model brand/large")["reply"].startswith("Model: brand/large (window 9,000)")
     assert wakeful.ask(model.on("x", billed("ok")))["usage"]["cost_usd"] == pytest.approx(2, abs=1e-4)
     assert model.seen("x")[0].headers["Authorization"] == f"Bearer {SAVED_KEY}"
 

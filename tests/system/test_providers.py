@@ -6,6 +6,7 @@ from tests.support.model import Attempts, Refusal, delta, say
 from tests.support.processes import free_port
 from tests.support.wakeful import KEY
 
+WAYS = ["embedded"]
 PASSING_FAULTS = {
     "overloaded": Refusal(503),
     "rate limit": Refusal(429, headers={"Retry-After": "0"}),
@@ -61,26 +62,34 @@ def test_the_next_model_answers_under_its_own_name(launch, model):
     assert [request.body["model"] for request in model.requests] == ["first", "org/second"]
 
 
-@pytest.mark.parametrize(
-    ("settings", "advice"),
-    [
-        ({"WAKEFUL_MODEL": None}, "Choose one on the web page. Or set WAKEFUL_MODEL=openai/"),
-        ({"WAKEFUL_MODEL": "gpt-5"}, "such as openai/gpt-5"),
-        ({"WAKEFUL_MODEL": "acme/x"}, "no provider 'acme'"),
-        ({"OPENAI_API_KEY": "", "OPENAI_BASE_URL": None}, "set OPENAI_API_KEY"),
-        ({"OPENAI_BASE_URL": "http://me:secret@127.0.0.1:1/v1"}, "not both"),
-        ({"OPENAI_BASE_URL": "localhost:11434"}, "OPENAI_BASE_URL is not a URL"),
-    ],
-)
-def test_without_a_usable_model_it_starts_and_says_what_to_set(launch, settings, advice):
-    wakeful = launch(**settings)
+def assert_starts_and_advises(wakeful, *advice):
     assert wakeful.is_healthy()
-    assert advice in wakeful.log
-    assert advice in wakeful.services()["provider-gw"]["problem"]
-    assert advice in wakeful.ask("hello")["error"]
+    for told in (wakeful.log, wakeful.services()["provider-gw"]["problem"], wakeful.ask("hello")["error"]):
+        assert [each for each in advice if each not in told] == []
 
 
-def test_a_server_that_is_not_there_is_named(launch):
-    port = free_port()
-    wakeful = launch(OPENAI_BASE_URL=f"http://127.0.0.1:{port}/v1", WAKEFUL_RETRY_S=0)
-    assert f"127.0.0.1:{port} cannot be reached (Connection refused)" in wakeful.ask("hello")["error"]
+def test_without_a_model_it_starts_and_says_what_to_set(launch):
+    assert_starts_and_advises(launch(WAKEFUL_MODEL=None), "Choose one on the web page. Or set WAKEFUL_MODEL=openai/")
+
+
+def test_each_unusable_model_says_what_to_set_and_a_server_that_is_not_there_is_named(launch):
+    address = f"127.0.0.1:{free_port()}"
+    advice = {
+        "gpt-5": "such as openai/gpt-5",
+        "acme/x": "no provider 'acme'",
+        "openai/x": "set OPENAI_API_KEY",
+        "twice/x": "not both",
+        "bare/x": "BARE_BASE_URL is not a URL",
+    }
+    wakeful = launch(
+        WAKEFUL_MODEL=",".join([*advice, "absent/x"]),
+        WAKEFUL_RETRY_S=0,
+        OPENAI_API_KEY="",
+        OPENAI_BASE_URL=None,
+        TWICE_API_KEY=KEY,
+        TWICE_BASE_URL=f"http://me:secret@{address}/v1",
+        BARE_BASE_URL=address,
+        ABSENT_BASE_URL=f"http://{address}/v1",
+    )
+    assert_starts_and_advises(wakeful, *advice.values())
+    assert f"{address} cannot be reached (Connection refused)" in wakeful.ask("hello")["error"]

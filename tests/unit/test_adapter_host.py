@@ -11,13 +11,18 @@ from wakeful_common.errors import InvalidError
 from wakeful_common.messages import ModelRequest
 from wakeful_common.settings import Provider
 from wakeful_gateway.adapter import Adapter, bundled_sources
-from wakeful_gateway.conversion import Converter
+from wakeful_gateway.conversion import GENERATION_REQUESTS, Converter
 from wakeful_gateway.lua import ScriptError
 from wakeful_gateway.provider import Route
 from wakeful_sdk import ChatMessage, ToolCall, ToolSpec
 
 EXAMPLES = re.findall(r"```lua\n(.*?)```", (Path(__file__).parents[2] / "docs/adapters.md").read_text(), re.DOTALL)
 HELLO = ChatMessage(role="user", text="hello")
+COUNTING = """
+    local count, message, request = 0, adapter.message, adapter.request
+    function adapter.message(each) count = count + 1 return message(each) end
+    function adapter.request(each) local http = request(each) http.body.count, count = count, 0 return http end
+"""
 
 
 def converter_of(provider, changes="", secrets=list):
@@ -61,15 +66,18 @@ def test_a_script_that_breaks_the_contract_is_told_how(changes, cause):
 
 @pytest.mark.parametrize("provider", bundled_sources())
 def test_a_longer_history_converts_only_what_is_new(provider):
-    counting = """
-        local count, message, request = 0, adapter.message, adapter.request
-        function adapter.message(each) count = count + 1 return message(each) end
-        function adapter.request(each) local http = request(each) http.body.count, count = count, 0 return http end
-    """
-    converter = converter_of(provider, counting)
+    converter = converter_of(provider, COUNTING)
     history = [HELLO, *(message for number in range(50) for message in exchange(f"c{number}"))]
     assert body_of(converter, *history)["count"] == 101
     assert body_of(converter, *history, *exchange("new"))["count"] <= 3  # the former last one loses its cache marker
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_pruned_history_leaves_the_cache_and_live_history_stays(provider):
+    converter, pruned = converter_of(provider, COUNTING), ChatMessage(role="user", text="long ago")
+    body_of(converter, pruned)
+    assert sum(body_of(converter, HELLO)["count"] for _ in range(2 * GENERATION_REQUESTS)) == 1
+    assert body_of(converter, pruned)["count"] == 1
 
 
 @pytest.mark.parametrize("provider", bundled_sources())

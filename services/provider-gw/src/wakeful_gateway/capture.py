@@ -1,7 +1,6 @@
 """Prompts and replies on a span, in the GenAI conventions' format, for an operator who asks for them."""
 
 import os
-from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -9,18 +8,19 @@ from opentelemetry.trace import Span
 
 from wakeful_common.logs import redact, withheld
 from wakeful_common.messages import ModelRequest
+from wakeful_gateway.redaction import map_texts
 from wakeful_sdk import ChatMessage
 
 _TEXT_LIMIT_CHARS = 16_000
 
 
-def capture_request(span: Span, request: ModelRequest, secrets: Iterable[str]) -> None:
+def capture_request(span: Span, request: ModelRequest, secrets: list[str]) -> None:
     if _is_asked_for(span):
         _set(span, "gen_ai.system_instructions", [_text_part(request.system)], secrets)
         _set(span, "gen_ai.input.messages", [_message(each) for each in request.messages], secrets)
 
 
-def capture_reply(span: Span, reply: ChatMessage, secrets: Iterable[str]) -> None:
+def capture_reply(span: Span, reply: ChatMessage, secrets: list[str]) -> None:
     if _is_asked_for(span):
         ending = {"finish_reason": "tool_call" if reply.tool_calls else "stop"}
         _set(span, "gen_ai.output.messages", [_message(reply) | ending], secrets)
@@ -46,17 +46,7 @@ def _message(message: ChatMessage) -> dict[str, Any]:
     return {"role": message.role, "parts": [_text_part(message.text), *calls] if message.text else calls}
 
 
-def _set(span: Span, name: str, value: object, secrets: Iterable[str]) -> None:
-    span.set_attribute(name, msgspec.json.encode(_masked(value, list(secrets))).decode())
-
-
-def _masked(value: object, secrets: list[str]) -> object:
-    """The kernel has filtered the request, but not the reply. JSON's escapes would hide a secret, so this is first."""
-    match value:
-        case str():
-            return withheld.mask(redact(value, secrets))[:_TEXT_LIMIT_CHARS]
-        case list():
-            return [_masked(each, secrets) for each in value]
-        case dict():
-            return {_masked(key, secrets): _masked(each, secrets) for key, each in value.items()}
-    return value
+def _set(span: Span, name: str, value: object, secrets: list[str]) -> None:
+    """The kernel has filtered the request, but not the reply. Mask first: JSON's escapes would hide a secret."""
+    masked = map_texts(value, lambda text: withheld.mask(redact(text, secrets))[:_TEXT_LIMIT_CHARS])
+    span.set_attribute(name, msgspec.json.encode(masked).decode())

@@ -52,7 +52,9 @@ class Connection:
                     raise await self.refusal(response)
                 yield response
         except aiohttp.ClientConnectorError as error:
-            raise AttemptError(self._unreachable(error), retry_after_s=0) from None
+            raise AttemptError(self._unreachable(_cause_of(error)), retry_after_s=0) from None
+        except aiohttp.ConnectionTimeoutError:
+            raise AttemptError(self._unreachable("connecting timed out")) from None
         except TimeoutError:
             address = address_of(self._base_url)
             raise AttemptError(
@@ -98,13 +100,16 @@ class Connection:
             cause = f"no request can be made to its address ({type(error).__name__})"
             raise AttemptError(f"{cause}; check {self._url_variable}, and any password in it") from None
 
-    def _unreachable(self, error: aiohttp.ClientConnectorError) -> str:
-        has_errno = type(error) is aiohttp.ClientConnectorError and error.errno
-        cause = os.strerror(error.errno or 0) if has_errno else error.strerror
+    def _unreachable(self, cause: str | None) -> str:
         advice = self._adapter.traits.notice or f"check {self._url_variable}"
         if self._is_local:
             advice += " (from a container, this computer is host.docker.internal)"
         return f"{address_of(self._base_url)} cannot be reached ({cause}); {advice}"
+
+
+def _cause_of(error: aiohttp.ClientConnectorError) -> str | None:
+    """Its subclasses carry the numbers of DNS and TLS, which are not the system's."""
+    return os.strerror(error.errno) if type(error) is aiohttp.ClientConnectorError and error.errno else error.strerror
 
 
 def _check_settings(provider: str, adapter: Adapter, settings: Provider) -> None:

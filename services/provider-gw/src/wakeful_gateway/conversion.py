@@ -1,7 +1,7 @@
 """Turns a neutral request into a provider's, through its adapter.
 
 The script converts one message or tool at a time, and the JSON is cached. In `request` it sees the whole history as a
-single placeholder, so a request costs the same at turn 250 as at turn 1. Secrets are taken out as each piece is
+single placeholder, so Lua does the same work at turn 250 as at turn 1. Secrets are taken out as each piece is
 converted, so that too is done once, no script sees one, and none can be mistaken for a part of the wire format.
 """
 
@@ -30,23 +30,30 @@ _Context = tuple[str | None, str | None, bool]
 _CONTEXT_FIELDS = ("previous_role", "tool_name", "is_cache_point")
 
 NO_OUTPUT = "(no output)"
-_CACHE_LIMIT_BYTES = 8 * MIB
+GENERATION_REQUESTS = 200
+_GENERATION_BYTES = 4 * MIB
 _ENTRY_BYTES = 300  # Python's own, which is most of a short message's
 _encode = msgspec.json.encode
 
 
 class Converter:
+    """The cache has two generations. What no request has used for a whole one, such as pruned history, is let go."""
+
     def __init__(self, provider: str, adapter: Adapter, secrets: Callable[[], list[str]]) -> None:
         self._provider, self._adapter, self._secrets = provider, adapter, secrets
         self._redactor = Redactor([])
         self._cache: dict[Hashable, Any] = {}
-        self._cache_bytes = 0
+        self._older: dict[Hashable, Any] = {}
+        self._cache_bytes = self._requests = 0
 
     def convert(
         self, request: ModelRequest, model: str, temperature: float | None = None, window_tokens: int | None = None
     ) -> HttpRequest:
         if (secrets := self._secrets()) != self._redactor.secrets:
-            self._redactor, self._cache, self._cache_bytes = Redactor(secrets), {}, 0
+            self._redactor, self._cache, self._older, self._cache_bytes = Redactor(secrets), {}, {}, 0
+        if self._requests >= GENERATION_REQUESTS or self._cache_bytes > _GENERATION_BYTES:
+            self._older, self._cache, self._cache_bytes, self._requests = self._cache, {}, 0, 0
+        self._requests += 1
         slots = {"messages": self._messages(request), "tools": self._joined(request.tools, self._tool)}
         neutral = {
             "model": model,
@@ -66,7 +73,7 @@ class Converter:
                 turns += self._turns(message, context, pictures)
                 continue
             if (converted := self._cache.get(key := (_encode(message), context))) is None:
-                converted = self._keep(key, self._turns(message, context), len(key[0]))
+                converted = self._keep(key, self._older.pop(key, None) or self._turns(message, context), len(key[0]))
             turns += converted
         if not traits.merge_field:
             return b",".join(json for _, json in turns)
@@ -80,14 +87,12 @@ class Converter:
         parts = []
         for item in items:
             if (part := self._cache.get(key := _encode(item))) is None:
-                part = self._keep(key, convert(item), len(key))
+                part = self._keep(key, self._older.pop(key, None) or convert(item), len(key))
             if part:
                 parts.append(part)
         return b",".join(parts)
 
     def _keep(self, key: Hashable, value: _Value, key_bytes: int) -> _Value:
-        if self._cache_bytes > _CACHE_LIMIT_BYTES:
-            self._cache, self._cache_bytes = {}, 0
         self._cache[key] = value
         self._cache_bytes += _ENTRY_BYTES + 2 * key_bytes  # a conversion is about as long as its source
         return value

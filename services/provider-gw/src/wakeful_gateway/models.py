@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -14,7 +14,7 @@ import aiohttp
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.errors import InvalidError, UnavailableError
-from wakeful_common.messages import Empty, ModelDetails, Prices, Usage
+from wakeful_common.messages import Empty, ModelDetails, Prices, Role, Usage
 from wakeful_common.settings import PROVIDER_NAME, Provider, Settings, variable_of
 from wakeful_common.tasks import Background
 from wakeful_gateway.choices import Choices
@@ -31,7 +31,6 @@ _PROFILES_LAST_S = 2
 _ASK_WINDOW_EVERY_S = 600  # a local server may be restarted with another
 _ASK_WINDOW_LIMIT_S = 5
 _WINDOW_WAITS_S = 1.5  # the kernel waits for 2
-_MODEL_LIMIT = 200
 
 
 class _Plan(NamedTuple):
@@ -51,6 +50,8 @@ class Model:
         self.cost_of: Callable[[Usage], float] | None = partial(cost_at, prices) if prices else listing.cost_of
         self.told_window_tokens: int | None = None
         self.was_window_asked = False
+        self.window_asking: asyncio.Task[None] | None = None
+        self.ask_window_again_at = 0.0
         self.failed_at: float | None = None
         self.last_error: str | None = None
 
@@ -79,7 +80,6 @@ class Models:
         self._made: dict[str, Model] = {}
         self._profiles: dict[str, ProviderProfile] = {}
         self._profiles_expire_at = 0.0
-        self._window_askings: dict[str, tuple[Model, float, asyncio.Task[None]]] = {}
 
     async def named(self, name: str) -> Model:
         """Raises WakefulError, with what to set."""
@@ -89,9 +89,10 @@ class Models:
         plan = await self._plan(provider, model)
         if (made := self._made.get(name)) is None or made.plan != plan:
             route = await self._library.route(plan.adapter, plan.spec, lambda: self._choices.secrets)
-            if len(self._made) >= _MODEL_LIMIT:
-                self._made.clear()
-            made = self._made[name] = Model(plan, route, await _listing_of(plan))
+            made = Model(plan, route, await _listing_of(plan))
+            # Each holds megabytes of converted history, so those that were switched away from are let go.
+            in_use = {each for role in get_args(Role) for each in self._choices.models_for(role)}
+            self._made = {each: self._made[each] for each in in_use & self._made.keys()} | {name: made}
         return made
 
     async def route_to(self, provider: str) -> AnyRoute:
@@ -111,14 +112,10 @@ class Models:
                 _log.exception("The window of the model %s could not be asked for.", model.name)
             model.was_window_asked = True
 
-        asked = self._window_askings.get(model.name)
-        if asked is None or asked[0] is not model or time.monotonic() > asked[1]:
-            asked = self._window_askings[model.name] = (
-                model,
-                time.monotonic() + _ASK_WINDOW_EVERY_S,
-                self._tasks.spawn(ask()),
-            )
-        return asked[2]
+        if model.window_asking is None or time.monotonic() > model.ask_window_again_at:
+            model.window_asking = self._tasks.spawn(ask())
+            model.ask_window_again_at = time.monotonic() + _ASK_WINDOW_EVERY_S
+        return model.window_asking
 
     async def await_window(self, model: Model) -> None:
         """Briefly, and only for the first answer: later ones come in the background."""

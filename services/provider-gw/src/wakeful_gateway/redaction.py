@@ -1,5 +1,6 @@
 """Takes known secrets out of text and plain data."""
 
+from collections.abc import Callable
 from typing import Any
 
 from wakeful_common.masking import Known
@@ -11,10 +12,15 @@ class Redactor:
         self.text = Known(secrets).mask
 
     def data(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self.text(value)
-        if isinstance(value, list):
-            return [self.data(item) for item in value]
-        if isinstance(value, dict):
-            return {self.data(key): self.data(item) for key, item in value.items()}
-        return value
+        return map_texts(value, self.text)
+
+
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """At any depth, and in keys too."""
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, list):
+        return [map_texts(item, change) for item in value]
+    if isinstance(value, dict):
+        return {map_texts(key, change): map_texts(item, change) for key, item in value.items()}
+    return value

@@ -67,7 +67,7 @@ def _tell(news: News) -> None:
 
 async def _beat() -> None:
     while True:
-        signal.alarm(_ORPHAN_LIMIT_S)  # ends this process if it is stuck, and the gateway is no longer there to
+        signal.alarm(_ORPHAN_LIMIT_S)  # ends this process if it gets stuck after the gateway has gone
         _tell(News())
         await asyncio.sleep(BEAT_EVERY_S)
 
