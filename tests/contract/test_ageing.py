@@ -2,6 +2,7 @@
 
 import asyncio
 import operator
+import shutil
 import uuid
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
@@ -9,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support.memory import fact
+from tests.support.two_towers import make_two_towers
 from wakeful_cli.backends import open_memory_stores
 from wakeful_common import messages
 from wakeful_common.bus import Bus
@@ -226,6 +228,28 @@ async def test_a_document_that_is_recalled_stays_warm(home, monkeypatch):
         assert home.times_distilled == 0
         home.now += 5 * DAY_S
         await eventually(home.copies, lambda copies: copies[0].tier == "graph")
+
+
+async def test_a_store_with_all_its_vectors_is_seldom_searched_for_missing_ones(tmp_path):
+    tiny = make_two_towers(tmp_path / "tiny")
+    shutil.copy(next(tiny.rglob("text_model*.onnx")), tiny / "model.onnx")
+    home = Home(Settings(home=tmp_path, embedding_model=str(tiny), distil_batches_per_hour=36_000))
+    calls = []
+
+    async def note(point, arguments):
+        calls.append(f"{point} {arguments}")
+
+    async def count(*parts):
+        return sum(all(part in each for part in parts) for each in calls)
+
+    home.passing = note
+    async with home.life():
+        for passes in (1, 2):
+            await eventually(lambda: count("after vectors.read", "'embedder': ['text-"), passes.__le__)
+            rounds = await count("after records.scan", "embedders")
+            await eventually(lambda: count("after records.scan", "embedders"), (rounds + 2).__le__)
+            assert await count("after vectors.read", "'embedder': ['text-") == passes
+            home.now += 300
 
 
 async def test_a_residents_memory_is_erased_with_it(home):

@@ -75,6 +75,13 @@ def summarising(embedded):
 
 
 @pytest.fixture
+def small_window(embedded):
+    embedded.api("PUT", "models/openai/scripted", {"window_tokens": 8000})
+    yield
+    embedded.api("PUT", "models/openai/scripted", {})
+
+
+@pytest.fixture
 def markdown(embedded):
     choose(embedded, "memory", MARKDOWN)
     shutil.rmtree(embedded.data_of(MARKDOWN))
@@ -127,16 +134,14 @@ def test_a_summary_stands_in_for_compacted_turns_which_are_still_archived(summar
     assert requests_for_summaries(model)[-1].text.startswith("<summary>\nA beekeeper.\n</summary>")
 
 
-def test_an_overflow_is_summarised(launch, model):
-    wakeful = launch(**SETTINGS, WAKEFUL_WINDOW_TOKENS=8000)
-    choose(wakeful, "context_engine", "summariser")
+def test_an_overflow_is_summarised(summarising, small_window, model, user):
     for number in range(60):
-        request = prompt_for(wakeful, f"turn{number} " + "filler " * 80)
+        request = prompt_for(summarising, f"turn{number} " + "filler " * 80, user=user)
         if requests_for_summaries(model):
             break
     assert request.transcript[1] == ("assistant", f"re: {requests_for_summaries(model)[-1].text[:100]}".strip())
     assert not any(text.startswith("turn0 ") for _, text in request.transcript)
-    assert wakeful.search("turn0")
+    assert summarising.search("turn0", user=user)
 
 
 def test_no_memory_turns_never_reach_the_engine(summarising, model):
@@ -183,8 +188,8 @@ def test_the_built_in_engine_takes_over_from_one_that_misbehaves(launch):
     assert len(prompt_for(wakeful, "last").transcript) == 21
 
 
-def test_a_resident_has_an_engine_of_its_own(launch):
-    wakeful = launch()
+def test_a_resident_has_an_engine_of_its_own(summarising, user):
+    wakeful = summarising  # whose choice of engine is undone afterwards
     source = """
     @plugin.backend("context_engine", "counter")
     class Engine:
@@ -196,7 +201,7 @@ def test_a_resident_has_an_engine_of_its_own(launch):
     wakeful.add_granted("counter", source, "backends")
     choose(wakeful, "context_engine", "counter")
     wakeful.api("POST", "residents", {"name": "clerk", "instructions": "Mind the desk."})
-    for first, fields in (("main's", {}), ("clerk's", {"resident": "clerk"})):
+    for first, fields in (("main's", {"user": user}), ("clerk's", {"user": user, "resident": "clerk"})):
         talk(wakeful, 11, first, **fields)
         wakeful.ask("/compact", **fields)
         assert prompt_for(wakeful, "next", **fields).transcript[1] == ("assistant", f"call 1: {first}")
@@ -316,11 +321,21 @@ def test_what_the_owner_does_by_hand_is_noticed(markdown, user):
     assert not file.with_name("gbk.md").exists()
 
 
-def test_the_chosen_memory_is_ready_for_the_first_turn_and_never_idles(launch):
-    wakeful = launch(**SETTINGS, WAKEFUL_PLUGIN_IDLE_S=0.2)
+def test_the_chosen_memory_is_an_outage_while_down_and_else_is_ready_for_the_first_turn_and_never_idles(launch):
+    wakeful = launch(WAKEFUL_BUNDLED_PLUGINS=MARKDOWN, WAKEFUL_PLUGIN_IDLE_S=0.2)
     choose(wakeful, "memory", MARKDOWN)
     assert wakeful.plugins()[MARKDOWN]["state"] == "running"
     wakeful.remember({"text": "The boiler code is maple-heron."})
+
+    wakeful.environment["WAKEFUL_BUNDLED_PLUGINS"] = "none"
+    wakeful.restart()
+    for route, body in (("search", {"query": "boiler"}), ("documents", {"documents": [{"text": "lost"}]})):
+        response = wakeful.http.post(f"/api/v1/memory/{route}", json=body)
+        assert response.status_code == 503
+        assert f"{MARKDOWN} is down" in response.text
+    assert "maple-heron" not in recalled(wakeful, "boiler code, while it is down?")
+
+    wakeful.environment["WAKEFUL_BUNDLED_PLUGINS"] = MARKDOWN
     wakeful.restart()
     assert wakeful.plugins()[MARKDOWN]["state"] == "running"
     assert "maple-heron" in recalled(wakeful, "boiler code?")
@@ -333,23 +348,6 @@ def test_the_chosen_memory_is_ready_for_the_first_turn_and_never_idles(launch):
     assert "maple-heron" in recalled(wakeful, "the boiler again?")
     choose(wakeful, "memory", None)
     until(lambda: not wakeful.plugin_processes(), "it to be stopped")
-
-
-def test_a_memory_that_is_down_is_an_outage_and_turns_go_on(launch):
-    wakeful = launch(**SETTINGS)
-    choose(wakeful, "memory", MARKDOWN)
-    wakeful.remember({"id": "boiler", "text": "The boiler code is maple-heron."})
-    wakeful.environment["WAKEFUL_BUNDLED_PLUGINS"] = "none"
-    wakeful.restart()
-    for route, body in (("search", {"query": "boiler"}), ("documents", {"documents": [{"text": "lost"}]})):
-        response = wakeful.http.post(f"/api/v1/memory/{route}", json=body)
-        assert response.status_code == 503
-        assert f"{MARKDOWN} is down" in response.text
-    assert "maple-heron" not in recalled(wakeful, "boiler code?")
-
-    wakeful.environment["WAKEFUL_BUNDLED_PLUGINS"] = "all"
-    wakeful.restart()
-    assert "maple-heron" in recalled(wakeful, "boiler code, now?")
 
 
 def test_every_field_survives_the_file_and_a_scope_can_be_erased():

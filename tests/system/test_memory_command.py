@@ -12,12 +12,23 @@ import pytest
 from PIL import Image
 from pypdf import PdfWriter
 from pypdf.generic import DictionaryObject, NameObject, StreamObject
+from typer.testing import CliRunner
 
 from tests.support.model import say
 from tests.support.wakeful import COMMAND
+from wakeful_cli.main import app
 
 SETTINGS = {"WAKEFUL_IMAGE_EMBEDDING_MODEL": "none"}
 FIELDS = ("id", "text", "speaker", "at", "thread", "source", "scene", "role", "parents")
+
+
+def run(wakeful, *arguments, code=0):
+    """In this process, which saves a start each time."""
+    environment = dict.fromkeys(os.environ) | wakeful.environment
+    done = CliRunner().invoke(app, ["memory", *map(str, arguments)], env=environment, catch_exceptions=False)
+    assert done.exit_code == code, done.output
+    assert "Traceback" not in done.stderr
+    return done.stderr + done.stdout
 
 
 class Memory:
@@ -27,10 +38,7 @@ class Memory:
         self.wakeful, self.user = wakeful, uuid.uuid4().hex
 
     def run(self, *arguments, code=0):
-        done = self.wakeful.run("memory", *arguments, "--user", self.user)
-        assert done.returncode == code, done
-        assert b"Traceback" not in done.stderr
-        return (done.stderr + done.stdout).decode()
+        return run(self.wakeful, *arguments, "--user", self.user, code=code)
 
     def stored(self):
         documents = self.wakeful.api("GET", f"memory/documents?limit=1000&user={self.user}")["documents"]
@@ -219,11 +227,11 @@ def test_a_note_is_remembered_found_corrected_and_forgotten(memory):
 
 
 def test_scopes_are_kept_apart(memory, embedded):
-    embedded.run("memory", "remember", "Quince club secret", "--group", "club")
-    id = embedded.run("memory", "remember", "Quince for all", "--shared").stdout.decode().strip()
+    run(embedded, "remember", "Quince club secret", "--group", "club")
+    id = run(embedded, "remember", "Quince for all", "--shared").strip()
     assert memory.run("search", "quince").endswith("(shared)\n    Quince for all\n")
-    assert b"club secret" in embedded.run("memory", "search", "quince", "--group", "club").stdout
-    assert embedded.run("memory", "forget", id, "--shared").returncode == 0
+    assert "club secret" in run(embedded, "search", "quince", "--group", "club")
+    run(embedded, "forget", id, "--shared")
     assert "at most one" in memory.run("search", "quince", "--shared", code=1)
 
 

@@ -13,6 +13,8 @@ from tests.support.wakeful import unique
 
 SETTINGS = EAGER | {"WAKEFUL_EMBEDDING_MODEL": prepare.EMBEDDER, "WAKEFUL_RECALL_TIMEOUT_S": 20}
 
+one_way = pytest.mark.parametrize("_shared", ["embedded"], indirect=True)  # neither bus nor store plays a part
+
 
 def distil(wakeful, user, text, *facts, **fields):
     wakeful.model.facts[text] = "".join(fact(*each) for each in facts)
@@ -36,12 +38,14 @@ def test_a_contradiction_makes_the_newer_current_and_the_older_history(wakeful, 
     assert "No longer so since 2025-06-01" in notes[1]
 
 
+@one_way
 def test_a_second_hobby_does_not_retire_the_first(wakeful, user):
     distil(wakeful, user, "My hobby is chess.", ("I", "hobby", "chess"), at="2021-01-01T00:00:00Z")
     distil(wakeful, user, "My hobby is rowing.", ("I", "hobby", "rowing"), at="2025-01-01T00:00:00Z")
     assert [each["until"] for found in results(wakeful, "hobby", user=user) for each in found["facts"]] == [None, None]
 
 
+@one_way
 def test_the_extractor_reads_new_input_only(wakeful, model, user):
     distil(wakeful, user, "The boiler code is maple-heron.", ("boiler", "code", "maple-heron"))
     wakeful.add_plugin("lookup", "plugin.tool(name='look', guests=True)(lambda: 'a tool said quince')")
@@ -67,12 +71,12 @@ def test_one_persons_secret_is_never_returned_to_another(wakeful, user):
         assert "Porto" not in wakeful.results_of(call("memory_search", query="surprise party"), **whose)[0]
 
 
-@pytest.mark.parametrize("way", ["embedded", "split"])
-def test_an_embedder_of_another_size_is_detected_and_memory_is_embedded_again(launch, tmp_path, way):
+@pytest.mark.parametrize("store", ["embedded", "server"])
+def test_an_embedder_of_another_size_is_detected_and_memory_is_embedded_again(launch, tmp_path, store):
     tiny = make_two_towers(tmp_path / "tiny")
     shutil.copy(next(tiny.rglob("text_model*.onnx")), tiny / "model.onnx")
     with servers.qdrant_stand_in(tmp_path) as qdrant:
-        wakeful = launch(way, WAKEFUL_EMBEDDING_MODEL=tiny, WAKEFUL_QDRANT_URL=qdrant.url if way == "split" else None)
+        wakeful = launch(WAKEFUL_EMBEDDING_MODEL=tiny, WAKEFUL_QDRANT_URL=qdrant.url if store == "server" else None)
         wakeful.remember({"id": "dog", "text": "Our puppy sees the vet."}, {"id": "door", "text": "The door is red."})
         assert "by meaning" in wakeful.services()["memory"]["detail"]
         wakeful.environment["WAKEFUL_EMBEDDING_MODEL"] = str(
@@ -114,6 +118,7 @@ def test_a_deleted_memory_is_gone_from_all_tiers(wakeful, model, user):
 
 
 @pytest.mark.parametrize("answer", ["", "[]", "Sorry, I cannot {", fact("Atlantis", "lies in", "Narnia")])
+@one_way
 def test_a_document_stays_if_distillation_gives_nothing(wakeful, model, user, answer):
     model.facts[text := unique("The meter reads")] = answer
     wakeful.remember({"text": text}, user=user)
@@ -154,12 +159,14 @@ def test_a_resident_reads_the_main_memory_and_its_own_graph_ends_with_it(wakeful
     assert "Pipes" not in str(results(wakeful, "plumber", user=user))
 
 
+@one_way
 def test_the_present_value_comes_first_however_the_relation_was_worded(wakeful, user):
     distil(wakeful, user, "Where I live now: I live in Berlin.", ("I", "lives in", "Berlin"), at="2021-01-01")
     distil(wakeful, user, "Lisbon at last.", ("I", "moved to", "Lisbon"), at="2025-01-01")
     assert results(wakeful, "Where do I live?", user=user)[0]["text"] == "Lisbon at last."
 
 
+@one_way
 def test_a_value_that_has_not_begun_does_not_end_the_present_one(wakeful, user):
     distil(wakeful, user, "I live in Berlin.", ("I", "lives in", "Berlin"), at="2021-01-01")
     distil(wakeful, user, "I move to Oslo.", ("I", "lives in", "Oslo"), at="2221-01-01")

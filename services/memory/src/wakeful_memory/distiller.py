@@ -23,7 +23,6 @@ from wakeful_memory.words import document_vector
 from wakeful_sdk import Document
 
 _TABLE = "distiller"
-_BATCH = 50
 _DISTILLED = Where(None, any_of={"state": ["distilled"]})
 
 
@@ -54,7 +53,8 @@ class Distiller:
         cold = Where(None, any_of={"state": ["waiting"]}, between=("used_at", None, cold_at))
         if not (coldest := await blocks_in(self._vectors, cold, 1, "used_at")):
             return None
-        blocks = await blocks_in(self._vectors, cold._replace(scopes=[scope := coldest[0].scope]), _BATCH, "order")
+        scope = coldest[0].scope
+        blocks = await blocks_in(self._vectors, cold._replace(scopes=[scope]), BATCH_LIMIT_DOCUMENTS, "order")
         if not blocks:
             return None
         blocks = blocks[: len(documents := batch_of([_dated(block) for block in blocks], self._batch_limit_chars))]

@@ -14,6 +14,7 @@ from wakeful_memory.words import spoken
 
 _TABLE = "embedders"
 _BATCH = 64
+_FIRST_REST_S, _LAST_REST_S = 5, 300
 
 
 class _Embedder(Struct):
@@ -30,6 +31,7 @@ def texts_without(vector_name: str) -> Where:
 class Filler:
     def __init__(self, parts: Parts, lease: Lease) -> None:
         self._parts, self._vectors, self._lease = parts, parts.vectors, lease
+        self._rest_s, self._rests_until = 0.0, 0.0
 
     async def step(self) -> bool:
         """False once there is nothing to do."""
@@ -38,11 +40,14 @@ class Filler:
         return await self._fill_texts(known) | await self._fill_picture(known)
 
     async def _fill_texts(self, known: dict[str, _Embedder]) -> bool:
-        text = self._parts.text
-        if not (text.model and (name := text.vector_name)):
+        """Looks ever less often while there is nothing to fill, since it takes a pass over every block to know."""
+        text, now = self._parts.text, self._parts.clock()
+        if not (text.model and (name := text.vector_name)) or now < self._rests_until:
             return False
         matches = await self._vectors.read(texts_without(name), _BATCH)
         await self._record(known, name, _Embedder(text.model, is_for_pictures=False), is_complete=not matches)
+        self._rest_s = 0 if matches else min(2 * self._rest_s or _FIRST_REST_S, _LAST_REST_S)
+        self._rests_until = now + self._rest_s
         if meanings := await text.of_texts([spoken(match.block.document) for match in matches], wait_s=0):
             entries = [
                 Entry(replace(block, embedder=name), words, meanings[n]) for n, (block, words, _) in enumerate(matches)

@@ -28,7 +28,8 @@ class Tombstones:
             for below, row in rows:
                 if (at := float(below.partition(" ")[0])) <= round(as_of, 6):
                     return times
-                times = dict.fromkeys(msgspec.json.decode(row, type=Forgotten).ids, at) | times
+                for each in msgspec.json.decode(row, type=Forgotten).ids:
+                    times.setdefault(each, at)
         return times
 
 
