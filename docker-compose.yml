@@ -230,6 +230,7 @@ services:
       WAKEFUL_MODEL:
       WAKEFUL_TRIAGE_MODEL:
       WAKEFUL_TOKEN:
+      WAKEFUL_TOOL_TIMEOUT_S: # how long it waits for a plugin's route
       WAKEFUL_PUBLIC_URL: ${WAKEFUL_PUBLIC_URL:-http://localhost:${WAKEFUL_PORT:-8080}}
     ports: ["127.0.0.1:${WAKEFUL_PORT:-8080}:8080"]
     volumes: ["webui-config:/config:ro", "webui-data:/data"]

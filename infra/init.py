@@ -3,6 +3,7 @@
 Passwords are made once and kept with their server. Everything else is written afresh from them at each start.
 """
 
+import os
 import secrets
 import sys
 from pathlib import Path
@@ -46,8 +47,19 @@ def _render(path: Path, **values: str) -> None:
 def _write(path: Path, text: str) -> None:
     draft = path.with_name(f".{path.name}")
     draft.write_text(text)
+    _sync(draft)
     draft.chmod(0o644)  # each server runs as a user of its own
     draft.replace(path)
+    _sync(path.parent)
+
+
+def _sync(path: Path) -> None:
+    """A password or key that a power cut takes would lock away what was stored under it."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import time
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -27,6 +28,7 @@ from wakeful_common.settings import Settings
 
 PASSPHRASE = {"WAKEFUL_BACKUP_PASSPHRASE": "correct horse 电池"}
 SAVED_KEY, PLUGIN_KEY, PASTED = "a-saved-key-81", "a-plugin-key-62", "ghp_" + "a1B2c3D4e5F6" * 3
+OLD_FILES = {"persona.md": "Be brief.", "plugins/a.py": "# a", "cache/x": "", "token": "old-token"}
 QUESTIONS = ("boiler code", "Where does Ann's husband work?", "bins", "锅炉")
 WEATHER = """
     from dataclasses import dataclass
@@ -180,15 +182,15 @@ def test_every_use_of_the_vault_is_known_to_the_backup():
     assert sealing == {"choices.py", "configuration.py", "keyring.py", "sealed.py"}, "add it to backup/sealed.py"
 
 
+def run_in(folder, home, *arguments, **settings):
+    """In this process, on the home of that name."""
+    environment = dict.fromkeys(os.environ) | clean_environment(WAKEFUL_HOME=folder / home, **settings)
+    return CliRunner().invoke(app, [*map(str, arguments)], env=environment, catch_exceptions=False)
+
+
 @pytest.fixture
 def run(tmp_path):
-    """In this process, on the home of that name."""
-
-    def run(home, *arguments, **settings):
-        environment = dict.fromkeys(os.environ) | clean_environment(WAKEFUL_HOME=tmp_path / home, **settings)
-        return CliRunner().invoke(app, [*map(str, arguments)], env=environment, catch_exceptions=False)
-
-    return run
+    return partial(run_in, tmp_path)
 
 
 def put(home, files):
@@ -201,10 +203,17 @@ def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.fixture(scope="module")
+def archive_of_old(tmp_path_factory):
+    put((folder := tmp_path_factory.mktemp("saved")) / "old", OLD_FILES)
+    assert run_in(folder, "old", "backup", folder / "archive").exit_code == 0
+    return (folder / "archive").read_bytes()
+
+
 @pytest.fixture
-def saved(run, tmp_path):
-    put(tmp_path / "old", {"persona.md": "Be brief.", "plugins/a.py": "# a", "cache/x": "", "token": "old-token"})
-    assert run("old", "backup", tmp_path / "archive").exit_code == 0
+def saved(archive_of_old, tmp_path):
+    put(tmp_path / "old", OLD_FILES)
+    (tmp_path / "archive").write_bytes(archive_of_old)
     return tmp_path / "archive"
 
 
@@ -221,6 +230,17 @@ def test_files_keep_their_modes_and_names_and_links_are_not_followed(run, tmp_pa
     assert (tmp_path / "new/installed/b/run").stat().st_mode & 0o777 == 0o750
     assert (tmp_path / "new/data/plugins/a/link").readlink() == Path("../../../encryption-key")
     assert not (tmp_path / "new/cache").exists()
+
+
+def test_a_folder_that_is_tagged_as_a_cache_is_left_out(run, tmp_path):
+    tag = "Signature: 8a477f597d28d172789f06886806bc55\n"
+    kept = {"session": "mine", "notes/CACHEDIR.TAG": "no signature", "notes/today": "mine too"}
+    put(tmp_path / "old/data/plugins/a", kept | {"modules/CACHEDIR.TAG": tag, "modules/large/index.js": ""})
+    (tmp_path / "old/data/plugins/a/link").symlink_to("modules")
+    assert run("old", "backup", tmp_path / "archive").exit_code == 0
+    assert run("old", "restore", "--replace", tmp_path / "archive").exit_code == 0
+    assert contents(tmp_path / "old/data/plugins/a") == {name: text.encode() for name, text in kept.items()}
+    assert (tmp_path / "old/data/plugins/a/link").is_symlink()
 
 
 @pytest.mark.parametrize(

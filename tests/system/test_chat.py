@@ -12,6 +12,8 @@ from tests.support.model import call, say
 from tests.support.processes import until
 from tests.support.wakeful import COMMAND
 
+WAYS = ["embedded"]
+
 
 class Terminal:
     def __init__(self, wakeful):

@@ -1,15 +1,32 @@
 """The `wakeful` command."""
 
+import os
+import runpy
 import signal
+import socket
 import subprocess
 import threading
+from contextlib import closing
 
 import pytest
 
 from tests.support.model import Refusal, say
+from tests.support.prepare import ROOT
 from tests.support.processes import free_port
 from tests.support.servers import PASSWORD
-from tests.support.wakeful import COMMAND, clean_environment
+from tests.support.wakeful import COMMAND, SERVICES, Wakeful, clean_environment
+from wakeful_cli.client import connect
+from wakeful_cli.home import ensure_encryption_key
+from wakeful_common.errors import UnavailableError, WakefulError
+from wakeful_common.settings import Settings
+
+
+@pytest.fixture(scope="module")
+def wakeful(tmp_path_factory, _model_server):
+    """With a token of its own making. A test that stops it starts it again."""
+    with closing(Wakeful(tmp_path_factory.mktemp("commands"), _model_server, WAKEFUL_TOKEN=None)) as wakeful:
+        wakeful.start().http.headers["Authorization"] = f"Bearer {(wakeful.home / 'token').read_text().strip()}"
+        yield wakeful
 
 
 def failure_of(home, *arguments, **settings):
@@ -23,8 +40,7 @@ def failure_of(home, *arguments, **settings):
     return line
 
 
-def test_a_port_or_a_home_in_use(launch, tmp_path):
-    wakeful = launch()
+def test_a_port_or_a_home_in_use(wakeful, tmp_path):
     assert f"Port {wakeful.port} is in use" in failure_of(tmp_path / "other", "up", "--port", wakeful.port)
     assert "another Wakeful is using it" in failure_of(wakeful.home, "up", "--port", 0)
     assert wakeful.ask("still here")["status"] == "done"
@@ -66,25 +82,50 @@ def test_a_server_that_is_dead_or_refuses_the_password(request, tmp_path, server
         assert PASSWORD not in line
 
 
-def test_ask_finds_the_running_wakeful_by_its_home_alone(launch, model):
-    wakeful = launch(WAKEFUL_TOKEN=None)
+def test_ask_finds_the_running_wakeful_by_its_home_alone(wakeful, model):
     assert wakeful.run("ask", "two", "words").stdout == b"re: two words\n"
     assert wakeful.run("ask", "-", stdin="你好\r\n".encode("gbk")).stdout.decode() == "re: 你好\n"
     assert wakeful.run("ask", model.on("escape", say("\x1b[2Jplain"))).stdout == b"[2Jplain\n"
 
     token = wakeful.run("token").stdout.decode().strip()
     assert (wakeful.home / "token").stat().st_mode & 0o077 == 0
-    wakeful.restart()
+    wakeful.programs["webui"].kill()
+    when_stopped = failure_of(wakeful.home, "ask", "x")
+    wakeful.start()
+    assert "Start it with `wakeful up`" in when_stopped
     assert wakeful.http.get("/v1/models", headers={"Authorization": f"Bearer {token}"}).status_code == 200
 
 
-def test_ask_fails_with_the_cause(launch, model):
-    wakeful = launch(WAKEFUL_TOKEN=None)
+def test_ask_fails_with_the_cause(wakeful, model):
     assert "check OPENAI_API_KEY" in failure_of(wakeful.home, "ask", model.on("x", Refusal(401)))
     assert "refuses the token" in failure_of(wakeful.home, "ask", "x", WAKEFUL_TOKEN="wrong")
     assert "is not Wakeful" in failure_of(wakeful.home, "ask", "x", WAKEFUL_URL=model.url)
-    wakeful.programs["webui"].kill()
-    assert "Start it with `wakeful up`" in failure_of(wakeful.home, "ask", "x")
+
+
+async def test_silence_and_a_tls_failure_are_not_taken_for_a_stopped_wakeful(tmp_path, wakeful):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        async with connect(Settings(home=tmp_path, url=f"http://127.0.0.1:{silent.getsockname()[1]}")) as client:
+            with pytest.raises(UnavailableError, match=r"did not answer in 0\.1 s"):
+                await client.request("GET", "status", patience_s=0.1)
+    async with connect(Settings(home=tmp_path, url=f"https://127.0.0.1:{wakeful.port}")) as client:
+        with pytest.raises(WakefulError, match=r"TLS with .* failed: .*SSL"):
+            await client.request("GET", "status")
+
+
+def test_a_new_key_is_on_the_disk_before_it_is_used(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(os.fstat(descriptor).st_ino))
+    ensure_encryption_key(Settings(home=tmp_path))
+    assert synced == [(tmp_path / "encryption-key").stat().st_ino, tmp_path.stat().st_ino]
+
+
+def test_what_composes_first_step_writes_is_on_the_disk(tmp_path, monkeypatch):
+    for volume in ("nats", "redis", "qdrant", "neo4j", *SERVICES):
+        (tmp_path / volume).mkdir()
+    synced = set()
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.add(os.fstat(descriptor).st_ino))
+    runpy.run_path(str(ROOT / "infra/init.py"))["write_configuration"](tmp_path)
+    assert synced == {path.stat().st_ino for path in tmp_path.rglob("*")}
 
 
 def test_shutdown_ends_open_streams_quietly(launch, model):

@@ -15,6 +15,7 @@ from tests.support.model import Refusal, call
 from tests.support.processes import Program, free_port, is_alive, until
 from tests.support.servers import PASSWORD
 from tests.support.wakeful import COMMAND, KEY, SERVICES, TOKEN, Wakeful, clean_environment
+from wakeful_cli.doctor.environment import examine_settings, public_settings
 from wakeful_cli.doctor.folder import examine_folder
 from wakeful_cli.doctor.models import examine_models
 from wakeful_cli.doctor.services import split_off_sandbox
@@ -207,6 +208,11 @@ def test_free_space(tmp_path, monkeypatch, free_mib, state):
     usage = shutil.disk_usage(tmp_path)._replace(free=free_mib * 2**20)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     assert [each.state for each in examine_folder(tmp_path)] == [state]
+
+
+def test_the_time_zone_goes_by_the_name_of_its_variable():
+    settings, _ = examine_settings({"TZ": "Asia/Tokyo"})
+    assert public_settings(settings) == {"TZ": "Asia/Tokyo"}
 
 
 def test_a_file_in_place_of_the_data_folder(tmp_path):

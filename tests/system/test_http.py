@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.wakeful import TOKEN
 
+WAYS = ["embedded"]
 OPEN = {"/healthz", "/api/v1/sign-in"}
 
 
@@ -107,6 +108,12 @@ def test_a_large_body_of_unknown_length_is_refused_too(wakeful):
 
 def test_a_delete_does_not_ignore_a_user_in_its_body(wakeful):
     assert "no body" in wakeful.http.request("DELETE", "/api/v1/memory/documents/x", json={"user": "guest"}).text
+
+
+def test_every_time_is_in_iso_8601(wakeful):
+    for shape, schema in wakeful.api("GET", "openapi.json")["components"]["schemas"].items():
+        for name, field in schema.get("properties", {}).items():
+            assert "date-time" in json.dumps(field) or not re.search("(^|_)at$", name), (shape, name)
 
 
 def test_an_unknown_message_is_404(wakeful):

@@ -11,6 +11,8 @@ from tests.support.model import Refusal, say
 from tests.support.processes import until
 from tests.support.wakeful import TOKEN, unique
 
+WAYS = ["embedded"]
+
 
 @pytest.fixture
 def client(wakeful):

@@ -1,10 +1,9 @@
-"""Signing in, the first run, the settings and the chat, in a real browser."""
+"""Signing in, the first run and the chat, in a real browser."""
 
 import io
 import json
 import re
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from PIL import Image
@@ -28,21 +27,6 @@ def browser():
 def page(browser, embedded):
     with open_page(browser, embedded) as page:
         yield page
-
-
-@pytest.fixture
-def ollama_url():
-    class TwoModels(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.send_header("Content-Type", "application/json")
-            self.end_headers()
-            self.wfile.write(json.dumps({"models": [{"name": "small:1b"}, {"name": "large:9b"}]}).encode())
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), TwoModels) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
 
 
 def field(page, label):
@@ -107,23 +91,6 @@ def test_a_newcomer_gets_from_the_link_to_an_answer_which_outlasts_a_restart(bro
         expect(reply_to(page, "hello")).to_have_text("after the restart")
         expect(page.get_by_text("Reconnecting")).to_be_hidden()
         assert wakeful.api("GET", "settings")["time_zone"] == "Europe/Lisbon"
-
-
-def test_settings_list_local_models_and_lock_what_the_environment_sets(browser, launch, model, ollama_url):
-    wakeful = launch(TZ="Asia/Shanghai")
-    wakeful.api("PUT", "providers/ollama", {"base_url": ollama_url})
-    with open_page(browser, wakeful, "settings") as page:
-        expect(field(page, "Time zone")).to_be_disabled()
-        page.get_by_role("radio", name="OpenAI Locked").check()
-        expect(page.get_by_text("the environment sets OPENAI_API_KEY")).to_be_visible()
-
-        page.get_by_role("radio", name="Ollama").check()
-        press(page, "large:9b")
-        expect(field(page, "Model")).to_have_value("large:9b")
-
-        field(page, "API key").fill("meant for this server only")
-        press(page, "Connect")
-        expect_wrong(page, "Address", "Give the server's address")
 
 
 def test_signing_in_by_token_in_chinese_on_a_dark_phone(browser, embedded):

@@ -1,4 +1,8 @@
-"""The other roles' models and the daily cap, on the Settings page."""
+"""The Settings page, in a real browser."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect
@@ -6,13 +10,46 @@ from playwright.sync_api import expect
 from tests.support.browser import chromium, open_page
 from tests.support.model import Attempts, Refusal, say
 
-SETTINGS = {"WAKEFUL_DISTIL_MODEL": "openai/thorough", "WAKEFUL_DAILY_CAP_USD": 2.5}
+SETTINGS = {"WAKEFUL_DISTIL_MODEL": "openai/thorough", "WAKEFUL_DAILY_CAP_USD": 2.5, "TZ": "Asia/Shanghai"}
 
 
 @pytest.fixture(scope="module")
 def browser():
     with chromium() as browser:
         yield browser
+
+
+@pytest.fixture
+def ollama_url():
+    class TwoModels(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "application/json")
+            self.end_headers()
+            self.wfile.write(json.dumps({"models": [{"name": "small:1b"}, {"name": "large:9b"}]}).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), TwoModels) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_settings_list_local_models_and_lock_what_the_environment_sets(browser, embedded, ollama_url):
+    embedded.api("PUT", "providers/ollama", {"base_url": ollama_url})
+    with open_page(browser, embedded, "settings") as page:
+        expect(page.get_by_label("Time zone", exact=True)).to_be_disabled()
+        page.get_by_role("radio", name="OpenAI Locked").check()
+        expect(page.get_by_text("the environment sets OPENAI_API_KEY")).to_be_visible()
+
+        page.get_by_role("radio", name="Ollama").check()
+        page.get_by_role("button", name="large:9b", exact=True).click()
+        expect(page.get_by_label("Model", exact=True)).to_have_value("large:9b")
+
+        page.get_by_label("API key", exact=True).fill("meant for this server only")
+        page.get_by_role("button", name="Connect", exact=True).click()
+        address = page.get_by_label("Address", exact=True)
+        expect(address).to_have_accessible_description("Give the server's address.")
+        expect(address).to_have_attribute("aria-invalid", "true")
 
 
 def test_the_triage_model_is_kept_only_if_it_answers(browser, embedded, model):

@@ -10,6 +10,7 @@ from tests.support.processes import until
 from tests.support.two_towers import picture
 from tests.support.wakeful import TOKEN, unique
 
+WAYS = ["embedded"]
 TOYS = """
     @plugin.tool(guests=True)
     def roll() -> str:
@@ -132,7 +133,7 @@ def test_the_time_zone_is_saved_unless_the_environment_sets_it(launch):
     assert " JST" in prompt_for(wakeful, "time?")
     wakeful.environment["TZ"] = "UTC"
     wakeful.restart()
-    assert wakeful.api("GET", "settings") == {"time_zone": "UTC", "locked": True}
+    assert wakeful.api("GET", "settings") == {"time_zone": "UTC", "from_environment": ["time_zone"]}
     assert " UTC" in prompt_for(wakeful, "time now?")
     assert wakeful.http.put("/api/v1/settings", json={"time_zone": "Asia/Tokyo"}).status_code == 409
 
@@ -144,9 +145,7 @@ def test_a_model_can_be_tried(wakeful):
     }
 
 
-def test_guessing_at_the_sign_in_is_slowed_down(launch):
-    wakeful = launch()
-
+def test_guessing_at_the_sign_in_is_slowed_down(wakeful):
     def sign_in(token):
         return httpx2.post(f"{wakeful.url}/api/v1/sign-in", json={"token": token}, trust_env=False)
 

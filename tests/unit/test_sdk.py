@@ -9,7 +9,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import Meta
 
-from wakeful_sdk import NotConfiguredError, Plugin, ToolContext, channel_name, decode_text, require_libraries, write_whole
+from wakeful_sdk import (
+    NotConfiguredError,
+    Plugin,
+    ToolContext,
+    channel_name,
+    decode_text,
+    require_libraries,
+    write_whole,
+)
 
 
 def test_a_decorated_function_is_still_a_plain_function():

@@ -97,6 +97,10 @@ class Client:
                 if is_raw and response.ok:
                     return await response.read()
                 reply = None if response.status == HTTPStatus.NO_CONTENT else await response.json()
+        except aiohttp.ClientSSLError as error:
+            raise WakefulError(f"TLS with {self._url} failed: {error.__cause__}. Check WAKEFUL_URL.") from None
+        except aiohttp.SocketTimeoutError:
+            raise UnavailableError(f"The Wakeful at {self._url} did not answer in {patience_s:g} s.") from None
         except (aiohttp.ContentTypeError, ValueError):
             raise WakefulError(f"What answers at {self._url} is not Wakeful. Check WAKEFUL_URL.") from None
         except (aiohttp.ClientError, TimeoutError):

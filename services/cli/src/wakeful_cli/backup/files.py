@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from wakeful_cli.backup.archive import DamagedError
@@ -12,25 +12,26 @@ FOLDERS = ("plugins", "installed", "adapters", "persona", "data", "workspace")
 PERSONA = "persona.md"
 ROOTS = (*FOLDERS, PERSONA)
 _CHUNK_BYTES = 1 << 20
+_CACHE_TAG, _CACHE_SIGNATURE = "CACHEDIR.TAG", b"Signature: 8a477f597d28d172789f06886806bc55"
 
 
-def paths_under(root: Path) -> Iterator[Path]:
+def paths_under(root: Path, is_left_out: Callable[[Path], bool] = lambda _: False) -> Iterator[Path]:
     """Each folder before what is in it. No link is followed: a plugin could make one to a key."""
     pending = [root] if root.is_dir() else []
     while pending:
         for path in sorted(pending.pop().iterdir()):
-            if path.name != "__pycache__":
+            if path.name != "__pycache__" and not is_left_out(path):
                 yield path
                 if stat.S_ISDIR(path.lstat().st_mode):
                     pending.append(path)
 
 
 def read_files(home: Path) -> Iterator[Member]:
-    """Sockets and pipes are passed over."""
+    """Caches, sockets and pipes are passed over."""
     if (home / PERSONA).is_file():
         yield from _read_file(home / PERSONA, PERSONA.encode())
     for root in FOLDERS:
-        for path in paths_under(home / root):
+        for path in paths_under(home / root, _is_cache):
             name, mode = os.fsencode(path.relative_to(home)), path.lstat().st_mode
             if stat.S_ISLNK(mode):
                 yield Link(name, os.fsencode(path.readlink()))
@@ -38,6 +39,15 @@ def read_files(home: Path) -> Iterator[Member]:
                 yield Folder(name)
             elif stat.S_ISREG(mode):
                 yield from _read_file(path, name)
+
+
+def _is_cache(path: Path) -> bool:
+    """By the Cache Directory Tagging Specification: a folder that says that its content can be made again."""
+    tag = path / _CACHE_TAG
+    if path.is_symlink() or tag.is_symlink() or not tag.is_file():
+        return False
+    with tag.open("rb") as file:
+        return file.read(len(_CACHE_SIGNATURE)) == _CACHE_SIGNATURE
 
 
 def _read_file(path: Path, name: bytes) -> Iterator[Member]:

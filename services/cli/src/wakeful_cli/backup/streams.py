@@ -1,6 +1,5 @@
 """Where an archive goes to and comes from: a file, or `-`."""
 
-import os
 import shutil
 import sys
 import tempfile
@@ -11,8 +10,7 @@ from typing import IO
 
 from wakeful_cli.backup.files import ROOTS
 from wakeful_cli.backup.placing import ASIDE
-from wakeful_cli.home import prepare_home
-from wakeful_common.disk import sync
+from wakeful_cli.home import prepare_home, writing_privately
 from wakeful_common.errors import InvalidError
 
 
@@ -26,15 +24,8 @@ def writing(name: str, home: Path) -> Iterator[IO[bytes]]:
     path = _outside_the_files(name, home)
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise InvalidError(f"{name} is not the name of a file in a folder that exists.")
-    descriptor, draft = tempfile.mkstemp(prefix=".wakeful-backup-", dir=path.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            os.fsync(descriptor)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-    sync(path.parent)
+    with writing_privately(path) as file:
+        yield file
 
 
 @contextmanager

@@ -12,7 +12,11 @@ from wakeful_common.errors import InvalidError
 from wakeful_common.logs import redact
 from wakeful_common.settings import Settings, address_of, variable_of
 
-_FIELDS = {f"WAKEFUL_{each.name.upper()}": each for each in msgspec.structs.fields(Settings)}
+_FIELDS = {
+    "TZ" if each.name == "system_time_zone" else f"WAKEFUL_{each.name.upper()}": each
+    for each in msgspec.structs.fields(Settings)
+    if each.name != "providers"
+}
 _LOCATING = ("WAKEFUL_HOME", "WAKEFUL_URL")  # with their defaults, another Wakeful would be examined
 _SECRET = re.compile(r"TOKEN$|KEY$|PASS|SECRET")
 
@@ -36,7 +40,7 @@ def public_settings(settings: Settings) -> dict[str, str]:
     values = {
         variable: getattr(settings, field.name)
         for variable, field in _FIELDS.items()
-        if field.name not in ("home", "providers", "url", "token") and getattr(settings, field.name) != field.default
+        if field.name not in ("home", "url", "token") and getattr(settings, field.name) != field.default
     }
     for name, provider in settings.providers.items():
         values[f"{variable_of(name)}_API_KEY"] = provider.api_key
@@ -58,7 +62,7 @@ def _shown(variable: str, value: str) -> str:
 
 def _misspellings(environment: Mapping[str, str]) -> list[Finding]:
     known = [*_FIELDS, "WAKEFUL_PORT"]
-    endings = [each.removeprefix("WAKEFUL_") for each in known]
+    endings = [each.removeprefix("WAKEFUL_") for each in known if each != "TZ"]
     return [
         warning("settings", f"{name} is not a setting, so it does nothing.", f"Did you mean WAKEFUL_{meant}?")
         for name in sorted(environment)

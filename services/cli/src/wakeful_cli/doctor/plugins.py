@@ -5,12 +5,11 @@ import warnings
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from wakeful_cli.client import Client
 from wakeful_cli.doctor.findings import Finding, fault, ok, warning
 from wakeful_cli.doctor.last_good import Plugin, plugins_of
-from wakeful_cli.plugins.status import command_for, ungranted
+from wakeful_cli.plugins.api import PluginApi
+from wakeful_cli.plugins.status import advice_on, command_for
 from wakeful_common.errors import InvalidError
 from wakeful_common.limits import MIB
 from wakeful_common.messages import PluginState
@@ -25,7 +24,7 @@ class Survey(NamedTuple):
 
 
 async def survey_running(client: Client) -> Survey:
-    states = msgspec.convert((await client.request("GET", "plugins"))["plugins"], list[PluginState])
+    states = await PluginApi(client).states()
     return Survey([_finding_of(state) for state in states], plugins_of(states))
 
 
@@ -73,6 +72,5 @@ def _finding_of(state: PluginState) -> Finding:
         fix = f"Read `{command_for(state, 'logs')}`, correct it, and run `{command_for(state, 'restart')}`."
         return kind(subject, state.error or f"It is {state.state}.", fix)
     if state.needs and state.origin != "bundled":  # most bundled ones are never set up, and need not be
-        command = "grant" if ungranted(state) else "set" if "setting" in state.needs else "restart"
-        return warning(subject, f"It needs {state.needs.rstrip('.')}.", f"Run `{command_for(state, command)}`.")
+        return warning(subject, f"It needs {state.needs.rstrip('.')}.", advice_on(state))
     return ok(subject, f"{state.version} {state.state}".strip())

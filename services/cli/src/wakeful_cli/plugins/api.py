@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -10,11 +11,17 @@ import msgspec
 from wakeful_cli.client import Client, connect
 from wakeful_cli.screen import show
 from wakeful_common.errors import NotFoundError
-from wakeful_common.messages import LogLine, PluginSettings, PluginState
+from wakeful_common.messages import PluginSettings, PluginState
 from wakeful_common.settings import Settings
 
 _CHANGE_PATIENCE_S = 200  # longer than the server's own, so that its answer is the one shown
 _POLL_S = 0.5
+
+
+class LogLine(msgspec.Struct, frozen=True):
+    number: int
+    at: datetime
+    text: str
 
 
 class PluginApi:
@@ -23,8 +30,11 @@ class PluginApi:
     def __init__(self, client: Client) -> None:
         self._client = client
 
+    async def listing(self) -> list[dict[str, Any]]:
+        return list((await self._client.request("GET", "plugins"))["plugins"])
+
     async def states(self) -> list[PluginState]:
-        return msgspec.convert((await self._client.request("GET", "plugins"))["plugins"], list[PluginState])
+        return list(map(_state_of, await self.listing()))
 
     async def find(self, name: str) -> PluginState | None:
         return next((state for state in await self.states() if state.name == name), None)
@@ -63,7 +73,7 @@ class PluginApi:
         return msgspec.convert(reply["lines"], list[LogLine])
 
     async def _change(self, method: str, path: str, body: object = None) -> PluginState:
-        state = msgspec.convert(await self._client.request(method, path, body, _CHANGE_PATIENCE_S), PluginState)
+        state = _state_of(await self._client.request(method, path, body, _CHANGE_PATIENCE_S))
         if state.state == "starting":
             show(f"{state.name} is still loading, or installing its dependencies. Ctrl-C leaves it to carry on.")
         while state.state == "starting":
@@ -78,6 +88,12 @@ def run_with_api(settings: Settings, work: Callable[[PluginApi], Awaitable[None]
             await work(PluginApi(client))
 
     asyncio.run(connected())
+
+
+def _state_of(fields: dict[str, Any]) -> PluginState:
+    """The route gives its time in ISO 8601, and the kernel's type holds seconds."""
+    at = fields["last_success_at"]
+    return msgspec.convert(fields | {"last_success_at": at and datetime.fromisoformat(at).timestamp()}, PluginState)
 
 
 def _unknown(name: str) -> NotFoundError:

@@ -132,7 +132,7 @@ def revoke(
     name: _Name,
     capabilities: Annotated[list[str] | None, typer.Argument(help="With none, every grant is taken back.")] = None,
     tool_override: Annotated[
-        bool, typer.Option("--tool-override", help="Stop it replacing other plugins' tools.")
+        bool, typer.Option("--allow-tool-override", help="Take back its right to replace other plugins' tools.")
     ] = False,
 ) -> None:
     """Take grants back."""

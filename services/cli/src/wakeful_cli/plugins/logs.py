@@ -1,13 +1,11 @@
 """`logs`."""
 
 import asyncio
-import time
 from contextlib import suppress
 
-from wakeful_cli.plugins.api import PluginApi
+from wakeful_cli.plugins.api import LogLine, PluginApi
 from wakeful_cli.screen import show
 from wakeful_common.errors import UnavailableError
-from wakeful_common.messages import LogLine
 
 _POLL_S = 0.25
 
@@ -15,7 +13,7 @@ _POLL_S = 0.25
 async def print_log(api: PluginApi, name: str, follow: bool) -> None:
     lines, last = await api.log(name, after=0), None
     while True:
-        show(*(f"{time.strftime('%Y-%m-%d %H:%M:%S', time.localtime(line.at))}  {line.text}" for line in lines))
+        show(*(f"{line.at.astimezone():%Y-%m-%d %H:%M:%S}  {line.text}" for line in lines))
         if not follow:
             return
         last, lines = lines[-1] if lines else last, []

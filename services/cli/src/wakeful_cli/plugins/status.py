@@ -4,8 +4,6 @@ import json
 import shlex
 import textwrap
 
-import msgspec
-
 from wakeful_cli.plugins.api import PluginApi
 from wakeful_cli.screen import columns, one_line, show
 from wakeful_common.errors import WakefulError
@@ -15,10 +13,9 @@ _TOOLS_LIMIT_CHARS = 60
 
 
 async def list_plugins(api: PluginApi, as_json: bool) -> None:
-    states = await api.states()
     if as_json:
-        print(json.dumps(msgspec.to_builtins(states), indent=2))  # in ASCII, so with no terminal escapes
-    elif not states:
+        print(json.dumps(await api.listing(), indent=2))  # in ASCII, so with no terminal escapes
+    elif not (states := await api.states()):
         show("There are no plugins. `wakeful plugin new NAME` starts one.")
     else:
         heading, *rows = columns([("NAME", "VERSION", "STATE", "ORIGIN", "TOOLS"), *map(_row_of, states)])
@@ -61,15 +58,16 @@ def _row_of(state: PluginState) -> tuple[str, ...]:
 def _remarks_on(state: PluginState) -> list[str]:
     remarks = [f"Error: {state.error}"] if state.error else []
     if state.needs:
-        remarks.append(f"It needs {state.needs.rstrip('.')}.{_advice_on(state)}")
+        remarks.append(f"It needs {state.needs.rstrip('.')}. {advice_on(state)}")
     if state.shadows:
         remarks.append(f"It is used in place of the {state.shadows} plugin of that name.")
     return remarks
 
 
-def _advice_on(state: PluginState) -> str:
+def advice_on(state: PluginState) -> str:
+    """For a plugin that needs something."""
     if ungranted(state):
-        return f" Run `{command_for(state, 'grant')}`."
+        return f"Run `{command_for(state, 'grant')}`."
     if "setting" in (state.needs or ""):
-        return f" Run `{command_for(state, 'set')}`."
-    return f" Once it has that, run `{command_for(state, 'restart')}`."
+        return f"Run `{command_for(state, 'set')}`."
+    return f"Once it has that, run `{command_for(state, 'restart')}`."

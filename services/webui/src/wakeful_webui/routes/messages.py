@@ -40,7 +40,7 @@ class NewMessage(Saying):
 
 
 class Usage(BaseModel):
-    """Summed over a message's model requests. `cost_usd` leaves out the unpriced ones."""
+    """Summed over model requests. `cost_usd` leaves out the unpriced ones."""
 
     requests: int
     input_tokens: int

@@ -16,6 +16,7 @@ from wakeful_common.messages import Empty, ProviderOrigin, Role
 from wakeful_common.settings import Settings
 from wakeful_sdk import ChatMessage
 from wakeful_webui.routes import Body, Name
+from wakeful_webui.routes.messages import Usage
 
 _Line = Annotated[str, Field(min_length=1, max_length=2000)]
 _TRIAL, _TRIAL_TIMEOUT_S = "Say hello in a few words.", 90
@@ -78,19 +79,10 @@ class Details(Body):
     prices: Prices | None = None
 
 
-class Spent(BaseModel):
-    requests: int
-    input_tokens: int
-    output_tokens: int
-    cached_tokens: int
-    cost_usd: float
-    unpriced_requests: int
-
-
 class Day(BaseModel):
     day: date
-    total: Spent
-    models: dict[str, Spent]
+    total: Usage
+    models: dict[str, Usage]
 
 
 class UsageReport(BaseModel):

@@ -1,5 +1,6 @@
 """Managing plugins."""
 
+from datetime import datetime
 from http import HTTPStatus
 from typing import Annotated, Any
 
@@ -34,7 +35,7 @@ class Plugin(BaseModel):
     granted: list[str]
     allow_tool_override: bool
     restarts: int
-    last_success_at: float | None
+    last_success_at: datetime | None
 
 
 class Plugins(BaseModel):
@@ -48,7 +49,7 @@ class Download(Body):
 
 class LogLine(BaseModel):
     number: int
-    at: float
+    at: datetime
     text: str
 
 

@@ -83,7 +83,7 @@ class Scheduler(BaseModel):
 
 class Preferences(BaseModel):
     time_zone: str | None
-    locked: bool
+    from_environment: list[str]
 
 
 class NewPreferences(Body):
@@ -128,10 +128,14 @@ def view_routes(bus: Bus) -> APIRouter:
 
     @router.get("/settings")
     async def read_settings() -> Preferences:
-        return Preferences(**msgspec.structs.asdict(await bus.call(messages.PREFERENCES, Empty())))
+        return _described(await bus.call(messages.PREFERENCES, Empty()))
 
     @router.put("/settings")
     async def save_settings(body: NewPreferences) -> Preferences:
-        return Preferences(**msgspec.structs.asdict(await bus.call(messages.SET_TIME_ZONE, body.time_zone)))
+        return _described(await bus.call(messages.SET_TIME_ZONE, body.time_zone))
 
     return router
+
+
+def _described(kept: messages.Preferences) -> Preferences:
+    return Preferences(time_zone=kept.time_zone, from_environment=["time_zone"] if kept.locked else [])

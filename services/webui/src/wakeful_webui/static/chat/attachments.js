@@ -9,7 +9,7 @@ const REFERENCE_LINE = /^\[([\w.+-]+\/[\w.+-]+) ([0-9a-f]{16})\]$/gm;
 const PICTURE = /^image\/(png|jpeg|gif|webp)$/;
 const LIMIT_MIB = 50;
 
-const t = words({ tooLarge: ["It is over the limit of {limit} MB.", "超过了 {limit} MB 的上限。"] });
+const t = words({ tooLarge: ["It is over the limit of {limit} MiB.", "超过了 {limit} MiB 的上限。"] });
 
 const names = new Map(); // by reference, for the files sent from this tab
 

@@ -54,6 +54,16 @@ export function useLoad(source, inputs = []) {
   return { ...state, reload };
 }
 
+/** Calls `reload` again and again while the tab is in view, for what makes no event. */
+export function useRefresh(reload, everyMs) {
+  const newest = useRef();
+  newest.current = reload;
+  useEffect(() => {
+    const timer = setInterval(() => document.hidden || newest.current(), everyMs);
+    return () => clearInterval(timer);
+  }, [everyMs]);
+}
+
 /** Gives `{run, busy, error}`. `run` calls `action`, and `error` is what that last threw. */
 export function useAction(action) {
   const [state, setState] = useState({ busy: false, error: null });

@@ -1,5 +1,5 @@
-import { api, useAction, useLoad } from "../lib/api.js";
-import { Button, Card, confirm, html, Notice, Page, useEffect } from "../lib/ui.js";
+import { api, useAction, useLoad, useRefresh } from "../lib/api.js";
+import { Button, Card, confirm, html, Notice, Page } from "../lib/ui.js";
 import { Strangers } from "./people-pairing.js";
 import { Members } from "./people-members.js";
 import { t } from "./people-words.js";
@@ -41,10 +41,7 @@ const GuestsRights = () => html`
 
 export default function People() {
   const [people, approvals] = [useLoad("people"), useLoad("approvals")];
-  useEffect(() => {
-    const timer = setInterval(() => document.hidden || [people.reload(), approvals.reload()], REFRESH_MS);
-    return () => clearInterval(timer);
-  }, []);
+  useRefresh(() => [people.reload(), approvals.reload()], REFRESH_MS);
   return html`
     <${Page} title=${t("title")} lead=${t("lead")}>
       <${Notice} tone="bad">${people.error ?? approvals.error}<//>

@@ -15,7 +15,7 @@ function Offers({ plugin }) {
     <dl class="terms fine">
       ${offers.map(([kind, list]) => html`<dt>${t(kind)}</dt><dd class="row">${names(list)}</dd>`)}
       <dt>${t("lastSuccess")}</dt>
-      <dd>${plugin.last_success_at ? formatTime(plugin.last_success_at * 1000) : t("never")}</dd>
+      <dd>${plugin.last_success_at ? formatTime(plugin.last_success_at) : t("never")}</dd>
       <dt>${t("restarts")}</dt><dd>${plugin.restarts}</dd>
       ${plugin.shadows && html`<dt>${t("shadows")}</dt><dd>${t(plugin.shadows)}</dd>`}
     </dl>

@@ -1,6 +1,6 @@
-import { useLoad } from "../lib/api.js";
+import { useLoad, useRefresh } from "../lib/api.js";
 import { locale } from "../lib/i18n.js";
-import { html, Notice, useEffect, useLayoutEffect, useMemo, useRef } from "../lib/ui.js";
+import { html, Notice, useLayoutEffect, useMemo, useRef } from "../lib/ui.js";
 import { t } from "./plugins-words.js";
 
 const REFRESH_MS = 2000;
@@ -10,13 +10,10 @@ export function Log({ name }) {
   // Whole, since line numbers start again with the kernel.
   const { data, error, reload } = useLoad(`plugins/${name}/logs`);
   const [view, isFollowing] = [useRef(), useRef(true)];
-  useEffect(() => {
-    const timer = setInterval(() => document.hidden || reload(), REFRESH_MS);
-    return () => clearInterval(timer);
-  }, [reload]);
+  useRefresh(reload, REFRESH_MS);
   const text = useMemo(() => {
     const clock = new Intl.DateTimeFormat(locale(), { timeStyle: "medium" });
-    return data?.lines.map((line) => `${clock.format(line.at * 1000)}  ${line.text}`).join("\n");
+    return data?.lines.map((line) => `${clock.format(new Date(line.at))}  ${line.text}`).join("\n");
   }, [data]);
   useLayoutEffect(() => {
     if (isFollowing.current) view.current?.scrollTo(0, view.current.scrollHeight);

@@ -1,5 +1,5 @@
-import { useLoad } from "../lib/api.js";
-import { Button, Card, Empty, html, Notice, Page, useEffect, useState } from "../lib/ui.js";
+import { useLoad, useRefresh } from "../lib/api.js";
+import { Button, Card, Empty, html, Notice, Page, useState } from "../lib/ui.js";
 import { Backends } from "./plugins-backends.js";
 import { PluginEntry } from "./plugins-entry.js";
 import { Install } from "./plugins-install.js";
@@ -15,10 +15,7 @@ export default function Plugins() {
   const [opened, setOpened] = useState(null);
   const [isInstalling, setInstalling] = useState(false);
   const reload = () => Promise.all([plugins.reload(), backends.reload()]);
-  useEffect(() => {
-    const timer = setInterval(() => document.hidden || reload(), REFRESH_MS);
-    return () => clearInterval(timer);
-  }, []);
+  useRefresh(reload, REFRESH_MS);
 
   async function installed(plugin) {
     await plugins.reload();

@@ -1,4 +1,4 @@
-import { api, useAction, useEvents, useLoad } from "../lib/api.js";
+import { api, useAction, useEvents, useLoad, useRefresh } from "../lib/api.js";
 import { Badge, Button, Card, confirm, Empty, html, Notice, Page, useEffect, useRef } from "../lib/ui.js";
 import { Task } from "./scheduler-task.js";
 import { Timeline } from "./scheduler-timeline.js";
@@ -16,10 +16,8 @@ function useLiveReload(reload) {
       reload();
     }, THROTTLE_MS);
   });
-  useEffect(() => {
-    const timer = setInterval(() => document.hidden || reload(), QUIET_REFRESH_MS);
-    return () => [timer, pending.current].forEach(clearTimeout);
-  }, []);
+  useRefresh(reload, QUIET_REFRESH_MS);
+  useEffect(() => () => clearTimeout(pending.current), []);
 }
 
 function Lane({ name, tasks, count = tasks.length, onStop }) {

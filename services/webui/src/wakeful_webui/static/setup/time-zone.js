@@ -16,7 +16,8 @@ export function TimeZone({ action, disabled, onDone }) {
   const settings = useLoad("settings");
   const [typed, setTyped] = useState(null);
   const [savedZone, setSavedZone] = useState(null);
-  const { time_zone: current, locked } = settings.data ?? {};
+  const current = settings.data?.time_zone;
+  const locked = settings.data?.from_environment.includes("time_zone");
   const zone = typed ?? current ?? Intl.DateTimeFormat().resolvedOptions().timeZone;
   const save = useAction(async (event) => {
     event.preventDefault();
