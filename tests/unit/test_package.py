@@ -19,8 +19,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wakeful_sdk import _package
-from wakeful_sdk._package import INDEX, PACKED_LIMIT_BYTES, PackageError, build, unpack
+from wakeful_sdk._package import INDEX, PACKED_LIMIT_BYTES, PackageError, build, packing, rules, unpack, unpacking
 
 BASE = {"plugin.py": b"code", "plugin.toml": b""}
 
@@ -184,9 +183,14 @@ def test_the_folder_entries_of_other_zip_tools_are_accepted(tmp_path):
 )
 def test_limits_hold_to_the_file_and_the_byte(tmp_path, monkeypatch, limit, exactly, cause):
     source = write(tmp_path / "dice", BASE | {"z": b"extra"})
-    monkeypatch.setattr(_package, limit, exactly)
+
+    def set_limit(value):
+        for module in (rules, packing, unpacking):
+            monkeypatch.setattr(module, limit, value, raising=False)
+
+    set_limit(exactly)
     data = build(source).data
-    monkeypatch.setattr(_package, limit, exactly - 1)
+    set_limit(exactly - 1)
     for attempt in (lambda: build(source), lambda: unpack(data, tmp_path / "out")):
         with pytest.raises(PackageError, match=f"'z' .*{cause}"):
             attempt()
