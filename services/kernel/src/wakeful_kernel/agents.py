@@ -10,7 +10,7 @@ from wakeful_kernel.frame import Frame
 from wakeful_kernel.parts import Parts
 from wakeful_kernel.records import Records
 from wakeful_kernel.task import Task
-from wakeful_sdk import Sender
+from wakeful_sdk import Sender, ToolContext
 
 
 class Agents:
@@ -32,6 +32,12 @@ class Agents:
 
     def task(self, message_id: str) -> Task | None:
         return next((agent.tasks[message_id] for agent in self if message_id in agent.tasks), None)
+
+    def caller(self, context: ToolContext) -> Task:
+        """Of one of the kernel's own tools, which end with their task."""
+        task = self.task(context.message_id)
+        assert task
+        return task
 
     def named(self, name: str) -> Agent:
         for agent in self.residents.values():

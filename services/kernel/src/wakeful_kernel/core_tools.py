@@ -14,7 +14,6 @@ from wakeful_kernel.memory.tools import MemoryTools
 from wakeful_kernel.parts import Parts
 from wakeful_kernel.registry import KERNEL, Tool
 from wakeful_kernel.residents import Residents
-from wakeful_kernel.task import Task
 from wakeful_kernel.toolbelt import PAGER, SEARCH, WRAPPER
 from wakeful_sdk import Plugin, ToolContext
 from wakeful_sdk._host import Offered
@@ -32,7 +31,7 @@ class CoreTools:
 
     async def tool_search(self, query: str, context: ToolContext) -> str:
         """Get the schemas of more tools, by names or keywords, to use with tool_call."""
-        task = self._caller(context)
+        task = self._agents.caller(context)
         rights = (context.sender, "triage" if task.is_in_triage else task.agent.reach, task.frame.allowed_tools)
         tools = [tool.spec for tool in self._parts.registry.tools() if tool.is_open_to(*rights) and not tool.is_aid]
         found = tool_search.described(tool_search.search(query, tools), self._parts.settings.tool_preview_chars)
@@ -46,11 +45,11 @@ class CoreTools:
         self, id: str, context: ToolContext, find: str = "", offset: int = 0, raw: bool = False
     ) -> str:
         """Read more of a shortened tool result: the places that hold the text `find`, or else a page from `offset`."""
-        return await outputs.read(self._parts, self._caller(context).frame, id, offset, find, raw)
+        return await outputs.read(self._parts, self._agents.caller(context).frame, id, offset, find, raw)
 
     async def cancel_task(self, id: str, context: ToolContext) -> str:
         """Cancel an unfinished task of this conversation."""
-        if id not in [frame.input.id for frame in self._caller(context).unfinished_work()]:
+        if id not in [frame.input.id for frame in self._agents.caller(context).unfinished_work()]:
             raise NotFoundError(f"this conversation has no unfinished task {id!r}")
         stopped = await self._agents.stop(StopRequest(context.sender, id))
         return "Cancelled." if stopped else "It was not cancelled: it is someone else's, or has just ended."
@@ -97,13 +96,8 @@ class CoreTools:
         await self._residents.assign(Assignment(channel, name))
         return "Assigned."
 
-    def _caller(self, context: ToolContext) -> Task:
-        task = self._agents.task(context.message_id)
-        assert task
-        return task
-
     def _rights(self, context: ToolContext) -> list[str] | None:
-        return self._caller(context).frame.allowed_tools
+        return self._agents.caller(context).frame.allowed_tools
 
 
 def _declared(core: CoreTools, memory: MemoryTools) -> list[Offered]:

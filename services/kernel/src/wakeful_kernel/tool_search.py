@@ -3,11 +3,12 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 import msgspec
 
+from wakeful_common.terms import telling_terms, terms_of
 from wakeful_sdk import ToolSpec
 
 RESULT_LIMIT = 5
@@ -16,15 +17,7 @@ _NAME_WEIGHT = 3
 _SHARE_OF_BEST_SCORE = 0.5  # each weak match would cost a schema in every later request
 _K1, _B = 1.2, 0.5
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
-_ENDING = re.compile(r"(?<=\w{3})(?:ings?|ions?|ed|es|e|(?<!s)s)$")
-_DOUBLED = re.compile(r"([a-z])\1$")
-_FILLER = frozenset(
-    {"a", "an", "and", "at", "by", "for", "from", "i", "in", "is", "it", "me", "my", "of", "on", "or", "the", "to"}
-    | {"that", "this", "tool", "with", "的", "了", "我", "一", "个"}
-)
 
 
 def search(query: str, tools: Sequence[ToolSpec]) -> list[ToolSpec]:
@@ -72,14 +65,9 @@ def _prose(tool: ToolSpec) -> str:
 
 @lru_cache(maxsize=2048)
 def _counted(name: str, prose: str) -> Counter[str]:
-    return Counter([*_terms(name)] * _NAME_WEIGHT + [*_terms(prose)])
+    return Counter(_terms(name) * _NAME_WEIGHT + _terms(prose))
 
 
-def _terms(text: str) -> Iterator[str]:
-    """Stems of words; and where a script has no spaces, each character and each pair."""
-    for unspaced, word in _WORD.findall(_HUMP.sub(" ", text).casefold()):
-        if unspaced:
-            yield from (character for character in unspaced if character not in _FILLER)
-            yield from (unspaced[start : start + 2] for start in range(len(unspaced) - 1))
-        elif word not in _FILLER:
-            yield _DOUBLED.sub(r"\1", _ENDING.sub("", word[:-3] + "y" if word.endswith("ies") else word))
+def _terms(text: str) -> list[str]:
+    telling = telling_terms(spaced := _HUMP.sub(" ", text)) - {"tool"}
+    return [term for term in terms_of(spaced) if term in telling]

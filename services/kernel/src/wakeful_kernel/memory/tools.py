@@ -26,7 +26,7 @@ class MemoryTools:
 
     async def memory_remember(self, text: str, context: ToolContext, shared: bool = False) -> str:
         """Keep a fact for later. Write it so that it stands alone. `shared` lets the whole household recall it."""
-        task, parts = self._caller(context), self._parts
+        task, parts = self._agents.caller(context), self._parts
         address = Address(HOUSEHOLD if shared else task.conversation, f"note-{parts.new_id()[:12]}")
         _check_writable(task, address.scope)
         note = Document(
@@ -49,7 +49,7 @@ class MemoryTools:
 
     async def memory_search(self, query: str, context: ToolContext, pictures: bool = False) -> str:
         """Search past conversations, notes and files. `pictures` finds pictures, by a description or a reference."""
-        task, like = self._caller(context), digests_in(query) if pictures else []
+        task, like = self._agents.caller(context), digests_in(query) if pictures else []
         picture = (await self._parts.media.get(context.sender, like[0])).data if like else None
         request = Search(
             readable_from(task.conversation),
@@ -82,7 +82,7 @@ class MemoryTools:
         return "Forgotten."
 
     async def _to_change(self, memory_id: str, context: ToolContext) -> Address:
-        task = self._caller(context)
+        task = self._agents.caller(context)
         for scope in readable_from(task.conversation):
             try:
                 await self._memories.read(address := Address(scope, memory_id))
@@ -92,11 +92,6 @@ class MemoryTools:
             await self._parts.journal.sync(task.frame, Noted(has_forgotten=True))
             return address
         raise NotFoundError(f"there is no memory with the id {memory_id[:200]!r}. memory_search gives ids.")
-
-    def _caller(self, context: ToolContext) -> Task:
-        task = self._agents.task(context.message_id)
-        assert task
-        return task
 
 
 def _check_writable(task: Task, scope: str) -> None:
