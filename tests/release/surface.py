@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from docs.generate import PACKAGES
+from docs.sdk_source import PACKAGES
 from wakeful_cli.main import app
 from wakeful_common.settings import Settings
 from wakeful_webui.credentials import Credentials

@@ -7,8 +7,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from docs import generate
-from docs.generate import ROOT
+from docs import generate, sdk_source
+from docs.sdk_source import ROOT
 
 PAGES = sorted(path.relative_to(ROOT).as_posix() for path in (ROOT / "docs").rglob("*.md"))
 
@@ -40,11 +40,11 @@ def test_the_generated_files_are_fresh():
     assert not stale, "run `make docs`"
 
 
-@pytest.mark.parametrize("package", generate.PACKAGES)
+@pytest.mark.parametrize("package", sdk_source.PACKAGES)
 def test_every_public_name_and_method_has_a_docstring(package):
-    definitions = generate.public_definitions(package)
+    definitions = sdk_source.public_definitions(package)
     assert [each.name for each in definitions] == importlib.import_module(package).__all__
-    members = [member for each in definitions for member in generate.members_of(each)]
+    members = [member for each in definitions for member in sdk_source.members_of(each)]
     methods = [member for member in members if member.name != "__init__"]
     assert [each.name for each in [*definitions, *methods] if not each.doc] == []
 
