@@ -14,8 +14,6 @@ from tests.support.model import call
 from tests.support.processes import Program, free_port, is_alive, until
 from tests.support.wakeful import unique
 from wakeful_kernel.plugins.confine import landlock_abi
-from wakeful_plugins.acp import masking as acp_masking
-from wakeful_plugins.mcp import masking
 from wakeful_plugins.mcp.config import Server
 
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "mcp", "no_proxy": "127.0.0.1"}
@@ -206,7 +204,7 @@ class TestWorkingServers:
         until(lambda: not is_alive(pid), "the last settings' program to end")
 
 
-def test_keys_are_told_by_their_names_and_acp_tells_them_alike():
+def test_keys_are_told_by_their_names():
     server = Server(
         url="https://me:in-the-url@a.test/?api_key=in-the-query",
         headers={"Authorization": "Bearer in-a-header"},
@@ -215,7 +213,6 @@ def test_keys_are_told_by_their_names_and_acp_tells_them_alike():
     )
     assert server.masked("in-the-url in-the-query in-a-header after-a-flag in-a-flag").split() == ["[secret]"] * 5
     assert server.masked(kept := "Ada-Lovelace 1234567 not-a-key") == kept
-    assert Path(masking.__file__).read_text() == Path(acp_masking.__file__).read_text()
 
 
 def test_a_program_that_hangs_is_replaced(embedded):

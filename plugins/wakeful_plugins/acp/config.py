@@ -3,15 +3,14 @@
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from wakeful_sdk import NotConfiguredError
-
-from .masking import Mask
+from wakeful_sdk import KeyMask, NotConfiguredError
 
 _AGENT_LIMIT = 16
 _NAME_LIMIT_CHARS = 40
@@ -40,8 +39,8 @@ class Agent(Struct, dict=True):
         return self.allow if isinstance(self.allow, bool) else kind in self.allow
 
     @cached_property
-    def masked(self) -> Mask:
-        return Mask(self.variables.items(), self.args)
+    def masked(self) -> Callable[[str], str]:
+        return KeyMask(self.variables.items(), self.args).hide
 
 
 def tool_name(agent: str) -> str:

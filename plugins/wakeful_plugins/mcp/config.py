@@ -1,6 +1,7 @@
 """The `mcpServers` JSON. No message quotes it, since it holds keys."""
 
 import json
+from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl, urlsplit
@@ -8,9 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 import msgspec
 from msgspec import Meta, Struct
 
-from wakeful_sdk import NotConfiguredError
-
-from .masking import Mask
+from wakeful_sdk import KeyMask, NotConfiguredError
 
 _SERVER_LIMIT = 32
 
@@ -41,10 +40,10 @@ class Server(Struct, dict=True):
         return {name: value if isinstance(value, str) else json.dumps(value) for name, value in self.env.items()}
 
     @cached_property
-    def masked(self) -> Mask:
+    def masked(self) -> Callable[[str], str]:
         url = urlsplit(self.url or "")
         in_url = [*parse_qsl(url.query), ("password", url.password or "")]
-        return Mask([*self.variables.items(), *self.headers.items(), *in_url], self.args)
+        return KeyMask([*self.variables.items(), *self.headers.items(), *in_url], self.args).hide
 
 
 def read_servers(text: str) -> tuple[dict[str, Server], dict[str, str]]:

@@ -15,6 +15,7 @@ from wakeful_sdk._contexts import (
 from wakeful_sdk._diagnosis import Diagnosis, Finding
 from wakeful_sdk._disk import sync_folder, write_whole
 from wakeful_sdk._errors import KernelError, NotConfiguredError, ToolError, UndeliverableError
+from wakeful_sdk._key_mask import KeyMask
 from wakeful_sdk._libraries import require_libraries
 from wakeful_sdk._link import Pending
 from wakeful_sdk._media import Media
@@ -59,6 +60,7 @@ __all__ = [
     "InjectionOptions",
     "InputChannel",
     "KernelError",
+    "KeyMask",
     "Mandate",
     "Media",
     "Memory",

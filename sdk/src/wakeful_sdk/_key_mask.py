@@ -1,7 +1,4 @@
-"""The keys within an entry of the setting. Wakeful knows the setting only as a whole, and would miss one from it.
-
-Plugins do not import each other, so mcp and acp each hold this file. A test keeps the two the same.
-"""
+"""The keys within the configuration of a program that a plugin starts or calls."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -11,10 +8,13 @@ _SECRET_NAME = re.compile("key|token|secret|pass|auth(?!or(?!i[sz]))|credential|
 _SHORTEST_SECRET_CHARS = 8
 
 
-class Mask:
-    """Hides the values whose names suggest a key: those of `named`, and of the `--options` in `args`."""
+class KeyMask:
+    """Hides the values whose names suggest a key: those of `named`, and of the `--options` in `args`.
 
-    def __init__(self, named: Iterable[tuple[str, str]], args: Sequence[object]) -> None:
+    Wakeful knows a `Secret` setting only as a whole. This is for one that holds several keys among other things.
+    """
+
+    def __init__(self, named: Iterable[tuple[str, str]], args: Sequence[object] = ()) -> None:
         words = list(map(str, args))
         pairs = [*pairwise(words), *(each.partition("=")[::2] for each in words)]
         options = [(name, value) for name, value in pairs if re.fullmatch(r"--[\w-]+", name)]
@@ -22,7 +22,8 @@ class Mask:
         values += [value.partition(" ")[2] for value in values]  # as in "Bearer TOKEN"
         self._secrets = sorted({each for each in values if len(each) >= _SHORTEST_SECRET_CHARS}, key=len, reverse=True)
 
-    def __call__(self, text: str) -> str:
+    def hide(self, text: str) -> str:
+        """Give the text with `[secret]` for each of them that has 8 characters or more."""
         for secret in self._secrets:
             text = text.replace(secret, "[secret]")
         return text
