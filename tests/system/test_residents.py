@@ -132,6 +132,12 @@ def test_compressing_summarises_each_conversation_apart(wakeful, model, clerk, b
     assert [text for _, text in model.seen("a3")[0].transcript[1:]] == ["in short", "a3"]
 
 
+def test_the_model_meets_the_same_limits_as_the_routes(wakeful, clerk):
+    assert "limit is 20,000" in wakeful.use("resident_create", name="wordy", instructions="a " * 10_001)
+    assert "limit is 1,000" in wakeful.use("resident_reclaim", name=clerk, facts=["a fact"] * 1001)
+    assert [each["name"] for each in wakeful.api("GET", "residents")["residents"]] == [clerk]
+
+
 def test_wrong_requests_are_named(wakeful, clerk):
     for path, body, status in [
         ("residents", {"name": clerk}, 409),

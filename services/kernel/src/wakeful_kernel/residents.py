@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from wakeful_common import messages
 from wakeful_common.errors import ConflictError, InvalidError, UnavailableError
+from wakeful_common.limits import PASSAGE_LIMIT_CHARS, RESIDENTS_LIST_LIMIT
 from wakeful_common.messages import (
     Assignment,
     Channel,
@@ -41,6 +42,7 @@ class Residents:
 
     async def create(self, new: NewResident) -> Resident:
         _check_name(new.name)
+        _check_sizes([new.instructions], new.tools or [])
         new = NewResident(new.name, self._parts.secrets.masked(Sender(), new.instructions), new.tools)
         if any(each.name == new.name for each in await self.listing(Empty())):
             raise ConflictError(f"There is already a resident named {new.name!r}.")
@@ -76,6 +78,7 @@ class Residents:
     async def reclaim(self, request: Reclamation) -> Empty:
         """The facts go into the asker's memory. If they cannot, the resident stays."""
         self._agents.named(request.name)
+        _check_sizes(request.facts, request.facts)
         source = f"resident {request.name}"
         facts = [
             Document(id=f"{request.name}/{hashlib.sha256(text.encode()).hexdigest()[:12]}", text=text, source=source)
@@ -156,3 +159,10 @@ def _charter(agent: Agent) -> Charter:
 def _check_name(name: str) -> None:
     if not messages.SLUG.fullmatch(name):
         raise InvalidError(f"The name {name[:70]!r} must be 1 to 64 letters, digits, _ or -.")
+
+
+def _check_sizes(passages: list[str], items: list[str]) -> None:
+    if len(items) > RESIDENTS_LIST_LIMIT:
+        raise InvalidError(f"The list has {len(items):,} items, and the limit is {RESIDENTS_LIST_LIMIT:,}.")
+    if (longest := max(map(len, passages), default=0)) > PASSAGE_LIMIT_CHARS:
+        raise InvalidError(f"A text has {longest:,} characters, and the limit is {PASSAGE_LIMIT_CHARS:,}.")

@@ -9,18 +9,18 @@ from pydantic import BaseModel, Field
 
 from wakeful_common import messages
 from wakeful_common.bus import Bus
-from wakeful_common.limits import WAIT_LIMIT_S
+from wakeful_common.limits import PASSAGE_LIMIT_CHARS, RESIDENTS_LIST_LIMIT, WAIT_LIMIT_S
 from wakeful_common.messages import Empty, Reclamation, ResidentQuery, Status
 from wakeful_sdk import Sender
 from wakeful_webui.routes import Body, Name, Slug
 
-_Passage = Annotated[str, Field(max_length=20_000)]
+_Passage = Annotated[str, Field(max_length=PASSAGE_LIMIT_CHARS)]
 
 
 class NewResident(Body):
     name: Slug
     instructions: _Passage = ""
-    tools: Annotated[list[Name], Field(max_length=1000)] | None = None
+    tools: Annotated[list[Name], Field(max_length=RESIDENTS_LIST_LIMIT)] | None = None
 
 
 class Resident(BaseModel):
@@ -52,7 +52,7 @@ class ResidentReport(Resident):
 
 
 class Facts(Body):
-    facts: Annotated[list[_Passage], Field(max_length=1000)]
+    facts: Annotated[list[_Passage], Field(max_length=RESIDENTS_LIST_LIMIT)]
     user: Name | None = None
 
 
