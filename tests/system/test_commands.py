@@ -25,7 +25,8 @@ from wakeful_common.settings import Settings
 def wakeful(tmp_path_factory, _model_server):
     """With a token of its own making. A test that stops it starts it again."""
     with closing(Wakeful(tmp_path_factory.mktemp("commands"), _model_server, WAKEFUL_TOKEN=None)) as wakeful:
-        wakeful.start().http.headers["Authorization"] = f"Bearer {(wakeful.home / 'token').read_text().strip()}"
+        wakeful.start()
+        wakeful.http.headers["Authorization"] = f"Bearer {(wakeful.home / 'token').read_text().strip()}"
         yield wakeful
 
 

@@ -51,7 +51,7 @@ def test_a_relevant_note_reaches_its_owners_prompt_for_that_turn_alone(wakeful, 
     wakeful.remember(BOILER, BINS, user=user)
     prompt = prompt_for(wakeful, "What is the boiler code?", user=user)
     assert "Note (2026-03-01): The boiler service code is maple-heron." in prompt
-    assert "Tuesday" not in prompt
+    assert "bins" not in prompt
     assert "maple-heron" not in prompt_for(wakeful, "What is the time?", user=user)
 
 
