@@ -57,7 +57,7 @@ class TestLoading:
         ("source", "cause"),
         [
             ("\n1 / 0", r"ZeroDivisionError: division by zero \(plugin.py, line 2\)"),
-            ("\nos._exit(3)", "ended during loading: it exited with status 3"),
+            ("\nos._exit(3)", "ended during loading: it exited with code 3"),
             ("\nplugin.on_start(lambda: {}['x'])", r"start handler failed: KeyError: 'x' \(plugin.py, line 2\)"),
             ("\nplugin.tool(name='a b')(lambda: 1)", "the tool 'a b' was refused: a name is 1 to 64"),
             ("\nplugin.tool(name='cancel_task')(lambda: 1)", "'cancel_task' was refused: that name is Wakeful's own"),
@@ -129,7 +129,7 @@ class TestMisbehaving:
 
     def test_a_crash_fails_the_test_once_and_quotes_the_log(self, tmp_path):
         with Harness(write(tmp_path, "\nplugin.tool(name='die')(lambda: print('bye') or os._exit(7))")) as agent:
-            with pytest.raises(PluginFailure, match="during the tool die: it exited with status 7") as failure:
+            with pytest.raises(PluginFailure, match="during the tool die: it exited with code 7") as failure:
                 agent.call_tool("die")
             assert failure.value.__notes__ == ["The plugin's log ends:\n    bye"]
             with pytest.raises(PluginFailure, match="the plugin has ended"):
@@ -139,7 +139,7 @@ class TestMisbehaving:
         agent = Harness(write(tmp_path, "\nplugin.tool(name='pid')(lambda: os.getpid())"))
         psutil.Process(pid := int(agent.call_tool("pid"))).kill()
         until(lambda: not psutil.pid_exists(pid), "the plugin to die")
-        with pytest.raises(PluginFailure, match="killed by a signal"):
+        with pytest.raises(PluginFailure, match="killed by signal"):
             agent.close()
 
     def test_nothing_is_left_behind(self, tmp_path):

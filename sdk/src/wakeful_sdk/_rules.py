@@ -1,6 +1,7 @@
 """What Wakeful takes from a plugin, and what it refuses. The kernel and the test kit both go by these."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -8,9 +9,11 @@ import msgspec
 from wakeful_sdk import _offers as offers
 from wakeful_sdk import _protocol as protocol
 from wakeful_sdk._contexts import StageContext
+from wakeful_sdk._media import Media
 from wakeful_sdk._signature import MEDIA_SCHEMA
 from wakeful_sdk._types import Event
 
+COMMAND = re.compile(r"\s*/(\w{1,32})(?:@\w+)?(?:\s+|$)")  # group chats add the bot's name, as in /stop@wakeful_bot
 OFFER_LIMIT = 1000
 OFFER_LIMIT_BYTES = 64 * 1024
 BUILT_IN_COMMANDS = (
@@ -109,6 +112,19 @@ def tool_for(channel: offers.OutputChannelOffer) -> offers.ToolOffer:
         parameters={"type": "object", "properties": properties, "additionalProperties": False},
         memory=channel.memory,
     )
+
+
+def carried(channel: offers.OutputChannelOffer, media: Media) -> Media:
+    """Raises ValueError if the channel cannot send it."""
+    if "file" in channel.carries or media.mime.partition("/")[0] in {"image", "audio"} & set(channel.carries):
+        return media
+    raise ValueError(f"nothing was sent: this channel carries {', '.join(channel.carries)}, and not {media.mime}")
+
+
+def route_for(method: str, path: str, routes: Iterable[str]) -> str | None:
+    """The name of the longest that matches."""
+    matches = (name for name in routes if f"{method} {path}/".startswith(f"{name.rstrip('/')}/"))
+    return max(matches, key=len, default=None)
 
 
 def deadlock(level: int, method: str, task_level: int | None, is_exclusive: bool) -> str | None:

@@ -1,6 +1,7 @@
 """The command and the environment that a plugin's process starts with."""
 
 import os
+import signal
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -30,3 +31,9 @@ def environment_for(capabilities: list[str], data: Path, temporary: Path, worksp
     if "workspace" in capabilities:
         own[WORKSPACE_VARIABLE] = str(workspace)
     return {name: os.environ[name] for name in names if name in os.environ} | own
+
+
+def exit_cause(return_code: int) -> str:
+    if return_code >= 0:
+        return f"it exited with code {return_code}"
+    return f"it was killed by signal {-return_code} ({signal.strsignal(-return_code)})"

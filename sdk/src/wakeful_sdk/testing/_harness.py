@@ -1,6 +1,5 @@
 """The object that a test talks to."""
 
-import re
 import tempfile
 import time
 import uuid
@@ -25,6 +24,7 @@ from wakeful_sdk._offers import (
     RouteOffer,
     SkillOffer,
 )
+from wakeful_sdk._rules import COMMAND, route_for
 from wakeful_sdk._types import BackendKind, Event, Outgoing, Request, Response, Sender, ToolCall
 from wakeful_sdk.testing._launch import prepare
 from wakeful_sdk.testing._log import Log, PluginFailure
@@ -36,7 +36,6 @@ from wakeful_sdk.testing._turn import TurnRunner
 
 _Value = TypeVar("_Value")
 
-_COMMAND = re.compile(r"\s*/(\w{1,32})(?:@\w+)?(?:\s+|$)")
 _POLL_EVERY_S = 0.01
 
 
@@ -161,7 +160,7 @@ class Harness:
         if isinstance(model, str):
             raise TypeError(f"model is a list of replies, as in model=[{model!r}]")
         context = ToolContext(message_id=_new_id(), sender=sender or Sender(), channel=channel, extra=dict(extra or {}))
-        named = _COMMAND.match(text)
+        named = COMMAND.match(text)
         if named and (command := self._session.registry.find(CommandOffer, named[1].lower())):
             turn = self._run_command(command, text[named.end() :].strip(), context)
         else:
@@ -198,15 +197,12 @@ class Harness:
         body: bytes = b"",
     ) -> Response:
         """Call the route that serves `path`, which follows `/plugins/NAME`. Raises `ToolError` if that fails."""
-        names, wanted = (
-            [each.name for each in self._session.registry.all(RouteOffer)],
-            f"{method.upper()} {path}",
-        )
-        if not (matches := [name for name in names if f"{wanted}/".startswith(f"{name.rstrip('/')}/")]):
+        routes = [each.name for each in self._session.registry.all(RouteOffer)]
+        if not (route_name := route_for(method.upper(), path, routes)):
             return Response(status=404)
         lowered = {name.lower(): value for name, value in (headers or {}).items()}
         request = Request(method=method.upper(), path=path, query=dict(query or {}), headers=lowered, body=body)
-        route = protocol.RouteRequest(max(matches, key=len), request)
+        route = protocol.RouteRequest(route_name, request)
         result = self._session.call(f"the route {route.name}", protocol.SERVE_ROUTE, route, protocol.RouteResult)
         return Response(result.body, result.status, result.content_type)
 

@@ -16,6 +16,7 @@ from wakeful_sdk._children import kill_trees
 from wakeful_sdk._errors import ToolError, UndeliverableError
 from wakeful_sdk._framing import Body, Fault, Message, frame, parse
 from wakeful_sdk._region import ProtocolError, Region, plan
+from wakeful_sdk._spawning import exit_cause
 from wakeful_sdk._types import Sender
 from wakeful_sdk.testing._launch import Launch
 from wakeful_sdk.testing._log import Log, PluginFailure
@@ -156,7 +157,7 @@ class PluginProcess:
                 for line in filter(bytes.strip, pipe):
                     self.region.check()
                     self._receive(parse(line, [self.region.up]))
-            self._end(_exit_cause(self._child.wait(_GRACE_S)))
+            self._end(exit_cause(self._child.wait(_GRACE_S)))
         except ProtocolError as error:
             self._end(str(error))
         except subprocess.TimeoutExpired:
@@ -177,9 +178,3 @@ class PluginProcess:
             except Exception as error:
                 code = next(code for kind, code in _FAULT_CODES.items() if isinstance(error, kind))
                 self._unsent.put(Message(message.id, error=Fault(code, str(error))))
-
-
-def _exit_cause(status: int) -> str:
-    return (
-        f"it exited with status {status}" if status >= 0 else f"it was killed by a signal: {signal.strsignal(-status)}"
-    )

@@ -13,7 +13,7 @@ from wakeful_sdk import _protocol as protocol
 from wakeful_sdk._errors import ToolError
 from wakeful_sdk._framing import Loose
 from wakeful_sdk._offers import OUTPUT_TOOL_PREFIX, HandlerOffer, OutputChannelOffer, ToolOffer
-from wakeful_sdk._rules import is_wanted
+from wakeful_sdk._rules import carried, is_wanted
 from wakeful_sdk._types import ChatMessage, Event, Outgoing, ToolCall, ToolSpec
 from wakeful_sdk.testing._process import Occasion
 from wakeful_sdk.testing._records import Approval, ModelRequest, Turn
@@ -138,14 +138,7 @@ class TurnRunner:
         channel = self._session.registry.get(OutputChannelOffer, tool.name.removeprefix(OUTPUT_TOOL_PREFIX))
         if unknown := arguments.keys() - tool.parameters["properties"].keys():
             raise ValueError(f"nothing ran, because the arguments are wrong. This channel takes no {min(unknown)}")
-        media = [self._conversation.shelf.get(reference) for reference in arguments.get("media", ())]
-        for each in media:
-            if not (
-                each.mime.partition("/")[0] in {"image", "audio"} & set(channel.carries) or "file" in channel.carries
-            ):
-                raise ValueError(
-                    f"nothing was sent: this channel carries {', '.join(channel.carries)}, and not {each.mime}"
-                )
+        media = [carried(channel, self._conversation.shelf.get(each)) for each in arguments.get("media", ())]
         message = replace(msgspec.convert(arguments | {"key": uuid.uuid4().hex, "media": []}, Outgoing), media=media)
         if not (message.text or message.media or message.data):
             raise ValueError("there is nothing to send")

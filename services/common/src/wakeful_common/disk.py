@@ -1,14 +1,11 @@
 """Making files last through a power cut."""
 
-import os
 from pathlib import Path
+
+from wakeful_sdk import sync_folder
 
 
 def sync(*paths: Path) -> None:
-    """Of a folder, that is its list of names."""
+    """Files, and folders' lists of names. The system takes one call for both."""
     for path in paths:
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+        sync_folder(path)

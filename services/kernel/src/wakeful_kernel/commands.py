@@ -1,7 +1,6 @@
 """Slash commands, the same on every channel. They bypass every queue and handler."""
 
 import asyncio
-import re
 from typing import Literal, NamedTuple
 
 from wakeful_common.errors import ForbiddenError, InvalidError
@@ -17,7 +16,7 @@ from wakeful_kernel.task import Task
 from wakeful_sdk import Sender
 from wakeful_sdk._offers import CommandOffer
 from wakeful_sdk._protocol import RUN_COMMAND, CommandRequest
-from wakeful_sdk._rules import BUILT_IN_COMMANDS
+from wakeful_sdk._rules import BUILT_IN_COMMANDS, COMMAND
 
 _PLUGIN_TIMEOUT_S = 8  # the sender's request is open meanwhile, and is given 10
 
@@ -34,8 +33,6 @@ _OWNERS_HELP = """
 /model: which model answers. /model PROVIDER/MODEL switches, /model reset goes back, /model PROVIDER lists
 /usage: tokens and cost"""
 
-# Group chats add the bot's name, as in /stop@wakeful_bot.
-_COMMAND = re.compile(r"\s*/(\w{1,32})(?:@\w+)?(?:\s+|$)")
 _ANSWERS: dict[str, Literal["once", "always", "deny"]] = {"approve": "once", "always": "always", "deny": "deny"}
 _LISTED_TASKS = 10
 _QUOTED_CHARS = 60
@@ -54,7 +51,7 @@ class Commands:
 
     def parse(self, text: str) -> Command | None:
         """Other text that starts with a slash, such as a path, is an ordinary message."""
-        match = _COMMAND.match(text)
+        match = COMMAND.match(text)
         if match and ((name := match[1].lower()) in BUILT_IN_COMMANDS or self._registry.find(CommandOffer, name)):
             return Command(name, text[match.end() :].strip())
         return None

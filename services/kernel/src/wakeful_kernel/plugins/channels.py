@@ -11,6 +11,7 @@ from wakeful_common.tasks import Background
 from wakeful_common.telemetry import kept_trace, span
 from wakeful_kernel.parts import Parts
 from wakeful_kernel.plugins.process import FaultError
+from wakeful_kernel.plugins.refusals import as_refusal
 from wakeful_kernel.records import Records
 from wakeful_kernel.registry import Entry, PluginError, Served, Tool
 from wakeful_sdk import Media, Outgoing, ToolContext
@@ -18,7 +19,7 @@ from wakeful_sdk import _protocol as protocol
 from wakeful_sdk._framing import Loose
 from wakeful_sdk._offers import InputChannelOffer, OutputChannelOffer
 from wakeful_sdk._references import digests_in, without_references
-from wakeful_sdk._rules import tool_for
+from wakeful_sdk._rules import carried, tool_for
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 60
 _ATTACHED_LIMIT = 10
@@ -31,7 +32,8 @@ def output_tool(parts: Parts, channel: _Channel) -> Tool:
 
     async def send(arguments: dict[str, Any], context: ToolContext) -> str:
         media = [await parts.media.get(context.sender, reference) for reference in arguments.get("media", ())]
-        fields: dict[str, Any] = {"key": parts.new_id(), "media": [_carried(offer, each) for each in media]}
+        with as_refusal():
+            fields: dict[str, Any] = {"key": parts.new_id(), "media": [carried(offer, each) for each in media]}
         message = Outgoing(**arguments | fields)
         if not (message.text or message.media or message.data):
             raise InvalidError("there is nothing to send")
@@ -42,12 +44,6 @@ def output_tool(parts: Parts, channel: _Channel) -> Tool:
         return "Sent."
 
     return Tool(channel.plugin, tool_for(offer), send)
-
-
-def _carried(offer: OutputChannelOffer, media: Media) -> Media:
-    if "file" in offer.carries or media.mime.partition("/")[0] in {"image", "audio"} & set(offer.carries):
-        return media
-    raise InvalidError(f"nothing was sent: this channel carries {', '.join(offer.carries)}, and not {media.mime}")
 
 
 async def _send(channel: _Channel, message: Outgoing, on: ToolContext | None = None) -> None:
@@ -124,10 +120,10 @@ class Channels:
         """The media that a reply refers to go with it, if they are that conversation's."""
         to, media = delivery.to, dict[str, Media]()
         for digest in digests_in(delivery.text)[:_ATTACHED_LIMIT] if delivery.kind == "reply" and to.account else ():
-            with suppress(ForbiddenError, NotFoundError, InvalidError):
+            with suppress(ForbiddenError, NotFoundError, InvalidError, ValueError):
                 room_bytes = MEDIA_LIMIT_BYTES - sum(len(each.data) for each in media.values())
                 found = await self._parts.media.get(self._parts.people.sender_at(to), digest, room_bytes)
-                media[digest] = _carried(offer, found)
+                media[digest] = carried(offer, found)
         return Outgoing(
             key=delivery.key,
             text=without_references(delivery.text, media),

@@ -1,14 +1,13 @@
 """Checks what a plugin offers, and makes the registry's entries of it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from typing import Any, cast
 
-from wakeful_common.errors import ForbiddenError, InvalidError
+from wakeful_common.errors import InvalidError
 from wakeful_kernel.media import hashed
 from wakeful_kernel.parts import Parts
 from wakeful_kernel.plugins.channels import output_tool
+from wakeful_kernel.plugins.refusals import as_refusal
 from wakeful_kernel.registry import Callee, Entry, Handler, Served, Tool
 from wakeful_kernel.schema import Schema
 from wakeful_sdk import StageContext, ToolContext
@@ -19,7 +18,7 @@ from wakeful_sdk._references import with_references
 
 
 def require(capability: str, capabilities: list[str]) -> None:
-    with _as_refusal():
+    with as_refusal():
         rules.require(capability, capabilities)
 
 
@@ -29,7 +28,7 @@ class EntryMaker:
 
     def make(self, plugin: str, callee: Callee, offer: offers.AnyOffer, capabilities: list[str]) -> list[Entry[Any]]:
         """Raises InvalidError or ForbiddenError."""
-        with _as_refusal():
+        with as_refusal():
             rules.check_offer(offer, capabilities)
         try:
             match offer:
@@ -57,13 +56,3 @@ async def _run_handler(callee: Callee, name: str, context: StageContext) -> Stag
     on, result = ToolContext(message_id=context.message_id, sender=context.sender), cast(Any, type(context) | None)
     changed: StageContext | None = await callee.call(protocol.RUN_STAGE, {"name": name, "context": context}, result, on)
     return changed or context
-
-
-@contextmanager
-def _as_refusal() -> Iterator[None]:
-    try:
-        yield
-    except PermissionError as error:
-        raise ForbiddenError(str(error)) from None
-    except ValueError as error:
-        raise InvalidError(str(error)) from None

@@ -17,6 +17,7 @@ from wakeful_kernel.plugins.supervisor import Supervisor, Workshop
 from wakeful_kernel.registry import PluginError, Registry
 from wakeful_sdk._offers import RouteOffer
 from wakeful_sdk._protocol import SERVE_ROUTE, RouteRequest, RouteResult
+from wakeful_sdk._rules import route_for
 
 SETTLING_WAITS_S = 30
 
@@ -103,16 +104,14 @@ class Management:
         return Empty()
 
     async def call_route(self, call: messages.RouteCall) -> RouteResult:
-        """The longest path that matches."""
         self._host.named(call.plugin)
-        wanted, timeout_s = f"{call.request.method} {call.request.path}/", self._shop.settings.tool_timeout_s
-        own = [route for route in self._registry.all(RouteOffer) if route.plugin == call.plugin]
-        if not (matches := [route for route in own if wanted.startswith(f"{route.name.rstrip('/')}/")]):
-            raise NotFoundError(f"The plugin {call.plugin} serves no {wanted[:-1][:200]}.")
-        route = max(matches, key=lambda each: len(each.name))
+        request, timeout_s = call.request, self._shop.settings.tool_timeout_s
+        own = {route.name: route for route in self._registry.all(RouteOffer) if route.plugin == call.plugin}
+        if not (route := own.get(route_for(request.method, request.path, own) or "")):
+            raise NotFoundError(f"The plugin {call.plugin} serves no {request.method} {request.path[:200]}.")
         try:
             async with asyncio.timeout(timeout_s):
-                return await route.callee.call(SERVE_ROUTE, RouteRequest(route.name, call.request), RouteResult)
+                return await route.callee.call(SERVE_ROUTE, RouteRequest(route.name, request), RouteResult)
         except TimeoutError:
             raise PluginError(f"The plugin {call.plugin} took over {timeout_s:g} s.") from None
 

@@ -26,6 +26,7 @@ from wakeful_sdk import ToolContext
 from wakeful_sdk import _protocol as protocol
 from wakeful_sdk._framing import LINE_LIMIT_BYTES, Body, Fault, LineSplitter, Message, check_depth, frame, parse
 from wakeful_sdk._region import ProtocolError, Region
+from wakeful_sdk._spawning import exit_cause
 
 _log = logging.getLogger(__name__)
 
@@ -167,7 +168,7 @@ class PluginProcess(asyncio.SubprocessProtocol):
         return next(iter(self._calls.values())).during.trace if len(self._calls) == 1 else {}
 
     def _end(self) -> None:
-        ending = self._killed_for or Ending(_cause_of(self._transport.get_returncode() or 0), is_crash=True)
+        ending = self._killed_for or Ending(exit_cause(self._transport.get_returncode() or 0), is_crash=True)
         self.ended.set_result(ending)
         for call_id in list(self._calls):
             self._resolve(call_id, ending)
@@ -263,9 +264,3 @@ class PluginProcess(asyncio.SubprocessProtocol):
     def _kill_group(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._transport.get_pid(), signal.SIGKILL)
-
-
-def _cause_of(return_code: int) -> str:
-    if return_code >= 0:
-        return f"it exited with code {return_code}"
-    return f"it was killed by signal {-return_code} ({signal.strsignal(-return_code)})"
