@@ -7,7 +7,8 @@ import uuid
 import psutil
 import pytest
 
-from wakeful_common.errors import ConflictError, WakefulError
+from tests.support.slow_link import SlowLink
+from wakeful_common.errors import ConflictError, UnavailableError, WakefulError
 from wakeful_common.limits import MIB
 from wakeful_common.store import Change, LeaseLostError, embedded, server
 
@@ -125,6 +126,38 @@ async def test_tables_are_listed_while_they_have_rows(store):
     async with store.lease("kernel"):
         await store.commit([Change("gone", "k", None)])
         assert await store.tables() == ["a", "keys:*", "表"]
+
+
+async def test_a_commit_that_timed_out_cannot_land_after_a_later_one(redis_url, monkeypatch):
+    monkeypatch.setattr(server, "_TIMEOUT_S", 1)
+    async with (
+        SlowLink(redis_url, holds=b"delayed") as link,
+        server.open_redis_store(link.url, uuid.uuid4().hex) as store,
+    ):
+        await store.commit([Change("inputs", "other", b"")])
+        with pytest.raises(UnavailableError):
+            await store.commit([Change("inputs", "delayed", b"")])
+        monkeypatch.setattr(link, "holds", b"never")
+        await store.commit([Change("inputs", "delayed", None)])
+        await link.deliver()
+        assert await store.scan("inputs") == [("other", b"")]
+
+
+async def test_a_commit_that_is_overtaken_and_still_wanted_lands(redis_url):
+    async with (
+        SlowLink(redis_url, holds=b"delayed") as link,
+        server.open_redis_store(link.url, uuid.uuid4().hex) as store,
+    ):
+        await store.commit([Change("table", "first", b"")])
+        wanted, dropped = [asyncio.create_task(store.commit([Change("table", key, b"delayed")])) for key in "ab"]
+        await link.has_held(2)
+        link.holds = b"never"
+        dropped.cancel()
+        await asyncio.wait([dropped])
+        await store.commit([Change("table", "first", None)])
+        await link.deliver()
+        await wanted
+        assert await store.scan("table") == [("a", b"delayed")]
 
 
 async def test_a_newer_redis_is_left_untouched(redis_url):

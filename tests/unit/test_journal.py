@@ -4,6 +4,7 @@ import pytest
 
 from wakeful_common.errors import UnavailableError
 from wakeful_common.messages import MessageState
+from wakeful_common.store import Change
 from wakeful_common.store.embedded import open_sqlite_store
 from wakeful_common.tasks import background
 from wakeful_kernel.frame import Began, Input
@@ -47,6 +48,14 @@ async def test_finished_work_leaves_only_an_outcome_and_that_for_30_days(journal
     await journal.sweep(NOW + OUTCOME_LIFETIME_S + 5)
     assert await journal.outcome("old.one") is None
     assert (await journal.outcome("new")).state.status == "stopped"
+
+
+async def test_a_step_of_no_open_input_is_dropped(journal, store):
+    await accept(journal, "open")
+    await store.commit([Change("steps", "9.0", b'{"type":"started"}')])
+    assert [frame.input.id for frame in await journal.recover()] == ["open"]
+    await journal.fence()
+    assert await store.scan("steps") == []
 
 
 async def test_an_input_reported_as_refused_is_undone_even_if_its_commit_landed(journal, store, monkeypatch):

@@ -56,9 +56,11 @@ class Journal:
             for key, value in await self._store.scan("inputs")
         }
         for key, value in await self._store.scan("steps"):
-            frame = frames[key.partition(".")[0]]
-            frame.steps.append(_decode_step(value))
-            frame.steps_written += 1
+            if frame := frames.get(key.partition(".")[0]):
+                frame.steps.append(_decode_step(value))
+                frame.steps_written += 1
+            else:  # a stray row must not keep the kernel down
+                self._writer.write([Change("steps", key, None)])
         return list(frames.values())
 
     def accept(self, item: Input, on_accepted: Callable[[Frame], None]) -> asyncio.Future[None]:

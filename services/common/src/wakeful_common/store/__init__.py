@@ -39,7 +39,10 @@ class Store(Protocol):
         """Those that have a row, sorted."""
 
     async def commit(self, changes: Sequence[Change], lease: Lease | None = None) -> None:
-        """Apply all of the changes in order, durably, or none. Raises LeaseLostError if `lease` has passed on."""
+        """Apply all of the changes in order, durably, or none. Raises LeaseLostError if `lease` has passed on.
+
+        One that fails or is cancelled may take effect all the same, but never after a later one.
+        """
 
     def lease(self, name: str) -> AbstractAsyncContextManager[Lease]:
         """Be the only holder of `name`. Raises ConflictError if another lives, and LeaseLostError once displaced."""

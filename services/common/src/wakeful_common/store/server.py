@@ -2,10 +2,14 @@
 
 A lease is a key that expires, and a counter of its holders. Every commit checks the counter, so a holder that was
 paused past its expiry cannot write once another has taken over.
+
+A commit that timed out may still be on its way, and TCP delivers it once the network is back. So each commit carries
+how many its client has given up, and one is refused if a commit with a higher count has come first.
 """
 
 import asyncio
 import time
+import uuid
 from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -23,12 +27,16 @@ from wakeful_common.tasks import background
 
 _LEASE_MS = 3000
 _TIMEOUT_S = 5
+_OVERTAKEN = -1
 
 # The shebang makes Redis refuse a script whole when it is out of memory, rather than part-way.
 _COMMIT = """#!lua
 if ARGV[1] ~= '' and redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
-for i = 2, #ARGV, 3 do
-  local values, keys, key = KEYS[(i - 2) / 3 * 2 + 2], KEYS[(i - 2) / 3 * 2 + 3], ARGV[i + 1]
+local given_up, highest = tonumber(ARGV[2]), tonumber(redis.call('GET', KEYS[2]) or 0)
+if given_up < highest then return -1 end
+if given_up > highest then redis.call('SET', KEYS[2], given_up, 'EX', 86400) end
+for i = 3, #ARGV, 3 do
+  local values, keys, key = KEYS[i / 3 * 2 + 1], KEYS[i / 3 * 2 + 2], ARGV[i + 1]
   if ARGV[i] == 'put' then
     redis.call('HSET', values, key, ARGV[i + 2])
     redis.call('ZADD', keys, 0, key)
@@ -60,6 +68,7 @@ return 1
 class _RedisStore:
     def __init__(self, client: Redis, address: str, prefix: str) -> None:
         self._client, self._address, self._prefix = client, address, prefix
+        self._given_up, self._given_up_key = 0, f"{prefix}:given-up:{uuid.uuid4().hex}"
         self._commit, self._scan, self._acquire, self._extend = map(
             client.register_script, (_COMMIT, _SCAN, _ACQUIRE, _EXTEND)
         )
@@ -90,12 +99,19 @@ class _RedisStore:
 
     async def commit(self, changes: Sequence[Change], lease: Lease | None = None) -> None:
         name = lease.name if lease else ""
-        keys = self._lease_keys(name)[:1]
-        arguments: list[str | bytes | int] = [lease.epoch if lease else ""]
+        keys, epoch = [self._lease_keys(name)[0], self._given_up_key], lease.epoch if lease else ""
+        arguments: list[str | bytes] = []
         for table, key, value in changes:
             keys += self._table_keys(table)
             arguments += ("delete", key, b"") if value is None else ("put", key, value)
-        if not await self._ask(self._commit(keys, arguments)):
+        verdict = _OVERTAKEN
+        try:
+            while verdict == _OVERTAKEN:  # it was sent beside the one that was given up, and is still wanted
+                verdict = await self._ask(self._commit(keys, [epoch, self._given_up, *arguments]))
+        except BaseException:
+            self._given_up += 1
+            raise
+        if not verdict:
             raise LeaseLostError(name)
 
     @asynccontextmanager
