@@ -8,10 +8,15 @@ from pathlib import Path
 _MADV_PAGEOUT = 21  # nothing is lost by it: a page that is wanted again is read from its file
 
 
-def release_payload_indexes(shard: Path) -> None:
+def release_unneeded(shard: Path) -> None:
+    if sys.platform == "linux":
+        _release_payload_indexes(shard)
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc keeps what a closed shard has freed
+            trim(0)
+
+
+def _release_payload_indexes(shard: Path) -> None:
     """The engine searches these in its heap, yet keeps their files in memory too: 47 MiB, even when they are empty."""
-    if sys.platform != "linux":
-        return
     madvise, folder = ctypes.CDLL(None).madvise, os.fsencode(shard.resolve()) + b"/"
     for mapping in Path("/proc/self/maps").read_bytes().splitlines():
         if folder in mapping and b"/payload_index/" in mapping:

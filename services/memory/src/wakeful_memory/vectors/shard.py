@@ -24,7 +24,7 @@ from wakeful_common.disk import sync
 from wakeful_common.errors import UnavailableError, require_format
 from wakeful_common.tasks import Worker
 from wakeful_memory.vectors import FORMAT_VERSION, INDEXES, WORDS
-from wakeful_memory.vectors.paging import release_payload_indexes
+from wakeful_memory.vectors.paging import release_unneeded
 
 _log = logging.getLogger(__name__)
 
@@ -101,7 +101,7 @@ class Shard:
             except (UnavailableError, OSError) as error:
                 _log.warning("Searches may be slow, because %s could not be indexed: %s", self._folder, error)
             if released != self._path:
-                await asyncio.to_thread(release_payload_indexes, released := self._path)
+                await asyncio.to_thread(release_unneeded, released := self._path)
             await self._has_written.wait()
 
     async def _tidy(self) -> None:
