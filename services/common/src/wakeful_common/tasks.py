@@ -1,9 +1,11 @@
 """Owning background work: tasks that end with their block, and blocking calls kept off the event loop."""
 
 import asyncio
+import threading
 from collections.abc import AsyncIterator, Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 _Result = TypeVar("_Result")
@@ -52,13 +54,40 @@ async def background() -> AsyncIterator[Background]:
 
 
 class Worker:
-    """One thread that runs blocking calls in the order given, for libraries that want a single caller."""
+    """One thread that runs blocking calls in the order given, for libraries that want a single caller.
+
+    Every journal write passes here, and an executor's second future and its locks would add a twentieth to a turn.
+    """
 
     def __init__(self, name: str) -> None:
-        self._executor = ThreadPoolExecutor(1, thread_name_prefix=name)
+        self._jobs: SimpleQueue[tuple[asyncio.Future[Any], Callable[[], object]] | None] = SimpleQueue()
+        self._is_closed = False
+        threading.Thread(target=self._work, name=name, daemon=True).start()
 
     async def run(self, function: Callable[..., _Result], *arguments: object) -> _Result:
-        return await asyncio.get_running_loop().run_in_executor(self._executor, function, *arguments)
+        """A call that is cancelled before its turn does not run."""
+        if self._is_closed:
+            raise RuntimeError("the worker is closed")
+        answer: asyncio.Future[_Result] = asyncio.get_running_loop().create_future()
+        self._jobs.put((answer, partial(function, *arguments)))
+        return await answer
 
     def close(self) -> None:
-        self._executor.shutdown(wait=False)
+        self._is_closed = True
+        self._jobs.put(None)
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            _carry_out(*job)
+            del job  # or a large value would stay until the next call
+
+
+def _carry_out(answer: asyncio.Future[Any], work: Callable[[], object]) -> None:
+    if answer.cancelled():
+        return
+    try:
+        settle = partial(answer.set_result, work())
+    except BaseException as error:
+        settle = partial(answer.set_exception, error)
+    with suppress(RuntimeError):  # the loop has closed
+        answer.get_loop().call_soon_threadsafe(lambda: answer.done() or settle())

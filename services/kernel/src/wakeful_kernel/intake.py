@@ -25,7 +25,7 @@ from wakeful_common.telemetry import current_trace
 from wakeful_kernel.agent import Agent
 from wakeful_kernel.agents import Agents
 from wakeful_kernel.commands import Command, Commands
-from wakeful_kernel.frame import Injected, Input, narrowest
+from wakeful_kernel.frame import Injected, Input, Started, narrowest
 from wakeful_kernel.journal import Outcome
 from wakeful_kernel.parts import Parts
 from wakeful_kernel.secret_filter import Sieve
@@ -193,10 +193,11 @@ class Intake:
             raise QueueFullError(f"The queue is full at {limit:,} messages (WAKEFUL_QUEUE_LIMIT). Try again later.")
         if item.origin and len(outbox) >= limit and outbox.backlog().get(item.origin.channel, 0) >= limit:
             raise QueueFullError(f"This channel has {limit:,} replies that it has not delivered. Settle them first.")
+        runs_at_once = not (self._agents.open_count or self._unwritten)  # then its start needs no write of its own
         self._unwritten += 1
         try:
             self._parts.media.put(item.sender, media)
-            written = self._parts.journal.accept(item, self._agents.admit)
+            written = self._parts.journal.accept(item, self._agents.admit, *[Started()] * runs_at_once)
             sieve.keep()  # in the same write
             await written
         finally:

@@ -63,13 +63,15 @@ class Journal:
                 self._writer.write([Change("steps", key, None)])
         return list(frames.values())
 
-    def accept(self, item: Input, on_accepted: Callable[[Frame], None]) -> asyncio.Future[None]:
-        """`on_accepted` is called once the input is on disk, in the order of these calls."""
+    def accept(self, item: Input, on_accepted: Callable[[Frame], None], *steps: Step) -> asyncio.Future[None]:
+        """`on_accepted` is called once the input and its first steps are on disk, in the order of these calls."""
         key, counter = self._next_key()
+        frame = Frame(item, key, list(steps))
+        changes = [Change("inputs", key, _encode(item)), *_take_unwritten(frame)]
         return self._writer.write(
-            [counter, Change("inputs", key, _encode(item))],
-            undo=[Change("inputs", key, None)],
-            on_written=lambda: on_accepted(Frame(item, key)),
+            [counter, *changes],
+            undo=[change._replace(value=None) for change in changes],
+            on_written=lambda: on_accepted(frame),
         )
 
     def sync(self, frame: Frame, *steps: Step) -> asyncio.Future[None]:
@@ -77,9 +79,7 @@ class Journal:
         if frame.is_closed:
             return self._writer.write([])
         frame.steps += steps
-        unwritten = range(frame.steps_written, len(frame.steps))
-        frame.steps_written = len(frame.steps)
-        return self._writer.write([Change("steps", _step_key(frame, n), _encode(frame.steps[n])) for n in unwritten])
+        return self._writer.write(_take_unwritten(frame))
 
     def close(self, frame: Frame) -> None:
         steps = [Change("steps", _step_key(frame, n), None) for n in range(frame.steps_written)]
@@ -133,6 +133,11 @@ class Journal:
     def _next_key(self) -> tuple[str, Change]:
         self._number += 1
         return f"{self._number:016}", Change("meta", "number", b"%d" % self._number)
+
+
+def _take_unwritten(frame: Frame) -> list[Change]:
+    unwritten, frame.steps_written = range(frame.steps_written, len(frame.steps)), len(frame.steps)
+    return [Change("steps", _step_key(frame, n), _encode(frame.steps[n])) for n in unwritten]
 
 
 def _step_key(frame: Frame, position: int) -> str:

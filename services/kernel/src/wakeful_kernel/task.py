@@ -37,7 +37,7 @@ class Task:
         self.is_launched = False
         self.is_in_triage = False
         self.first_ran_at: float | None = None
-        self._is_marked = False
+        self._is_marked = Started() in frame.steps and not frame.is_recovered
         self._verdict: MessageState | None = None
         self._stoppable = CancelScope()
 
@@ -73,7 +73,8 @@ class Task:
             "wakeful.message.id": self.id,
             "wakeful.level": item.level,
         }
-        if self._verdict is None and not self.frame.steps:  # one that resumes after a restart has had its wait
+        has_had_its_wait = self.frame.is_recovered and self.frame.steps
+        if self._verdict is None and not has_had_its_wait:
             record_queue_wait(item.level, parts.clock() - item.accepted_at)
             past_span("queued", item.accepted_at, item.trace)
         with span("invoke_agent wakeful", attributes, parent=item.trace) as current:
