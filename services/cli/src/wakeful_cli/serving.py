@@ -33,6 +33,7 @@ from wakeful_common.vault import Vault
 _log = logging.getLogger(__name__)
 
 _COLLECT_AFTER_OBJECTS = 20_000  # a search or a long turn makes thousands, which go without the collector
+_COLLECT_ALL_EVERY_S = 60
 
 
 def run_services(
@@ -86,7 +87,9 @@ async def _run(
                 (await running.enter_async_context(background())).spawn(beat(bus, next(iter(names)), heartbeat))
             gc.freeze()  # what start-up made lasts, so the collector need not walk it again
             gc.set_threshold(_COLLECT_AFTER_OBJECTS)
-            await loop.create_future()
+            while True:  # at that threshold the oldest cycles, such as a reloaded plugin's, would hardly ever go
+                await asyncio.sleep(_COLLECT_ALL_EVERY_S)
+                gc.collect()
 
 
 async def _start_gateway(running: AsyncExitStack, settings: Settings, bus: Bus) -> None:
