@@ -9,7 +9,6 @@ import mmap
 import os
 import struct
 import sys
-import tempfile
 from typing import NamedTuple
 
 from wakeful_sdk._ring import Ring
@@ -130,6 +129,8 @@ def _reserve(size: int) -> int:
             os.close(descriptor)
             raise
         return descriptor
+    import tempfile  # with what it imports, most of a megabyte in every plugin
+
     with tempfile.TemporaryFile() as file:
         file.write(bytes(size))
         file.flush()

@@ -19,6 +19,7 @@ from wakeful_sdk._children import track_children
 from wakeful_sdk._crew import Crew, Job
 from wakeful_sdk._errors import NotConfiguredError, ToolError, UndeliverableError
 from wakeful_sdk._framing import Body, Fault, LineSplitter, Message, TooLargeError, parse
+from wakeful_sdk._heap import trim_heap
 from wakeful_sdk._host import Host, Occasion, loading
 from wakeful_sdk._link import Link
 from wakeful_sdk._loader import describe, load_plugin, print_own_frames
@@ -57,6 +58,7 @@ class _Runner:
             self._link.write(Message(self._opening.id, body=Body.of(self._load())))
         except BaseException as error:
             self._fail(self._opening.id, error)
+        trim_heap()  # compiling the plugin has left it half empty
         while True:
             with suppress(SystemExit):  # sys.exit() in a task reaches its awaiter too, and ends only that call
                 self._loop.run_forever()

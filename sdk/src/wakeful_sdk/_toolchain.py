@@ -9,7 +9,6 @@ from msgspec import Struct
 from wakeful_sdk import _protocol as protocol
 from wakeful_sdk._host import Host
 from wakeful_sdk._link import Pending
-from wakeful_sdk._manifest import NAME_RULE, PLUGIN_NAME
 from wakeful_sdk._media import Media
 from wakeful_sdk._types import Outcome
 
@@ -33,6 +32,7 @@ class Toolchain:
 
     def scaffold(self, name: str, language: Literal["python", "lua"] = "python") -> dict[str, str]:
         """The texts that a new plugin starts with, by file name. An illegal name raises ValueError."""
+        from wakeful_sdk._manifest import NAME_RULE, PLUGIN_NAME
         from wakeful_sdk._scaffold import starter_files
 
         if not PLUGIN_NAME.fullmatch(name):

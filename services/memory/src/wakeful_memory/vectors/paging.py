@@ -5,14 +5,15 @@ import os
 import sys
 from pathlib import Path
 
+from wakeful_sdk._heap import trim_heap
+
 _MADV_PAGEOUT = 21  # nothing is lost by it: a page that is wanted again is read from its file
 
 
 def release_unneeded(shard: Path) -> None:
     if sys.platform == "linux":
         _release_payload_indexes(shard)
-        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc keeps what a closed shard has freed
-            trim(0)
+    trim_heap()
 
 
 def _release_payload_indexes(shard: Path) -> None:
