@@ -60,7 +60,7 @@ def side_by_side(peer_python: str, library: str = "openai-agents") -> Iterator[t
 
 def timed_turn(wakeful: Wakeful, text: str, **fields: str) -> float:
     started = time.perf_counter()
-    assert wakeful.ask(text, **fields)["reply"] == f"re: {text}"
+    assert wakeful.ask(text, **fields)["reply"] == f"re: {text[:100]}"
     return time.perf_counter() - started
 
 
