@@ -17,7 +17,7 @@ def release_unneeded(shard: Path) -> None:
 
 
 def _release_payload_indexes(shard: Path) -> None:
-    """The engine searches these in its heap, yet keeps their files in memory too: 47 MiB, even when they are empty."""
+    """The engine touches their files whole as it opens them: 47 MiB, even when they are empty."""
     madvise, folder = ctypes.CDLL(None).madvise, os.fsencode(shard.resolve()) + b"/"
     for mapping in Path("/proc/self/maps").read_bytes().splitlines():
         if folder in mapping and b"/payload_index/" in mapping:

@@ -41,10 +41,11 @@ shard = qdrant_edge.EdgeShard.load(sys.argv[1])
 shard.optimize()
 shard.close()
 """
-_SCHEMAS = {
-    "keyword": edge.PayloadSchemaType.Keyword,
-    "integer": edge.PayloadSchemaType.Integer,
-    "float": edge.PayloadSchemaType.Float,
+_ON_DISK = edge.Memory.Cold  # or else each start reads all of it into the heap: 1.5 s at 200,000 points
+_SCHEMAS: "dict[str, edge.PayloadSchemaParams]" = {
+    "keyword": edge.KeywordIndexParams(memory=_ON_DISK),
+    "integer": edge.IntegerIndexParams(memory=_ON_DISK),
+    "float": edge.FloatIndexParams(memory=_ON_DISK),
 }
 
 
@@ -197,9 +198,8 @@ def _create(path: Path) -> Path:
     """Made aside and then renamed, so that a crash leaves no half-made shard behind."""
     shutil.rmtree(draft := path.with_name("draft"), ignore_errors=True)
     draft.mkdir()
-    config = edge.EdgeConfig(
-        {}, {WORDS: edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf)}, payload_memory=edge.Memory.Cold
-    )
+    words = edge.EdgeSparseVectorParams(modifier=edge.Modifier.Idf, memory=_ON_DISK)
+    config = edge.EdgeConfig({}, {WORDS: words}, payload_memory=_ON_DISK)
     engine = edge.EdgeShard.create(str(draft), config)
     for field, kind in INDEXES.items():
         engine.update(edge.UpdateOperation.create_field_index(field, _SCHEMAS[kind]))
