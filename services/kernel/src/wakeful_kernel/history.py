@@ -26,7 +26,8 @@ def repair(messages: Iterable[ChatMessage]) -> list[ChatMessage]:
                 )
         elif message.role == "assistant" and message.tool_calls:
             calls = {call.id: call for call in message.tool_calls}
-            repaired.append(replace(message, tool_calls=list(calls.values()), tool_call_id=None))
+            is_sound = len(calls) == len(message.tool_calls) and message.tool_call_id is None
+            repaired.append(message if is_sound else replace(message, tool_calls=[*calls.values()], tool_call_id=None))
             for call_id in calls:
                 open_calls[call_id] = len(repaired)
                 repaired.append(tool_result(call_id, NO_RESULT))

@@ -101,12 +101,11 @@ class Tool(Entry[ToolOffer]):
         if self.is_aid:
             return True
         flags = self.offer
-        is_in_reach = {
-            "main": True,
-            "resident": self.is_for_residents,
-            "triage": flags.read_only and not (flags.sensitive or flags.exclusive),
-        }
-        return is_in_reach[reach] and (sender.is_owner or flags.guests) and (allowed is None or self.name in allowed)
+        if reach == "resident" and not self.is_for_residents:
+            return False
+        if reach == "triage" and (flags.sensitive or flags.exclusive or not flags.read_only):
+            return False
+        return (flags.guests or sender.is_owner) and (allowed is None or self.name in allowed)
 
     @property
     def hint(self) -> str:
