@@ -68,7 +68,7 @@ async def write():
 resource.setrlimit(resource.RLIMIT_FSIZE, ({MIB}, {MIB}))
 asyncio.run(write())
 """
-    subprocess.run([sys.executable, "-c", child], check=True)
+    await asyncio.to_thread(subprocess.run, [sys.executable, "-c", child], check=True)
     async with embedded.open_sqlite_store(tmp_path) as store:
         assert await store.scan("inputs") == [("kept", b"1")]
 
