@@ -49,6 +49,8 @@ def run_services(
     prepare_home(settings.home)
     # The port comes first: it is the likeliest thing to fail, and no queued message should run before it does.
     listener = _listen(host, port) if "webui" in names else None
+    # FastAPI loads all of pydantic 1 only to refuse its models, which takes 7% of the start. It can do without.
+    sys.modules.setdefault("pydantic.v1", None)  # type: ignore[arg-type]
     if "provider-gw" in names and "webui" in names:
         _import_side_by_side()
     with exporting_spans("wakeful" if len(names) > 1 else f"wakeful-{next(iter(names))}"):
