@@ -4,6 +4,8 @@ import asyncio
 import os
 import random
 import shutil
+import threading
+import time
 import uuid
 from datetime import UTC, datetime
 
@@ -164,6 +166,29 @@ async def test_the_embedded_engine_indexes_a_copy_that_misses_no_write(tmp_path,
         await vectors.upsert([entry("later", "new")])
     async with embedded.open_edge_store(tmp_path / "vectors") as vectors:
         assert set(ids(await vectors.read(OWNER, 99))) == {*map(str, range(60)), "late", "later"} - {"7"}
+
+
+async def test_a_stop_while_the_indexed_copy_takes_over_loses_nothing(tmp_path, monkeypatch):
+    began, take_over = threading.Event(), shard.Shard._take_over
+
+    def slowly(*arguments):
+        began.set()
+        time.sleep(0.3)  # for the stop to come
+        take_over(*arguments)
+
+    monkeypatch.setattr(shard, "_INDEX_AFTER_POINTS", 60)
+    monkeypatch.setattr(shard, "_QUIET_S", 0.01)
+    monkeypatch.setattr(shard, "_INDEXER", f"{shard._INDEXER}open({str(tmp_path / 'gate')!r}).read()")
+    monkeypatch.setattr(shard.Shard, "_take_over", slowly)
+    os.mkfifo(tmp_path / "gate")
+    async with embedded.open_edge_store(tmp_path / "vectors") as vectors:
+        await vectors.upsert([entry(str(number), "old", 1.0, 0.0) for number in range(60)])
+        with await asyncio.to_thread((tmp_path / "gate").open, "w"):
+            await vectors.upsert([entry("late", "new", 0.0, 1.0)])
+        assert await asyncio.to_thread(began.wait, 60)
+    async with embedded.open_edge_store(tmp_path / "vectors") as vectors:
+        assert set(ids(await vectors.read(OWNER, 99))) == {*map(str, range(60)), "late"}
+    assert len(list((tmp_path / "vectors").glob("shard-*"))) == 1
 
 
 @pytest.mark.parametrize("seed", range(3))

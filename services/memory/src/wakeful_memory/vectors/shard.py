@@ -57,6 +57,7 @@ class Shard:
     def __init__(self, folder: Path) -> None:
         self._folder, self._worker = folder, Worker("vectors")
         self._missed: list[edge.UpdateOperation] | None = None  # by the copy, while there is one
+        self._retired: edge.EdgeShard | None = None  # a search may be in it until the event loop has had a turn
         self._writing, self._has_written = asyncio.Lock(), asyncio.Event()
         self._unindexed = self._unflushed = 0
 
@@ -112,9 +113,10 @@ class Shard:
             self._unindexed = 0
             try:
                 await self._index(self._folder / f"shard-{uuid.uuid4().hex[:8]}")
-            finally:
-                self._missed = None
-                await asyncio.to_thread(self._delete_others)
+            except Exception:  # not a cancellation: the next start clears up, once it is certain which copy is in use
+                await self._run(self._clear_up)
+                raise
+            await self._run(self._clear_up)
 
     async def _index(self, copy: Path) -> None:
         async with self._writing:
@@ -125,9 +127,7 @@ class Shard:
         await _run_child(sys.executable, "-P", "-c", _INDEXER, str(copy))
         await asyncio.to_thread(lambda: sync(*copy.rglob("*"), copy))
         async with self._writing:
-            old, self._engine = self._engine, await self._run(lambda: self._caught_up(copy, points))
-            await self._run(lambda: sync(self._folder))
-        await self._run(old.close)
+            await self._run(partial(self._take_over, copy, points))
 
     def _apply(self, operation: edge.UpdateOperation) -> None:
         self._engine.update(operation)
@@ -143,14 +143,21 @@ class Shard:
         self._engine.flush()
         self._unflushed = 0
 
-    def _caught_up(self, copy: Path, points: int) -> edge.EdgeShard:
+    def _take_over(self, copy: Path, points: int) -> None:
         engine = edge.EdgeShard.load(str(copy))
         for operation in self._missed or ():
             engine.update(operation)
         engine.flush()
         self._missed = None
         self._make_current(copy, points)
-        return engine
+        self._retired, self._engine = self._engine, engine
+        sync(self._folder)
+
+    def _clear_up(self) -> None:
+        retired, self._retired, self._missed = self._retired, None, None
+        if retired is not None:
+            retired.close()
+        self._delete_others()
 
     def _open(self) -> None:
         for marker in self._folder.glob("format-[0-9]*"):
@@ -177,6 +184,7 @@ class Shard:
     def _delete_others(self) -> None:
         for path in self._folder.glob("shard-*"):
             if path != self._path:
+                sync(self._folder)  # or a power cut could leave `current` naming it
                 shutil.rmtree(path, ignore_errors=True)
 
     async def _run(self, work: Callable[[], _Result]) -> _Result:
