@@ -72,3 +72,14 @@ async def test_an_input_reported_as_refused_is_undone_even_if_its_commit_landed(
     await journal.put_exchanges("any", {})  # waits the outage out
     await accept(journal, "accepted")
     assert [frame.input.id for frame in await journal.recover()] == ["accepted"]
+
+
+async def test_a_full_disk_hides_only_the_conversation_whose_change_waits(journal, store, monkeypatch):
+    async def refuse(*_):
+        raise UnavailableError("the disk is full")
+
+    monkeypatch.setattr(store, "commit", refuse)
+    journal.put_exchanges("changed", {"1": None})
+    with pytest.raises(UnavailableError, match="full"):
+        await journal.exchanges("changed")
+    assert await journal.exchanges("other") == {}

@@ -61,7 +61,7 @@ def _import_side_by_side() -> None:
     """aiohttp reads the system's certificates as it loads, which takes a tenth of the start and not Python's lock."""
     with ThreadPoolExecutor(1) as beside:
         beside.submit(import_module, "aiohttp")
-        import_module("wakeful_webui.service")  # which imports no package that aiohttp does, so they cannot deadlock
+        import_module("wakeful_webui.service")  # which shares no third-party import with it, so they cannot deadlock
 
 
 async def _run(

@@ -168,7 +168,6 @@ class Conversations:
         """None if it may have missed a change."""
         load, exchanges = self._loads.setdefault(name, _Load()), {}
         if name in self.index:
-            await self._journal.fence()
             exchanges = await self._journal.exchanges(name)
         if self._loads.get(name) is not load:
             return None

@@ -145,7 +145,7 @@ class Intake:
     async def _once(self, submission: Submission, command: Command | None, terms: Terms) -> MessageState:
         async def arrive() -> MessageState | WakefulError:
             try:
-                if (known := await self._known(submission.id, submission.is_id_new)) is None:
+                if (known := await self._known(submission.id, submission.is_id_new and not command)) is None:
                     item = self._stamped(submission, terms)
                     sieve = self._parts.secrets.sieve(item.sender)
                     item = await self._without_secrets(item, submission, sieve)

@@ -109,7 +109,10 @@ class Journal:
         )
 
     async def exchanges(self, conversation: str) -> dict[str, Exchange]:
-        rows = await self._store.scan(f"context:{conversation}")
+        """With every change asked for so far. Only such a change makes it depend on a store that can be written."""
+        if self._writer.has_queued(table := f"context:{conversation}"):
+            await self.fence()
+        rows = await self._store.scan(table)
         return {key: msgspec.json.decode(value, type=Exchange) for key, value in rows}
 
     async def fence(self) -> None:

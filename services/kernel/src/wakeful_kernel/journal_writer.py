@@ -48,6 +48,9 @@ class JournalWriter:
         self._wake.set()
         return write.done
 
+    def has_queued(self, table: str) -> bool:
+        return any(change.table == table for write in self._queue for change in write.changes)
+
     async def run(self) -> None:
         while True:
             await self._wake.wait()
