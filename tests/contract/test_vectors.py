@@ -168,6 +168,17 @@ async def test_the_embedded_engine_indexes_a_copy_that_misses_no_write(tmp_path,
         assert set(ids(await vectors.read(OWNER, 99))) == {*map(str, range(60)), "late", "later"} - {"7"}
 
 
+async def test_on_a_nearly_full_disk_the_embedded_engine_deletes_but_does_not_add(tmp_path, monkeypatch):
+    async with embedded.open_edge_store(tmp_path / "vectors") as vectors:
+        await vectors.upsert([entry("kept", "old"), entry("gone", "old")])
+        usage = shutil.disk_usage(tmp_path)._replace(free=50 * 2**20)
+        monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+        with pytest.raises(WakefulError, match="less than 128 MiB free"):
+            await vectors.upsert([entry("refused", "new")])
+        await vectors.delete(Where(["owner"], [key_of("owner", "gone")]))
+        assert ids(await vectors.read(OWNER, 9)) == ["kept"]
+
+
 async def test_a_stop_while_the_indexed_copy_takes_over_loses_nothing(tmp_path, monkeypatch):
     began, take_over = threading.Event(), shard.Shard._take_over
 

@@ -22,6 +22,7 @@ import qdrant_edge as edge
 
 from wakeful_common.disk import sync
 from wakeful_common.errors import UnavailableError, require_format
+from wakeful_common.limits import MIB
 from wakeful_common.tasks import Worker
 from wakeful_memory.vectors import FORMAT_VERSION, INDEXES, WORDS
 from wakeful_memory.vectors.paging import release_unneeded
@@ -32,6 +33,7 @@ _Result = TypeVar("_Result")
 
 _INDEX_AFTER_POINTS = 7000  # the engine scans fewer than this anyway
 _QUIET_S = 5
+_RESERVE_BYTES, _LAST_RESERVE_BYTES = 128 * MIB, 16 * MIB  # to add points; to change or delete them
 # Operations and points that a start after a crash reads from the log. Only on Linux does a sync take in mapped pages.
 _REPLAY_LIMIT = 500 if sys.platform == "linux" else 0
 _INDEXER = """
@@ -77,6 +79,7 @@ class Shard:
 
     async def write(self, operations: list[edge.UpdateOperation], points: int = 0) -> None:
         async with self._writing:
+            self._require_room(_RESERVE_BYTES if points else _LAST_RESERVE_BYTES)
             for operation in operations:  # one by one, so that searches get their turns
                 await self._run(partial(self._apply, operation))
             self._unflushed += len(operations) + points
@@ -87,6 +90,7 @@ class Shard:
     async def reshape(self, operation: edge.UpdateOperation) -> None:
         """Adds or drops a kind of vector. The engine loses points if it replays its log across such a change."""
         async with self._writing:
+            self._require_room(_RESERVE_BYTES)
             for step in (self._flush, partial(self._apply, operation), self._flush):
                 await self._run(step)
 
@@ -121,6 +125,8 @@ class Shard:
     async def _index(self, copy: Path) -> None:
         async with self._writing:
             await self._run(self._flush)
+            size_bytes = await self._run(lambda: sum(each.stat().st_blocks * 512 for each in self._path.rglob("*")))
+            self._require_room(2 * size_bytes + _RESERVE_BYTES)  # the copy, and the indexer's copy of that
             points = await self.read(lambda engine: engine.info().points_count)
             await _run_child("cp", "-R", str(self._path), str(copy))  # which keeps sparse files sparse
             self._missed = []
@@ -128,6 +134,12 @@ class Shard:
         await asyncio.to_thread(lambda: sync(*copy.rglob("*"), copy))
         async with self._writing:
             await self._run(partial(self._take_over, copy, points))
+
+    def _require_room(self, needed_bytes: int) -> None:
+        """The engine writes through sparse mapped files, so on a full disk it would end the process with SIGBUS."""
+        with self._explained():
+            if shutil.disk_usage(self._folder).free < needed_bytes:
+                raise OSError(f"its disk has less than {needed_bytes // MIB} MiB free")
 
     def _apply(self, operation: edge.UpdateOperation) -> None:
         self._engine.update(operation)
@@ -171,8 +183,9 @@ class Shard:
             sync(self._folder)
         name, indexed = (self._folder / "current").read_text().split()
         self._path = self._folder / name
+        if self._path.is_dir():
+            self._delete_others()  # first, since loading needs room on the disk
         self._engine = edge.EdgeShard.load(str(self._path))
-        self._delete_others()
         self._unindexed = self._engine.info().points_count - int(indexed)
 
     def _make_current(self, path: Path, points: int) -> None:
