@@ -11,6 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from wakeful_common.disk import sync
 from wakeful_common.errors import InvalidError
 from wakeful_common.messages import Installation
 from wakeful_kernel.plugins.folders import delete_tree
@@ -62,12 +63,11 @@ class Helper:
             await asyncio.to_thread(draft.mkdir, parents=True)
             command = ["wakeful_sdk._installer", str(draft / "new"), *options]
             name = (await self._run(command, given, PACKAGE_TIMEOUT_S)).strip()
+            await asyncio.to_thread(lambda: sync(*(draft / "new").rglob("*"), draft / "new"))
             async with folders_lock:  # or a scan between the two would take it for removed
                 if admit:
                     admit(name)
-                with suppress(FileNotFoundError):
-                    (installed / name).rename(draft / "old")
-                (draft / "new").rename(installed / name)
+                _swap(draft / "new", installed / name, draft / "old")
         except (InvalidError, OSError, ValueError) as error:
             raise InvalidError(f"Nothing was installed: {error}") from None
         finally:
@@ -99,6 +99,19 @@ class Helper:
             causes = [line.removeprefix("ERROR: ") for line in lines if line.startswith("ERROR: ")]
             raise InvalidError((causes or lines)[-1][:1000])
         return output.decode()
+
+
+def _swap(new: Path, place: Path, aside: Path) -> None:
+    with suppress(FileNotFoundError):
+        place.rename(aside)
+    try:
+        new.rename(place)
+    except OSError:
+        with suppress(FileNotFoundError):
+            aside.rename(place)
+        raise
+    with suppress(OSError):  # it is installed all the same
+        sync(place.parent)
 
 
 def _draft_with_requirements(cache: Path, dependencies: list[str]) -> Path:
