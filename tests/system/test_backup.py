@@ -5,6 +5,7 @@ import os
 import re
 import sqlite3
 import subprocess
+import sys
 import time
 from contextlib import ExitStack, closing
 from functools import partial
@@ -355,6 +356,15 @@ def test_files_for_a_read_only_folder_are_set_aside(run, saved, tmp_path, monkey
 def test_a_bad_name_is_explained(run, saved, tmp_path, arguments, cause):
     result = run(*arguments[:2], tmp_path / arguments[2])
     assert (result.exit_code, cause in result.stderr) == (1, True)
+
+
+def test_a_restore_does_not_erase_the_archive_that_is_its_standard_input(saved, tmp_path):
+    put(home := tmp_path / "new", {"workspace/note": "kept"})
+    line = [Path(sys.executable).with_name("wakeful"), "restore", "--replace", "-"]
+    with (archive := saved.rename(home / "workspace/archive")).open("rb") as file:
+        result = subprocess.run(line, stdin=file, env=clean_environment(WAKEFUL_HOME=home), capture_output=True)
+    assert b"Keep the archive outside" in result.stderr
+    assert archive.exists()
 
 
 @pytest.mark.parametrize(

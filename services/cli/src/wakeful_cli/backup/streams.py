@@ -1,6 +1,8 @@
 """Where an archive goes to and comes from: a file, or `-`."""
 
+import os
 import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -8,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from wakeful_cli.backup.files import ROOTS
+from wakeful_cli.backup.files import ROOTS, paths_under
 from wakeful_cli.backup.placing import ASIDE
 from wakeful_cli.home import prepare_home, writing_privately
 from wakeful_common.errors import InvalidError
@@ -33,6 +35,7 @@ def reading(name: str, home: Path) -> Iterator[IO[bytes]]:
     """An archive is read twice, so what comes through a pipe is kept in a file with no name."""
     if name == "-":
         _refuse_terminal(sys.stdin)
+        _refuse_redirection_from_the_files(home)
     else:
         _outside_the_files(name, home)
     with sys.stdin.buffer if name == "-" else Path(name).open("rb") as source:
@@ -51,6 +54,14 @@ def _outside_the_files(name: str, home: Path) -> Path:
         if path.is_relative_to((home / root).resolve()):
             raise InvalidError(f"Keep the archive outside {home / root}, which a restore erases.")
     return path
+
+
+def _refuse_redirection_from_the_files(home: Path) -> None:
+    if stat.S_ISREG((source := os.fstat(sys.stdin.fileno())).st_mode):
+        for root in (*ROOTS, ASIDE):
+            for path in paths_under(home / root):
+                if os.path.samestat(source, path.lstat()):
+                    _outside_the_files(str(path), home)
 
 
 def _refuse_terminal(stream: IO[str]) -> None:
