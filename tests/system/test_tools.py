@@ -177,6 +177,14 @@ STOPPABLE = """
         await (await asyncio.create_subprocess_shell("sleep 90 & echo $! > notes; wait")).wait()
 
     @plugin.tool
+    async def tidy_shell():
+        process = await asyncio.create_subprocess_shell("sleep 90 & echo $! > notes; wait")
+        try:
+            await process.wait()
+        finally:
+            process.kill()
+
+    @plugin.tool
     async def threaded_shell():
         await asyncio.get_running_loop().run_in_executor(None, shell)
 
@@ -201,12 +209,12 @@ def stop_during(wakeful, tool):
     return before, noted
 
 
-@pytest.mark.parametrize("tool", ["spin", "wait", "shell", "async_shell", "threaded_shell"])
+@pytest.mark.parametrize("tool", ["spin", "wait", "shell", "async_shell", "tidy_shell", "threaded_shell"])
 def test_stop_ends_a_tool_and_its_children_but_not_its_plugin(wakeful, tool):
     before, noted = stop_during(wakeful, tool)
     assert wakeful.use("pid") == before
     assert wakeful.notes("stoppable") == [noted]
-    assert is_alive(noted) == (noted == before)
+    until(lambda: is_alive(noted) == (noted == before), "the child's end")  # a kill takes a moment
 
 
 @pytest.mark.parametrize("tool", ["block", "threaded_block"])

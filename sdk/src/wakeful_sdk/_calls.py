@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 from typing import ParamSpec, TypeVar
 
-from wakeful_sdk._children import Children, children_of_call, kill_trees
+from wakeful_sdk._children import Children, children_of_call, kill_trees, trees_of
 from wakeful_sdk._host import Occasion, occasion
 
 _Arguments = ParamSpec("_Arguments")
@@ -43,6 +43,7 @@ class Call:
         self._task: asyncio.Task[None] | None = None
 
     def cancel(self) -> None:
+        family = trees_of(self._children)  # first: as the work unwinds it may kill a child, whose own are then lost
         with self._lock:
             self._cancelled = True
             for thread_id in self._thread_ids:
@@ -51,7 +52,7 @@ class Call:
                     ctypes.c_ulong(thread_id), ctypes.py_object(asyncio.CancelledError)
                 )
         self._loop.call_soon_threadsafe(lambda: self._task and self._task.cancel())
-        kill_trees(self._children)
+        kill_trees(self._children, family)
 
     def run_in_this_thread(self, work: Callable[[], _Result]) -> _Result:
         try:

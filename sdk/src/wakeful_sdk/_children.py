@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -29,13 +30,17 @@ def track_children() -> None:
     subprocess.Popen.__init__ = start_and_note  # type: ignore[method-assign, assignment]
 
 
-def kill_trees(children: Children) -> None:
-    doomed = [child.pid for child in children if child.returncode is None]
-    if not doomed:
-        return
-    offspring = _offspring_by_parent()
-    for pid in doomed:  # grows as it is walked; a parent dies first, so it cannot go on to its next command
-        doomed.extend(offspring.pop(pid, ()))
+def trees_of(children: Children) -> list[int]:
+    """Process ids, each parent before its children."""
+    pids = [child.pid for child in children if child.returncode is None]
+    offspring = _offspring_by_parent() if pids else {}
+    for pid in pids:  # grows as it is walked
+        pids.extend(offspring.pop(pid, ()))
+    return pids
+
+
+def kill_trees(children: Children, seen_before: Sequence[int] = ()) -> None:
+    for pid in dict.fromkeys([*trees_of(children), *seen_before]):  # a parent dies first, so it cannot go on
         with suppress(ProcessLookupError, PermissionError):
             os.kill(pid, signal.SIGKILL)
 
