@@ -9,3 +9,7 @@ def sync(*paths: Path) -> None:
     """Files, and folders' lists of names. The system takes one call for both."""
     for path in paths:
         sync_folder(path)
+
+
+def sync_tree(folder: Path) -> None:
+    sync(*folder.rglob("*"), folder)

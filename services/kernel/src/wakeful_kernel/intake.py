@@ -145,6 +145,7 @@ class Intake:
     async def _once(self, submission: Submission, command: Command | None, terms: Terms) -> MessageState:
         async def arrive() -> MessageState | WakefulError:
             try:
+                # A command always asks the store, so that in an outage it is refused before it acts.
                 if (known := await self._known(submission.id, submission.is_id_new and not command)) is None:
                     item = self._stamped(submission, terms)
                     sieve = self._parts.secrets.sieve(item.sender)

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from wakeful_common.disk import sync
+from wakeful_common.disk import sync, sync_tree
 from wakeful_common.errors import InvalidError
 from wakeful_common.messages import Installation
 from wakeful_kernel.plugins.folders import delete_tree
@@ -63,7 +63,7 @@ class Helper:
             await asyncio.to_thread(draft.mkdir, parents=True)
             command = ["wakeful_sdk._installer", str(draft / "new"), *options]
             name = (await self._run(command, given, PACKAGE_TIMEOUT_S)).strip()
-            await asyncio.to_thread(lambda: sync(*(draft / "new").rglob("*"), draft / "new"))
+            await asyncio.to_thread(sync_tree, draft / "new")
             async with folders_lock:  # or a scan between the two would take it for removed
                 if admit:
                     admit(name)

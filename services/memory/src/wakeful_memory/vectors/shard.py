@@ -20,7 +20,7 @@ from typing import TypeVar
 
 import qdrant_edge as edge
 
-from wakeful_common.disk import sync
+from wakeful_common.disk import sync, sync_tree
 from wakeful_common.errors import UnavailableError, require_format
 from wakeful_common.limits import MIB
 from wakeful_common.tasks import Worker
@@ -131,7 +131,7 @@ class Shard:
             await _run_child("cp", "-R", str(self._path), str(copy))  # which keeps sparse files sparse
             self._missed = []
         await _run_child(sys.executable, "-P", "-c", _INDEXER, str(copy))
-        await asyncio.to_thread(lambda: sync(*copy.rglob("*"), copy))
+        await asyncio.to_thread(sync_tree, copy)
         async with self._writing:
             await self._run(partial(self._take_over, copy, points))
 
