@@ -166,6 +166,7 @@ class Wakeful(Api):
             "WAKEFUL_EMBEDDING_MODEL": "none",
             "WAKEFUL_IMAGE_EMBEDDING_MODEL": "none",
             "WAKEFUL_BUNDLED_PLUGINS": "none",
+            "WAKEFUL_OUTAGE_WAIT_S": 0,
             "OPENAI_API_KEY": KEY,
             "OPENAI_BASE_URL": model.url,
         }

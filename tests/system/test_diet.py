@@ -59,7 +59,14 @@ def test_tools_are_named_and_found_while_the_prefix_stays(house, model):
     assert found(house, "safe_open, resident_list") == ["safe_open", "resident_list"]
     assert found(house, "zebra") == []
     first = model.requests[0]
-    assert list(first.schemas) == ["cancel_task", "tool_search", "tool_call", "tool_output"]
+    assert list(first.schemas) == [
+        "cancel_task",
+        "memory_remember",
+        "memory_search",
+        "tool_search",
+        "tool_call",
+        "tool_output",
+    ]
     assert "parcelTracker" in first.schemas["tool_search"]["description"]
     assert len({json.dumps([each.body["tools"], each.body["messages"][0]]) for each in model.requests}) == 1
 

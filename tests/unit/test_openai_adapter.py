@@ -33,7 +33,7 @@ def stream_of(*chunks, line_end="\n"):
 
 
 def reply_from(*pieces):
-    parser, read, assembly = EventParser(), ADAPTER.stream_reader(), Assembly("openai")
+    parser, read, assembly = EventParser(), ADAPTER.stream_reader(), Assembly("openai", ModelRequest("", [], []))
     for event in [*(event for piece in pieces for event in parser.feed(piece)), *parser.close()]:
         assembly.add(read(event.data))
     assembly.close()

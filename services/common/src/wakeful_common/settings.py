@@ -84,6 +84,7 @@ class Settings(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     model_timeout_s: _Seconds = 300
     temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
     retry_s: Annotated[float, Meta(ge=0, le=3600)] = 10
+    outage_wait_s: Annotated[float, Meta(ge=0, le=86_400)] = 3600
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> "Settings":

@@ -44,6 +44,7 @@ from wakeful_kernel.registry import Registry
 from wakeful_kernel.residents import Residents
 from wakeful_kernel.secret_filter import SecretFilter
 from wakeful_kernel.stages import Stages
+from wakeful_kernel.tool_usage import ToolUsage, Uses
 from wakeful_kernel.triage import run_triage
 from wakeful_kernel.views import Views
 
@@ -107,6 +108,7 @@ async def assemble(
             persona=Persona(settings),
             conversations=Conversations(journal, await load("conversations", bool)),
             registry=registry,
+            tool_usage=ToolUsage(await load("tool_usage", Uses), registry),
             stages=Stages(registry, settings.handler_timeout_s),
             people=people,
             outbox=outbox,

@@ -211,6 +211,12 @@ class Frame:
         return [call for said in self.all(Said) for call in said.message.tool_calls]
 
     @property
+    def started_tools(self) -> list[str]:
+        """The tool of each call that has begun to run, in order."""
+        started = {step.call_id for step in self.all(CallStarted)}
+        return [call.name for call in self.calls if call.id in started]
+
+    @property
     def spending(self) -> Spending | None:
         spent = [step.spending for step in self.all(Spent)]
         return sum(spent[1:], spent[0]) if spent else None

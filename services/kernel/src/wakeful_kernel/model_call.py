@@ -3,7 +3,7 @@
 import asyncio
 
 from wakeful_common.errors import UnavailableError
-from wakeful_common.messages import COMPLETE, Event, ModelDelta, ModelRequest, Role, Spending
+from wakeful_common.messages import COMPLETE, CutOff, Event, ModelDelta, ModelRequest, Role, Spending
 from wakeful_kernel.frame import Frame, Spent
 from wakeful_kernel.parts import Parts
 from wakeful_sdk import ChatMessage
@@ -21,6 +21,7 @@ async def ask_aside(parts: Parts, system: str, messages: list[ChatMessage], role
 class ModelCaller:
     def __init__(self, parts: Parts, frame: Frame) -> None:
         self._parts, self._frame, self._item = parts, frame, frame.input
+        self.cut_off: CutOff | None = None  # of the newest reply
 
     async def ask(self, request: ModelRequest) -> ChatMessage:
         """A gateway that is starting or restarting is waited for, briefly."""
@@ -38,6 +39,7 @@ class ModelCaller:
             else:
                 self._frame.steps.append(Spent(Spending.of(reply)))
                 self._parts.gauge.learn(request, reply)
+                self.cut_off = reply.cut_off
                 return reply.message
 
     async def take_back_preview(self) -> None:

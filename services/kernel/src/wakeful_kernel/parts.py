@@ -22,6 +22,7 @@ from wakeful_kernel.records import Records
 from wakeful_kernel.registry import Registry
 from wakeful_kernel.secret_filter import SecretFilter
 from wakeful_kernel.stages import Stages
+from wakeful_kernel.tool_usage import ToolUsage
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ class Parts:
     persona: Persona
     conversations: Conversations
     registry: Registry
+    tool_usage: ToolUsage
     stages: Stages
     people: Directory
     outbox: Outbox

@@ -9,8 +9,9 @@ from wakeful_common.errors import NotFoundError, UnavailableError
 from wakeful_common.limits import MIB
 from wakeful_common.messages import ModelRequest, Picture
 from wakeful_kernel import prompt
+from wakeful_kernel.frame import Input
 from wakeful_kernel.media import Shelf
-from wakeful_sdk import ChatMessage, Sender
+from wakeful_sdk import ChatMessage
 
 COUNT_LIMIT = 8
 PICTURE_LIMIT_BYTES = 5 * MIB * 3 // 4  # 5 MiB in base64
@@ -29,8 +30,8 @@ _SIGNATURES = {
 class Gallery:
     """Serves one task."""
 
-    def __init__(self, shelf: Shelf, sender: Sender) -> None:
-        self._shelf, self._sender = shelf, sender
+    def __init__(self, shelf: Shelf, item: Input) -> None:
+        self._shelf, self._sender = shelf, item.sender
         self._loaded: dict[str, Picture | None] = {}
 
     async def attach(self, request: ModelRequest) -> ModelRequest:

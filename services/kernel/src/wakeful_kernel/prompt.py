@@ -59,6 +59,12 @@ def without_context(text: str) -> str:
     return text.split(_CONTEXT_END, 1)[-1] if text.startswith(_CONTEXT_START) else text
 
 
+def without_notes(opening: str) -> str:
+    block, end, text = opening.partition(_CONTEXT_END)
+    lines = [line for line in block.split("\n") if not line.startswith(("Note: ", "Note ("))]
+    return "\n".join(lines) + end + text if end else opening
+
+
 def pictures_message(references: list[str], asked: str) -> ChatMessage:
     """Like every last user message, it ends with the input."""
     lead = f"These are the pictures in the tool results above: {' '.join(references)}. Carry on with the message:"

@@ -88,6 +88,7 @@ class Task:
                 parts.conversations.add(self.conversation, exchange)
             if item.throwaway:
                 parts.outputs.forget(scope_of(self.frame))
+            parts.tool_usage.count(self.frame.started_tools)
             final = replace(state, usage=self.frame.spending)
             self.agent.finish(self, await parts.outbox.conclude(item, final, parts.clock()))
             if state.reply is not None and state is not self._verdict:
@@ -163,7 +164,7 @@ class Task:
 
     async def _reply_by(self, turn: Turn) -> MessageState:
         try:
-            return MessageState(self.id, "done", reply=await turn.reply())
+            return MessageState(self.id, "done", reply=await turn.reply(), cut_off=turn.model.cut_off)
         except WakefulError:
             raise
         except Exception:

@@ -4,6 +4,8 @@ Many providers let a model call only what is declared, and declaring a tool late
 wrapper exists only on the wire: no handler, guard, limit or stored history ever sees it around a call.
 """
 
+from collections.abc import Collection
+
 import msgspec
 from msgspec.structs import replace
 
@@ -13,22 +15,29 @@ from wakeful_sdk._framing import check_depth
 
 SEARCH, WRAPPER, PAGER = "tool_search", "tool_call", "tool_output"
 
-_ALWAYS_SENT = ("cancel_task", "skill_read")
+_ALWAYS_SENT = ("cancel_task", "cron_add", "memory_remember", "memory_search", "skill_read")
 _SMALL_TOOL_BYTES = 1200
 _SMALL_TOOLS_BYTES = 3000
 _NAMES_LIMIT_CHARS = 1500
 _DEPTH_LIMIT = 32  # the gateway's, which does not look inside strings
 
 
-def to_send(registry: Registry, tools: list[ToolSpec]) -> list[ToolSpec]:
+def to_send(registry: Registry, tools: list[ToolSpec], most_used: Collection[str]) -> list[ToolSpec]:
     """The same tools always give the same list."""
     if not tools:
         return []
-    withheld = _withheld(registry, tools)
+    withheld = [name for name in _withheld(registry, tools) if name not in most_used]
     search, wrapper, pager = (tool.spec for name in (SEARCH, WRAPPER, PAGER) if (tool := registry.tool(name)))
     finders = [replace(search, description=f"{search.description} {_listed(withheld)}"), wrapper] if withheld else []
-    unsent = {*withheld, SEARCH, WRAPPER, PAGER}
-    return [*(tool for tool in tools if tool.name not in unsent), *finders, pager]
+    hidden = {*withheld, SEARCH, WRAPPER, PAGER}
+    return [*(tool for tool in tools if tool.name not in hidden), *finders, pager]
+
+
+def unsent(registry: Registry) -> list[ToolSpec]:
+    """Those that the model must search for, unless they are among the most used."""
+    tools = [tool.spec for tool in registry.tools()]
+    withheld = set(_withheld(registry, tools))
+    return [tool for tool in tools if tool.name in withheld]
 
 
 def unwrapped(call: ToolCall) -> ToolCall:

@@ -78,11 +78,12 @@ class Turn:
         self._role: Role = "triage" if self._is_triage else "main"
         self.model = ModelCaller(parts, frame)
         self._fitter = Fitter(self.model.ask)
-        self._gallery = Gallery(parts.media, frame.input.sender)
+        self._gallery = Gallery(parts.media, frame.input)
         self._recaller = Recaller(parts, frame, surroundings.conversation)
         self._context: Context | None = None
         self._times_asked_to_prune = 0
         self._now = parts.local_time.now()
+        self._most_used = parts.tool_usage.most_used  # fixed for the task, like all of its requests' prefix
 
     async def reply(self) -> str:
         """Everything up to the send. Raises WakefulError if the task fails."""
@@ -135,7 +136,7 @@ class Turn:
 
     async def _ask(self, plan: PreAction, opening: ChatMessage) -> ChatMessage:
         parts = self._parts
-        tools = toolbelt.to_send(parts.registry, plan.tools) if parts.settings.diet else plan.tools
+        tools = toolbelt.to_send(parts.registry, plan.tools, self._most_used) if parts.settings.diet else plan.tools
         messages = toolbelt.rewrapped(repair(plan.messages), tools)
         request = ModelRequest(plan.system, messages, tools, self._role, prompt.place_of_opening(messages, opening))
         said = await self._fitter.ask(await self._gallery.attach(request), await parts.gauge.request_budget(self._role))

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from wakeful_common.messages import ModelReply, Usage
+from wakeful_common.messages import CutOff, ModelReply, ModelRequest, Usage
 from wakeful_common.tokens import estimate_tokens
 from wakeful_gateway.adapter import CallFragment, Update
 from wakeful_gateway.attempt import AttemptError
@@ -16,7 +16,7 @@ from wakeful_sdk import ChatMessage, Reasoning, ToolCall
 
 ARGUMENTS_DEPTH_LIMIT = 32
 _COUNT_LIMIT_TOKENS = 100_000_000
-_ENDINGS = {
+_ENDINGS: dict[CutOff, str] = {
     "length": "[Cut off at the model's length limit.]",
     "content_filter": "[Cut off by the provider's content filter.]",
 }
@@ -31,8 +31,8 @@ class _Call:
 
 
 class Assembly:
-    def __init__(self, provider: str) -> None:
-        self._provider = provider
+    def __init__(self, provider: str, request: ModelRequest) -> None:
+        self._provider, self._request = provider, request
         self._think_filter = ThinkFilter()
         self._text: list[str] = []
         self._reasoning: list[str] = []
@@ -73,8 +73,8 @@ class Assembly:
             if self._finish in _ENDINGS:
                 raise AttemptError(f"{cause}; ask in other words, or choose another model")
             raise AttemptError(f"{cause}; try again", retry_after_s=0)
-        if not calls and self._finish in _ENDINGS:
-            text += f"\n\n{_ENDINGS[self._finish]}"
+        if cut_off := next((each for each in _ENDINGS if each == self._finish and not calls), None):
+            text += f"\n\n{_ENDINGS[cut_off]}"
         if calls and self._finish == "length" and not any(self._calls[-1].arguments):
             calls[-1].malformed = "the call was cut off before its arguments"
         message = ChatMessage(role="assistant", text=text, tool_calls=calls)
@@ -82,7 +82,7 @@ class Assembly:
         # Made for a signature alone too, since it records whose that is.
         if thought or self._reasoning_blocks or any(call.signature for call in calls):
             message.reasoning = Reasoning(provider=self._provider, text=thought, blocks=self._reasoning_blocks)
-        return ModelReply(message, self._usage)
+        return ModelReply(message, self._usage, cut_off=cut_off)
 
     def usage_so_far(self) -> Usage | None:
         """None if the model had not begun. A count from early in the stream leaves out the output that followed."""

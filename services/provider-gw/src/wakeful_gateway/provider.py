@@ -11,6 +11,7 @@ from wakeful_common.masking import Known
 from wakeful_common.messages import ModelInfo, ModelReply, ModelRequest
 from wakeful_common.settings import Provider, variable_of
 from wakeful_gateway.adapter import Adapter
+from wakeful_gateway.assembly import Assembly
 from wakeful_gateway.attempt import AttemptError, plausible_window
 from wakeful_gateway.connection import Connection
 from wakeful_gateway.conversion import Converter
@@ -59,7 +60,9 @@ class Route:
                 async with self._connection.send(session, http) as response:
                     if response.content_type in ("application/json", "text/html"):  # an error inside a 200
                         raise await self._connection.refusal(response)
-                    return await read_reply(response.content, self.provider, self._adapter, on_text, on_waste)
+                    return await read_reply(
+                        response.content, Assembly(self.provider, request), self._adapter, on_text, on_waste
+                    )
             except RefusalError as refusal:
                 if (repaired := repairs.repaired(request, refusal)) is None:
                     raise self._explained(refusal) from None

@@ -40,9 +40,8 @@ class _LineParser:
 
 
 async def read_reply(
-    body: aiohttp.StreamReader, provider: str, adapter: Adapter, on_text: OnText, on_waste: OnWaste | None = None
+    body: aiohttp.StreamReader, assembly: Assembly, adapter: Adapter, on_text: OnText, on_waste: OnWaste | None = None
 ) -> ModelReply:
-    assembly = Assembly(provider)
     try:
         return await _read_into(assembly, body, adapter, on_text)
     except Exception:

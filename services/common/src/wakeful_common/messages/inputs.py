@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from wakeful_common.bus import Endpoint, Topic
-from wakeful_common.messages.model import Spending
+from wakeful_common.messages.model import CutOff, Spending
 from wakeful_sdk import ChatMessage, Sender
 
 Status = Literal["queued", "running", "suspended", "done", "stopped", "failed"]
@@ -48,6 +48,7 @@ class MessageState(Struct, frozen=True):
     error: str | None = None
     delivery: Literal["pending", "sent", "failed"] = "pending"
     usage: Spending | None = None  # once it is final, if a model answered
+    cut_off: CutOff | None = None
 
     @property
     def is_final(self) -> bool:

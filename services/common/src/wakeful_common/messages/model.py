@@ -10,6 +10,7 @@ from wakeful_common.messages.empty import Empty
 from wakeful_sdk import ChatMessage, ToolSpec
 
 Role = Literal["main", "triage", "distil"]
+CutOff = Literal["length", "content_filter"]  # why a reply ends before it is complete
 
 
 class Picture(Struct, frozen=True):
@@ -46,6 +47,7 @@ class ModelReply(Struct):
     model: str = ""  # provider/model
     cost_usd: float | None = None  # None if its price is not known
     window_tokens: int = 0  # of the role's first model, which the next request will go to
+    cut_off: CutOff | None = None
 
 
 class Spending(Struct):
