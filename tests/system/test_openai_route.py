@@ -7,7 +7,7 @@ import threading
 import openai
 import pytest
 
-from tests.support.model import Refusal, say
+from tests.support.model import Refusal, delta, say
 from tests.support.processes import until
 from tests.support.wakeful import TOKEN, unique
 
@@ -51,6 +51,9 @@ def test_streaming_and_listing(client):
     assert "".join(chunk.choices[0].delta.content or "" for chunk in chunks) == "re: hello"
     assert chunks[-1].choices[0].finish_reason == "stop"
     assert [each.id for each in client.models.list()] == ["wakeful"]
+    assert client.models.retrieve("wakeful").id == "wakeful"
+    with pytest.raises(openai.NotFoundError, match="Ask for 'wakeful'"):
+        client.models.retrieve("some/other")
 
 
 def test_the_idempotency_key_is_the_message_id(wakeful, client, model):
@@ -63,8 +66,11 @@ def test_the_idempotency_key_is_the_message_id(wakeful, client, model):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"tools": [{"type": "function", "function": {"name": "x"}}]}, "400.*tools are not supported"),
-        ({"model": "gpt-5"}, "404.*no model"),
+        ({"tools": [{"type": "function", "function": {"name": "x"}}], "tool_choice": "required"}, "400.*tool_choice"),
+        ({"user": ""}, "400.*user: .*client token"),
+        ({"user": {"id": 7}}, "400.*user: .*client token"),
+        ({"messages": [{"role": "user", "content": [{"type": "input_audio"}]}]}, "400.*input_audio"),
+        ({"model": "other"}, "404.*no model"),
         ({"messages": [{"role": "assistant", "content": "x"}]}, "400.*last message"),
         ({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]}, "400.*image_url"),
     ],
@@ -91,3 +97,45 @@ def test_hanging_up_stops_the_task(wakeful, model, stream):
         request = model.await_request(text)
     assert wakeful.message(key)["status"] == "stopped"
     until(lambda: request.cut_off_at, "the stream to close")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("reason", ["length", "content_filter"])
+def test_a_cut_reply_has_its_true_finish_reason(wakeful, client, model, reason, stream):
+    text = model.on("go on and on", [delta(content="It began"), delta(reason), "[DONE]"])
+    reply = create(client, text, stream=stream)
+    assert (list(reply)[-1] if stream else reply).choices[0].finish_reason == reason
+    assert wakeful.ask(text)["cut_off"] == reason
+
+
+def test_a_conversation_that_ends_with_a_reply_is_continued(client, model):
+    create(client, "", messages=[{"role": "user", "content": "a tale"}, {"role": "assistant", "content": "Once upon"}])
+    *history, (_, asked) = model.requests[0].transcript
+    assert history == [("user", "a tale"), ("assistant", "Once upon")]
+    assert asked.startswith("Continue your last reply")
+
+
+def test_a_clients_tools_and_their_results_are_left_out(client, model):
+    """Home Assistant and Open WebUI both send tools unasked, and the first cannot be set up if they are refused."""
+    light = {"name": "HassTurnOn", "arguments": "{}"}
+    messages = [
+        {"role": "system", "content": "You run a house."},
+        {"role": "user", "content": "light on"},
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "1", "type": "function", "function": light}]},
+        {"role": "tool", "tool_call_id": "1", "content": "{}"},
+        {"role": "assistant", "content": "It is on."},
+        {"role": "user", "content": "thanks"},
+    ]
+    for tools in ([{"type": "function", "function": {"name": "HassTurnOn"}}], []):
+        assert create(client, "", messages=messages, tools=tools, max_tokens=3).choices[0].finish_reason == "stop"
+        request = model.requests[-1]
+        assert request.transcript == [("user", "light on"), ("assistant", "It is on."), ("user", "thanks")]
+        assert "HassTurnOn" not in json.dumps(request.body)
+        assert request.body["messages"][0]["content"].endswith("You run a house.")
+        assert ("tools that you cannot call" in request.body["messages"][0]["content"]) == bool(tools)
+
+
+def test_the_model_is_told_of_a_wanted_json_shape(client, model):
+    shape = {"name": "count", "schema": {"type": "object", "required": ["birds"]}}
+    create(client, "count", response_format={"type": "json_schema", "json_schema": shape})
+    assert model.requests[0].body["messages"][0]["content"].endswith(json.dumps(shape["schema"]))

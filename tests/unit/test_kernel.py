@@ -128,11 +128,11 @@ async def test_an_input_outside_a_group_is_remembered_whole(kernel):
 
 
 async def test_of_two_sign_ins_issued_at_once_only_the_later_holds(kernel):
-    await kernel.bus.call(messages.ISSUE_SIGN_IN, "kid")
-    tokens = await asyncio.gather(*(kernel.bus.call(messages.ISSUE_SIGN_IN, "kid") for _ in range(2)))
+    await kernel.bus.call(messages.ISSUE_SIGN_IN, kid := messages.Access("kid"))
+    tokens = await asyncio.gather(*(kernel.bus.call(messages.ISSUE_SIGN_IN, kid) for _ in range(2)))
     with pytest.raises(UnauthorizedError):
         await kernel.bus.call(messages.SIGN_IN_HOLDER, tokens[0])
-    assert await kernel.bus.call(messages.SIGN_IN_HOLDER, tokens[1]) == "kid"
+    assert await kernel.bus.call(messages.SIGN_IN_HOLDER, tokens[1]) == kid
 
 
 async def test_an_open_interrupt_command_is_shown_and_outlives_a_restart(tmp_path):

@@ -138,6 +138,7 @@ SHAPES = (
     Shape(OWN, "#code=", r"#code=(\d{10}\.[0-9a-f]{32})", _is_varied),
     Shape(OWN, "wakeful_session=", r"wakeful_session=(\d{10}\.[0-9a-f]{32})", _is_varied),
     _prefixed("guest-sign-in", "guest_", rf"{_B64URL}{{43}}(?!{_B64URL})", _is_random),
+    _prefixed("client-token", "client_", rf"{_B64URL}{{43}}(?!{_B64URL})", _is_random),
     Shape("private-key", "-----begin", f"{PRIVATE_KEY_HEADER}(?:{_WHOLE_KEY}|{_CUT_KEY})", _has_key_material),
     _prefixed("private-key", "AGE-SECRET-KEY-1", "[A-Z0-9]{58}"),
     _prefixed("anthropic-key", "sk-ant-", f"{_B64URL}{{20,}}", _is_random),

@@ -19,7 +19,7 @@ from wakeful_common.errors import (
     error_from,
 )
 from wakeful_common.limits import HIGHEST_CLIENT_LEVEL, TEXT_LIMIT_BYTES
-from wakeful_common.messages import MessageQuery, MessageState, Submission, Throwaway
+from wakeful_common.messages import MessageQuery, MessageState, Submission, Throwaway, audience_of
 from wakeful_common.tasks import Background
 from wakeful_common.telemetry import current_trace
 from wakeful_kernel.agent import Agent
@@ -62,7 +62,12 @@ class Intake:
             level = max(submission.level, 1 if command.name == "interrupt" else 0)
             submission = replace(submission, text=command.argument, level=level, steer=command.name == "steer")
             command = None
-        return await self._once(submission, command, terms or Terms())
+        state = await self._once(submission, command, terms or Terms())
+        if submission.throwaway:
+            task, media = self._agents.task(state.id), self._parts.media.of_requests
+            has_ended = task.has_ended if task else None
+            self._background.spawn(media.hold_until(audience_of(submission.sender), state.id, has_ended))
+        return state
 
     async def delegate(self, submission: Submission, terms: Terms) -> MessageState:
         """What a model or a plugin has written. That is never a command, or it could approve itself."""

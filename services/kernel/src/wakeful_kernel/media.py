@@ -15,6 +15,7 @@ from wakeful_kernel.journal import OUTCOME_LIFETIME_S
 from wakeful_kernel.journal_writer import JournalWriter
 from wakeful_kernel.long_term import LongTerm
 from wakeful_kernel.records import Records
+from wakeful_kernel.request_media import RequestMedia
 from wakeful_sdk import Media, Sender
 from wakeful_sdk._references import Hashed, digest_in, with_references
 
@@ -45,6 +46,7 @@ class Shelf:
         long_term: LongTerm,
     ) -> None:
         self._labels, self._store, self._writer, self._clock, self._long_term = labels, store, writer, clock, long_term
+        self.of_requests = RequestMedia()
 
     def put(self, sender: Sender, items: tuple[Hashed, ...]) -> None:
         """They land before any later write, such as that of the text which refers to them."""
@@ -57,8 +59,13 @@ class Shelf:
 
     async def attach(self, upload: Upload) -> str:
         """Gives the reference for a message's text."""
-        self.put(upload.sender, media := await hashed([Media(upload.data, upload.mime, upload.name)]))
-        await self._writer.write([], undo=[])
+        media = await hashed([Media(upload.data, upload.mime, upload.name)])
+        if upload.for_message:
+            attachment = Attachment(media[0].digest, upload.mime, upload.name, upload.data)
+            self.of_requests.put(audience_of(upload.sender), upload.for_message, attachment)
+        else:
+            self.put(upload.sender, media)
+            await self._writer.write([], undo=[])
         return with_references("", media)
 
     async def get(self, sender: Sender, reference: str, limit_bytes: int = SHELF_LIMIT_BYTES) -> Media:
@@ -71,7 +78,7 @@ class Shelf:
         raise NotFoundError(f"this conversation has no media {reference[:100]!r}")
 
     async def find(self, audience: str, digest: str) -> Attachment:
-        if found := await self.at_hand(audience, digest):
+        if found := self.of_requests.find(audience, digest) or await self.at_hand(audience, digest):
             return found
         for scope in readable_from(audience):
             with suppress(NotFoundError):

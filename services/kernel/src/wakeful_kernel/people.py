@@ -1,4 +1,4 @@
-"""Who is who: the accounts that the owner has paired, the sign-ins given out, and the tools withheld."""
+"""Who is who: the accounts that the owner has paired, the tokens given out, and the tools withheld."""
 
 import asyncio
 import hashlib
@@ -7,7 +7,18 @@ import secrets
 import msgspec
 
 from wakeful_common.errors import ForbiddenError, UnauthorizedError
-from wakeful_common.messages import SIGN_IN_PREFIX, Empty, GuestTool, Origin, Pairing, People, Person, Withholding
+from wakeful_common.messages import (
+    CLIENT_TOKEN_PREFIX,
+    SIGN_IN_PREFIX,
+    Access,
+    Empty,
+    GuestTool,
+    Origin,
+    Pairing,
+    People,
+    Person,
+    Withholding,
+)
 from wakeful_kernel.records import Records
 from wakeful_kernel.registry import Registry, Tool
 from wakeful_sdk import Sender
@@ -20,7 +31,7 @@ class Directory:
         self, pairings: Records[Pairing], sign_ins: Records[str], withheld: Records[list[str]], registry: Registry
     ) -> None:
         self._pairings = pairings
-        self._sign_ins = sign_ins  # a token's hash -> whose it is
+        self._sign_ins = sign_ins  # a token's key -> the guest whose it is, or "" for the owner
         self._withheld = withheld  # by guest
         self._registry = registry
         self._strangers: dict[Origin, None] = {}
@@ -47,15 +58,21 @@ class Directory:
         return [tool.name for tool in self._guest_tools() if tool.name not in withheld]
 
     async def listing(self, _: Empty) -> People:
-        with_sign_in = set(self._sign_ins.values())
+        issued = set(map(self._access_at, self._sign_ins))
         guests = {
-            *with_sign_in,
+            *(access.user for access in issued if access.user),
             *self._withheld,
             *(pairing.user for pairing in self._pairings.values() if pairing.user),
         }
-        people = [Person(None, self.accounts_of(None), False)] + [
-            Person(user, self.accounts_of(user), user in with_sign_in, self._withheld.get(user, []))
-            for user in sorted(guests)
+        people = [
+            Person(
+                user,
+                self.accounts_of(user),
+                has_sign_in=Access(user) in issued,
+                withheld_tools=self._withheld.get(user, []) if user else [],
+                has_client_token=Access(user, is_for_clients=True) in issued,
+            )
+            for user in [None, *sorted(guests)]
         ]
         tools = [GuestTool(tool.name, tool.spec.description) for tool in self._guest_tools()]
         return People(people, list(self._strangers), tools)
@@ -73,23 +90,27 @@ class Directory:
     async def unpair(self, account: Origin) -> None:
         await self._pairings.delete(_key(account))
 
-    async def issue_sign_in(self, user: str) -> str:
-        """Replaces the guest's earlier one. Only its hash is kept."""
-        token = SIGN_IN_PREFIX + secrets.token_urlsafe(32)
-        await asyncio.gather(*self._revoke(user), self._sign_ins.put(_hash(token), user))
+    async def issue_sign_in(self, access: Access) -> str:
+        """Replaces that person's earlier token of the same kind. Only its hash is kept."""
+        token = (CLIENT_TOKEN_PREFIX if access.is_for_clients else SIGN_IN_PREFIX) + secrets.token_urlsafe(32)
+        await asyncio.gather(*self._revoke(access), self._sign_ins.put(_key_of_token(token), access.user or ""))
         return token
 
-    async def revoke_sign_in(self, user: str) -> Empty:
-        await asyncio.gather(*self._revoke(user))
+    async def revoke_sign_in(self, access: Access) -> Empty:
+        await asyncio.gather(*self._revoke(access))
         return Empty()
 
-    async def holder_of(self, token: str) -> str:
-        if (user := self._sign_ins.get(_hash(token))) is None:
-            raise UnauthorizedError("That sign-in is wrong, or the owner has revoked it.")
-        return user
+    async def holder_of(self, token: str) -> Access:
+        if (key := _key_of_token(token)) not in self._sign_ins:
+            kind = "client token" if token.startswith(CLIENT_TOKEN_PREFIX) else "sign-in"
+            raise UnauthorizedError(f"That {kind} is wrong, or the owner has revoked it.")
+        return self._access_at(key)
 
-    def _revoke(self, user: str) -> list[asyncio.Future[None]]:
-        return [self._sign_ins.delete(key) for key, holder in list(self._sign_ins.items()) if holder == user]
+    def _access_at(self, key: str) -> Access:
+        return Access(self._sign_ins[key] or None, is_for_clients=key.startswith(CLIENT_TOKEN_PREFIX))
+
+    def _revoke(self, access: Access) -> list[asyncio.Future[None]]:
+        return [self._sign_ins.delete(key) for key in list(self._sign_ins) if self._access_at(key) == access]
 
     def _guest_tools(self) -> list[Tool]:
         return [tool for tool in self._registry.tools() if tool.offer.guests]
@@ -99,5 +120,6 @@ def _key(account: Origin) -> str:
     return msgspec.json.encode([account.channel, account.account]).decode()
 
 
-def _hash(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
+def _key_of_token(token: str) -> str:
+    """Its hash, marked if it is a client token."""
+    return CLIENT_TOKEN_PREFIX * token.startswith(CLIENT_TOKEN_PREFIX) + hashlib.sha256(token.encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""Shows the model the pictures that this turn's input and tool results refer to."""
+"""Shows the model the pictures that this turn's input and tool results refer to, or a client's whole conversation."""
 
 import itertools
 import re
@@ -6,25 +6,14 @@ import re
 from msgspec.structs import replace
 
 from wakeful_common.errors import NotFoundError, UnavailableError
-from wakeful_common.limits import MIB
 from wakeful_common.messages import ModelRequest, Picture
+from wakeful_common.pictures import COUNT_LIMIT, PICTURE_LIMIT_BYTES, TOTAL_LIMIT_BYTES, mime_of_picture
 from wakeful_kernel import prompt
 from wakeful_kernel.frame import Input
 from wakeful_kernel.media import Shelf
 from wakeful_sdk import ChatMessage
 
-COUNT_LIMIT = 8
-PICTURE_LIMIT_BYTES = 5 * MIB * 3 // 4  # 5 MiB in base64
-TOTAL_LIMIT_BYTES = 12 * MIB
-
 _REFERENCE = re.compile(r"\[image/[\w.+-]{1,40} [0-9a-f]{16}\]")
-# Providers refuse a whole request for one picture whose type is not what it claims.
-_SIGNATURES = {
-    "image/png": re.compile(rb"\x89PNG"),
-    "image/jpeg": re.compile(rb"\xff\xd8\xff"),
-    "image/gif": re.compile(rb"GIF8"),
-    "image/webp": re.compile(rb"RIFF.{4}WEBP", re.DOTALL),
-}
 
 
 class Gallery:
@@ -32,11 +21,12 @@ class Gallery:
 
     def __init__(self, shelf: Shelf, item: Input) -> None:
         self._shelf, self._sender = shelf, item.sender
+        self._is_throwaway = item.throwaway is not None
         self._loaded: dict[str, Picture | None] = {}
 
     async def attach(self, request: ModelRequest) -> ModelRequest:
         """Many models ignore a picture in a tool message, so those go in a user message after the results."""
-        start = request.stable_messages
+        start = 0 if self._is_throwaway else request.stable_messages
         messages, own = request.messages[:start], request.messages[start:]
         if not (unplaced := await self._newest([each for message in own for each in _references(message)])):
             return request
@@ -68,7 +58,7 @@ class Gallery:
             data = (await self._shelf.get(self._sender, reference, PICTURE_LIMIT_BYTES)).data
         except (NotFoundError, UnavailableError):
             return None
-        return next((Picture(mime, data) for mime, signature in _SIGNATURES.items() if signature.match(data)), None)
+        return Picture(mime, data) if (mime := mime_of_picture(data)) else None
 
 
 def _references(message: ChatMessage) -> list[str]:

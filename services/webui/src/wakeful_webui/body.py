@@ -17,8 +17,10 @@ from wakeful_webui.problems import problem
 BODY_LIMIT_BYTES = 16 * MIB
 OPEN_BODY_LIMIT_BYTES = 4096  # for those who have not signed in
 UPLOAD_LIMIT_BYTES = 32 * MIB
+CONVERSATION_LIMIT_BYTES = 64 * MIB  # a client sends all of its pictures again with each message
 UPLOAD_PATH, MEDIA_PATHS = "/api/v1/packages", ("/api/v1/memory/media", "/api/v1/attachments")
 _UPLOAD_LIMITS = {UPLOAD_PATH: UPLOAD_LIMIT_BYTES, **dict.fromkeys(MEDIA_PATHS, MEDIA_LIMIT_BYTES)}
+_LIMITS = {**_UPLOAD_LIMITS, "/v1/chat/completions": CONVERSATION_LIMIT_BYTES}
 PLUGINS_PREFIX = "/plugins/"
 # What these carry is for a model or for memory. A plugin's settings may rightly hold the owner's token.
 _WORDS_PATHS = re.compile(r"/v1/|/api/v1/(messages|channels|memory|residents)(/|$)")
@@ -57,7 +59,7 @@ class JsonBodies:
 
 async def _read(request: Request) -> bytes:
     path = request.scope["path"]
-    limit = OPEN_BODY_LIMIT_BYTES if is_open(path) else _UPLOAD_LIMITS.get(path, BODY_LIMIT_BYTES)
+    limit = OPEN_BODY_LIMIT_BYTES if is_open(path) else _LIMITS.get(path, BODY_LIMIT_BYTES)
     declared, body = int(request.headers.get("content-length", 0)), bytearray()
     if declared <= limit:
         async for chunk in request.stream():

@@ -1,4 +1,4 @@
-"""Who is calling: the owner, or a guest with a sign-in of their own."""
+"""Who is calling: the owner, a guest with a sign-in of their own, or an app with one person's client token."""
 
 import uuid
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from fastapi import Request
 
 from wakeful_common.bus import Bus
 from wakeful_common.errors import ForbiddenError, InvalidError, UnauthorizedError
-from wakeful_common.messages import SIGN_IN_HOLDER, SIGN_IN_PREFIX
+from wakeful_common.messages import CLIENT_TOKEN_PREFIX, SIGN_IN_HOLDER, SIGN_IN_PREFIX
 from wakeful_sdk import Sender
 from wakeful_webui.credentials import COOKIE, Credentials
 
@@ -16,11 +16,16 @@ _SCOPE_KEY = "wakeful.caller"
 
 class Caller(NamedTuple):
     guest: str | None = None
-    token: str = ""  # a guest's, so that a long stream can check it again
+    token: str = ""  # unless it is the owner's main one, so that a long stream can check it again
+    is_client: bool = False
+
+    @property
+    def is_for_one_person(self) -> bool:
+        return self.guest is not None or self.is_client
 
     def message_id(self, given: str | None) -> str:
-        if self.guest is not None and given and ":" in given:  # they could take the id of a channel's next message
-            raise InvalidError("The id of a guest's message may not hold a colon.")
+        if self.is_for_one_person and given and ":" in given:  # they could take the id of a channel's next message
+            raise InvalidError("With this token, the id of a message may not hold a colon.")
         return given or uuid.uuid4().hex
 
     def acting_as(self, user: str | None) -> Sender:
@@ -34,19 +39,24 @@ def caller_of(request: Request) -> Caller:
     return caller
 
 
-async def guest_with(token: str, bus: Bus) -> Caller:
+async def holder_of(token: str, bus: Bus) -> Caller:
     """The kernel is asked each time, so that revoking takes effect at once."""
-    return Caller(await bus.call(SIGN_IN_HOLDER, token), token)
+    access = await bus.call(SIGN_IN_HOLDER, token)
+    return Caller(access.user, token, access.is_for_clients)
+
+
+def bearer_of(request: Request) -> str | None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None
 
 
 async def identify(request: Request, credentials: Credentials, bus: Bus) -> Caller:
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    is_bearer = scheme.lower() == "bearer"
-    secret = token.strip() if is_bearer else request.cookies.get(COOKIE, "")
+    bearer = bearer_of(request)
+    is_bearer, secret = bearer is not None, request.cookies.get(COOKIE, "") if bearer is None else bearer
     if credentials.is_token(secret) if is_bearer else credentials.is_valid("session", secret):
         caller = Caller()
-    elif secret.startswith(SIGN_IN_PREFIX):
-        caller = await guest_with(secret, bus)
+    elif secret.startswith(SIGN_IN_PREFIX) or (is_bearer and secret.startswith(CLIENT_TOKEN_PREFIX)):
+        caller = await holder_of(secret, bus)
     else:
         raise UnauthorizedError(
             "The token is missing or wrong. Send 'Authorization: Bearer TOKEN'; `wakeful token` prints it."

@@ -9,12 +9,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wakeful_common.bus import Bus
 from wakeful_common.errors import ForbiddenError, UnauthorizedError, WakefulError
-from wakeful_webui.callers import identify
+from wakeful_common.messages import CLIENT_TOKEN_PREFIX
+from wakeful_webui.callers import bearer_of, identify
 from wakeful_webui.credentials import Credentials
 from wakeful_webui.problems import problem
 
 _OPEN_PATHS = ("/", "/healthz", "/api/v1/sign-in")
 _OPEN_PREFIX = "/static/"
+_CLIENTS_PREFIX = "/v1/"
 _GUESTS_PATHS = re.compile(r"/v1/|/api/v1/(me|history|attachments|messages|stop|events|memory|status|sign-out)(/|$)")
 _PROTECTIVE_HEADERS = [
     (b"content-security-policy", b"default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"),
@@ -57,13 +59,17 @@ class Gate:
 
     async def _check(self, request: Request) -> None:
         path, host = request.scope["path"], request.headers.get("host", "").lower()
-        if path != "/healthz" and not self._is_our_host(host):
+        # An app in a container knows us by a name of its own. A page that has rebound a name has no such token.
+        is_app = path.startswith(_CLIENTS_PREFIX) and (bearer_of(request) or "").startswith(CLIENT_TOKEN_PREFIX)
+        if path != "/healthz" and not is_app and not self._is_our_host(host):
             raise ForbiddenError(f"The host {host[:200]!r} is not this Wakeful's. Set WAKEFUL_PUBLIC_URL to use it.")
         origin = request.headers.get("origin")
         if origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}", self._public_origin):
             raise ForbiddenError(f"Pages from {origin[:200]!r} may not use this Wakeful.")
         if not is_open(path):
             caller = await identify(request, self._credentials, self._bus)
+            if caller.is_client and not path.startswith(_CLIENTS_PREFIX):
+                raise ForbiddenError("A client token reaches only /v1. Give the app an address that ends in /v1.")
             if caller.guest is not None and not _GUESTS_PATHS.match(path):
                 raise ForbiddenError("This route is the owner's.")
 

@@ -16,7 +16,7 @@ from wakeful_webui.routes.memory import memory_routes
 from wakeful_webui.routes.models import model_routes
 from wakeful_webui.routes.openai import openai_routes
 from wakeful_webui.routes.pages import STATIC_FOLDER, page_routes
-from wakeful_webui.routes.people import people_routes
+from wakeful_webui.routes.people import client_token_routes, people_routes
 from wakeful_webui.routes.plugins import plugin_routes
 from wakeful_webui.routes.relay import relay_routes
 from wakeful_webui.routes.residents import resident_routes
@@ -33,6 +33,7 @@ def add_other_routes(
     app.include_router(view_routes(bus))
     app.include_router(channel_routes(bus, closing))
     app.include_router(people_routes(bus, settings.public_url))
+    app.include_router(client_token_routes(bus, settings.public_url))
     app.include_router(approval_routes(bus))
     app.include_router(resident_routes(bus))
     app.include_router(plugin_routes(bus))

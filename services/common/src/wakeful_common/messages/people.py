@@ -1,4 +1,4 @@
-"""Pairings, sign-ins and withheld tools, which the kernel keeps."""
+"""Pairings, tokens and withheld tools, which the kernel keeps."""
 
 from msgspec import Struct
 
@@ -7,6 +7,14 @@ from wakeful_common.messages.empty import Empty
 from wakeful_common.messages.inputs import Origin
 
 SIGN_IN_PREFIX = "guest_"
+CLIENT_TOKEN_PREFIX = "client_"
+
+
+class Access(Struct, frozen=True):
+    """What a token stands for: a guest's sign-in, or anyone's use of the OpenAI route alone."""
+
+    user: str | None
+    is_for_clients: bool = False
 
 
 class Pairing(Struct, frozen=True):
@@ -19,6 +27,7 @@ class Person(Struct):
     accounts: list[Origin]
     has_sign_in: bool
     withheld_tools: list[str] = []
+    has_client_token: bool = False
 
 
 class GuestTool(Struct):
@@ -41,6 +50,6 @@ LIST_PEOPLE = Endpoint("kernel", "people.list", Empty, People)
 PAIR = Endpoint("kernel", "people.pair", Pairing, Empty)
 UNPAIR = Endpoint("kernel", "people.unpair", Origin, Empty)
 WITHHOLD_TOOLS = Endpoint("kernel", "people.withhold", Withholding, Empty)
-ISSUE_SIGN_IN = Endpoint("kernel", "sign-ins.issue", str, str)
-REVOKE_SIGN_IN = Endpoint("kernel", "sign-ins.revoke", str, Empty)
-SIGN_IN_HOLDER = Endpoint("kernel", "sign-ins.holder", str, str)
+ISSUE_SIGN_IN = Endpoint("kernel", "tokens.issue", Access, str)
+REVOKE_SIGN_IN = Endpoint("kernel", "tokens.revoke", Access, Empty)
+SIGN_IN_HOLDER = Endpoint("kernel", "tokens.holder", str, Access)

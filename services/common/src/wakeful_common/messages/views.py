@@ -74,6 +74,7 @@ class Upload(Struct):
     mime: str
     name: str | None
     data: bytes
+    for_message: str | None = None  # the id of a throwaway message, with whose task it goes
 
 
 class Preferences(Struct):

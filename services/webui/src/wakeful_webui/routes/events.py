@@ -9,7 +9,7 @@ from fastapi import APIRouter, Request, Response
 from wakeful_common.bus import Bus
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import EVENTS, Event
-from wakeful_webui.callers import Caller, caller_of, guest_with
+from wakeful_webui.callers import Caller, caller_of, holder_of
 from wakeful_webui.waiting import KEEP_ALIVE, KEEP_ALIVE_S, EventStream
 
 BACKLOG_LIMIT_EVENTS = 10_000
@@ -45,7 +45,7 @@ async def _feed(bus: Bus, caller: Caller) -> AsyncGenerator[bytes]:
                 chunk = KEEP_ALIVE
             try:
                 if caller.guest is not None:  # a revoked sign-in hears nothing more
-                    await guest_with(caller.token, bus)
+                    await holder_of(caller.token, bus)
             except WakefulError:
                 return
             yield chunk

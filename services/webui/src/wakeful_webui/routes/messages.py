@@ -15,6 +15,7 @@ from wakeful_common.messages import (
     GET_MESSAGE,
     STOP,
     SUBMIT,
+    CutOff,
     MessageQuery,
     MessageState,
     Status,
@@ -57,6 +58,7 @@ class Message(BaseModel):
     error: str | None
     delivery: Literal["pending", "sent", "failed"]
     usage: Usage | None = None
+    cut_off: CutOff | None = None
 
 
 NOT_FINAL: dict[int | str, dict[str, Any]] = {202: {"model": Message, "description": "Not final yet"}}

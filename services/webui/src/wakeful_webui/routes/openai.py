@@ -4,62 +4,27 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Header, Request, Response
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, Field
+from pydantic import TypeAdapter, ValidationError
 
 from wakeful_common.bus import Bus
 from wakeful_common.errors import InvalidError, NoAnswerError, NotFoundError, WakefulError
-from wakeful_common.messages import STOP, MessageState, Spending, StopRequest, Submission, Throwaway
-from wakeful_sdk import ChatMessage, Sender
-from wakeful_webui.callers import caller_of
-from wakeful_webui.problems import problem, problem_body
+from wakeful_common.messages import ATTACH, STOP, MessageState, Spending, StopRequest, Submission, Upload
+from wakeful_sdk import Sender
+from wakeful_webui.callers import Caller, caller_of
+from wakeful_webui.problems import problem, problem_body, sentence_about
 from wakeful_webui.routes import Name
 from wakeful_webui.routes.messages import submit, wait_for_message
+from wakeful_webui.routes.openai_request import MODEL, CompletionRequest, conversation_of
 from wakeful_webui.waiting import KEEP_ALIVE, KEEP_ALIVE_S, EventStream, HungUpError, while_connected
 
-MODEL = "wakeful"
+_LISTED = {"id": MODEL, "object": "model", "created": 0, "owned_by": MODEL}
+_NAME: TypeAdapter[str] = TypeAdapter(Name)
 _NO_RETRY = {"x-should-retry": "false"}  # or OpenAI's clients would, and the task's tools would run again
-
-_Words = Annotated[str, Field(min_length=0)]
-
-
-class Part(BaseModel):
-    type: _Words
-    text: _Words = ""
-
-
-class ClientMessage(BaseModel):
-    role: Literal["system", "developer", "user", "assistant"]
-    content: _Words | list[Part] | None = None
-
-    @property
-    def text(self) -> str:
-        if not isinstance(self.content, list):
-            return self.content or ""
-        if other := next((part.type for part in self.content if part.type != "text"), None):
-            raise InvalidError(f"Only text is accepted, and a message has a part of type {other[:50]!r}.")
-        return "\n".join(part.text for part in self.content)
-
-
-class StreamOptions(BaseModel):
-    include_usage: bool | None = False
-
-
-class CompletionRequest(BaseModel):
-    """Sampling options are accepted and ignored, since clients send them unasked."""
-
-    model: _Words = MODEL
-    messages: Annotated[list[ClientMessage], Field(min_length=1, fail_fast=True)]
-    stream: bool | None = False
-    stream_options: StreamOptions | None = None
-    user: Name | None = None
-    n: Literal[1] | None = None
-    tools: list[Any] | None = None
-    functions: list[Any] | None = None
 
 
 class _StoppedError(WakefulError):
@@ -74,7 +39,7 @@ class _Completion:
     async def whole(self) -> dict[str, object]:
         while (reply := await self._reply()) is None:
             pass
-        choice = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
+        choice = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": self._finish()}
         return {**self._header, "object": "chat.completion", "choices": [choice], "usage": self._usage()}
 
     async def chunks(self, include_usage: bool) -> AsyncGenerator[bytes]:
@@ -83,7 +48,7 @@ class _Completion:
         try:
             while (reply := await self._reply()) is None:
                 yield KEEP_ALIVE
-            yield self._chunk({"content": reply}) + self._chunk({}, "stop")
+            yield self._chunk({"content": reply}) + self._chunk({}, self._finish())
             if include_usage:
                 yield _event({**self._header, "object": "chat.completion.chunk", "choices": [], "usage": self._usage()})
         except WakefulError as error:
@@ -102,6 +67,9 @@ class _Completion:
         if self._state.error is not None:
             raise WakefulError(self._state.error)
         return self._state.reply
+
+    def _finish(self) -> str:
+        return self._state.cut_off or "stop"
 
     def _usage(self) -> dict[str, object]:
         spent = self._state.usage or Spending()
@@ -122,14 +90,24 @@ def openai_routes(bus: Bus, closing: asyncio.Event) -> APIRouter:
 
     @router.get("/models")
     async def list_models() -> dict[str, object]:
-        return {"object": "list", "data": [{"id": MODEL, "object": "model", "created": 0, "owned_by": MODEL}]}
+        return {"object": "list", "data": [_LISTED]}
+
+    @router.get("/models/{model:path}")
+    async def get_model(model: str) -> dict[str, object]:
+        _check_model(model)
+        return _LISTED
 
     @router.post("/chat/completions")
     async def complete(
         request: Request, body: CompletionRequest, idempotency_key: Annotated[Name | None, Header()] = None
     ) -> Response:
         caller = caller_of(request)
-        submission = _submission(body, caller.message_id(idempotency_key), caller.acting_as(body.user))
+        message_id, sender = caller.message_id(idempotency_key), _sender_of(caller, body.user)
+        _check_model(body.model)
+        text, throwaway, pictures = await asyncio.to_thread(conversation_of, body)
+        for picture in pictures:
+            await bus.call(ATTACH, Upload(sender, picture.mime, None, picture.data, for_message=message_id))
+        submission = Submission(id=message_id, text=text, sender=sender, throwaway=throwaway)
         try:
             completion = _Completion(bus, await submit(bus, submission, submission.id))
         except NoAnswerError as error:
@@ -147,21 +125,20 @@ def openai_routes(bus: Bus, closing: asyncio.Event) -> APIRouter:
     return router
 
 
-def _submission(body: CompletionRequest, message_id: str, sender: Sender) -> Submission:
-    if body.tools or body.functions:
-        raise InvalidError("Client tools are not supported: Wakeful runs its own. Leave out `tools`.")
-    if body.model != MODEL:
-        raise NotFoundError(f"There is no model {body.model[:100]!r}. Ask for {MODEL!r}.")
-    instructions, said = [], []
-    for message in body.messages:
-        if message.role == "user" or message.role == "assistant":
-            said.append(ChatMessage(role=message.role, text=message.text))
-        else:
-            instructions.append(message.text)
-    if not said or said[-1].role != "user":
-        raise InvalidError("The last message must be the user's.")
-    throwaway = Throwaway("\n\n".join(instructions), said[:-1])
-    return Submission(id=message_id, text=said[-1].text, sender=sender, throwaway=throwaway)
+def _sender_of(caller: Caller, user: object) -> Sender:
+    """Apps put ids of their own in `user`, so only the owner's main token reads it as a name."""
+    if caller.is_for_one_person or user is None:
+        return Sender(caller.guest)
+    try:
+        return Sender(_NAME.validate_python(user))
+    except ValidationError as error:
+        advice = "With this token it names a guest, and a client token ignores it."
+        raise InvalidError(f"{sentence_about({**error.errors()[0], 'loc': ('body', 'user')})} {advice}") from None
+
+
+def _check_model(name: str) -> None:
+    if name != MODEL:
+        raise NotFoundError(f"There is no model {name[:100]!r}. Ask for {MODEL!r}.")
 
 
 def _event(data: object) -> bytes:

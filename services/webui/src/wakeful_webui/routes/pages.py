@@ -10,7 +10,7 @@ from fastapi.responses import FileResponse
 from wakeful_common.bus import Bus
 from wakeful_common.errors import UnauthorizedError
 from wakeful_common.messages import SIGN_IN_PREFIX
-from wakeful_webui.callers import guest_with
+from wakeful_webui.callers import holder_of
 from wakeful_webui.credentials import COOKIE, LIFETIME_S, Credentials
 from wakeful_webui.problems import problem
 from wakeful_webui.routes import Body, Text
@@ -32,7 +32,7 @@ def page_routes(bus: Bus, credentials: Credentials) -> APIRouter:
         if credentials.is_token(secret) or credentials.is_valid("link", secret):
             return credentials.issue("session")
         if secret.startswith(SIGN_IN_PREFIX):
-            return (await guest_with(secret, bus)).token
+            return (await holder_of(secret, bus)).token
         raise UnauthorizedError("That token is wrong, or that link is over a day old.")
 
     @router.get("/", include_in_schema=False)

@@ -1,4 +1,4 @@
-"""Pairing accounts with people, guests' own sign-ins, and the tools withheld from them."""
+"""Pairing accounts with people, sign-ins and client tokens, and the tools withheld from guests."""
 
 from http import HTTPStatus
 
@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.errors import InvalidError
-from wakeful_common.messages import Empty, Origin, Pairing, Withholding
+from wakeful_common.messages import Access, Empty, Origin, Pairing, Withholding
 from wakeful_webui.routes import Body, Name, Slug
 
 
@@ -23,6 +23,7 @@ class Person(BaseModel):
     accounts: list[Account]
     has_sign_in: bool
     withheld_tools: list[str]
+    has_client_token: bool
 
 
 class GuestTool(BaseModel):
@@ -50,6 +51,11 @@ class GuestSignIn(BaseModel):
     link: str
 
 
+class ClientToken(BaseModel):
+    token: str
+    base_url: str
+
+
 def people_routes(bus: Bus, public_url: str | None) -> APIRouter:
     router = APIRouter(prefix="/api/v1")
 
@@ -73,11 +79,41 @@ def people_routes(bus: Bus, public_url: str | None) -> APIRouter:
 
     @router.post("/people/{user:path}/sign-in")
     async def issue_sign_in(request: Request, user: Name) -> GuestSignIn:
-        token = await bus.call(messages.ISSUE_SIGN_IN, user)
-        return GuestSignIn(token=token, link=f"{(public_url or str(request.base_url)).rstrip('/')}/#code={token}")
+        token = await bus.call(messages.ISSUE_SIGN_IN, Access(user))
+        return GuestSignIn(token=token, link=f"{_address(request, public_url)}/#code={token}")
 
     @router.delete("/people/{user:path}/sign-in", status_code=HTTPStatus.NO_CONTENT)
     async def revoke_sign_in(user: Name) -> None:
-        await bus.call(messages.REVOKE_SIGN_IN, user)
+        await bus.call(messages.REVOKE_SIGN_IN, Access(user))
 
     return router
+
+
+def client_token_routes(bus: Bus, public_url: str | None) -> APIRouter:
+    router = APIRouter(prefix="/api/v1")
+
+    async def client_token(request: Request, user: str | None) -> ClientToken:
+        token = await bus.call(messages.ISSUE_SIGN_IN, Access(user, is_for_clients=True))
+        return ClientToken(token=token, base_url=f"{_address(request, public_url)}/v1")
+
+    @router.post("/people/{user:path}/client-token")
+    async def issue_client_token(request: Request, user: Name) -> ClientToken:
+        return await client_token(request, user)
+
+    @router.delete("/people/{user:path}/client-token", status_code=HTTPStatus.NO_CONTENT)
+    async def revoke_client_token(user: Name) -> None:
+        await bus.call(messages.REVOKE_SIGN_IN, Access(user, is_for_clients=True))
+
+    @router.post("/owner/client-token")
+    async def issue_owners_client_token(request: Request) -> ClientToken:
+        return await client_token(request, None)
+
+    @router.delete("/owner/client-token", status_code=HTTPStatus.NO_CONTENT)
+    async def revoke_owners_client_token() -> None:
+        await bus.call(messages.REVOKE_SIGN_IN, Access(None, is_for_clients=True))
+
+    return router
+
+
+def _address(request: Request, public_url: str | None) -> str:
+    return (public_url or str(request.base_url)).rstrip("/")

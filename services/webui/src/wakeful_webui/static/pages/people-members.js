@@ -1,21 +1,11 @@
 import { api, useAction } from "../lib/api.js";
 import { Badge, Button, Card, confirm, Field, html, Notice, useState } from "../lib/ui.js";
+import { ClientToken, Copyable } from "./people-tokens.js";
 import { pathOf } from "./people-pairing.js";
 import { Tools } from "./people-tools.js";
 import { t } from "./people-words.js";
 
 const signInOf = (user) => `people/${encodeURIComponent(user)}/sign-in`;
-
-function Link({ user, link }) {
-  const copy = useAction(() => navigator.clipboard.writeText(link));
-  return html`
-    <div class="toolbar">
-      <${Field} label=${t("linkFor", { user })} hint=${t("shownOnce")} error=${copy.error} readonly value=${link}
-        onFocus=${(event) => event.target.select()} />
-      ${navigator.clipboard && html`<${Button} onClick=${copy.run}>${t("copy")}<//>`}
-    </div>
-  `;
-}
 
 function Member({ person, tools, link, onIssue, onChange }) {
   const { user, accounts, has_sign_in: hasSignIn } = person;
@@ -54,7 +44,8 @@ function Member({ person, tools, link, onIssue, onChange }) {
           ? html`<ul class="bare">${accounts.map(accountRow)}</ul>`
           : html`<p class="muted fine">${t("noAccounts")}</p>`}
         ${user !== null && html`<${Tools} person=${person} tools=${tools} onChange=${onChange} />`}
-        ${hasSignIn && link && html`<${Link} user=${user} link=${link} />`}
+        ${hasSignIn && link && html`<${Copyable} label=${t("linkFor", { user })} hint=${t("shownOnce")} value=${link} />`}
+        <${ClientToken} person=${person} onChange=${onChange} />
         <${Notice} tone="bad">${act.error?.message}<//>
       </div>
     </li>
