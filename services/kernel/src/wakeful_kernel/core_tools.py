@@ -14,6 +14,7 @@ from wakeful_kernel.memory.tools import MemoryTools
 from wakeful_kernel.parts import Parts
 from wakeful_kernel.registry import KERNEL, Tool
 from wakeful_kernel.residents import Residents
+from wakeful_kernel.tool_meanings import ToolMeanings
 from wakeful_kernel.toolbelt import PAGER, SEARCH, WRAPPER
 from wakeful_sdk import Plugin, ToolContext
 from wakeful_sdk._host import Offered
@@ -25,30 +26,30 @@ _AIDS = (SEARCH, WRAPPER, PAGER)
 class CoreTools:
     def __init__(self, parts: Parts, agents: Agents, residents: Residents, intake: Intake) -> None:
         self._parts, self._agents, self._residents, self._intake = parts, agents, residents, intake
+        self._meanings = ToolMeanings(parts.long_term, parts.registry)
 
     def register(self, memory: MemoryTools) -> None:
         self._parts.registry.replace(KERNEL, list(map(_as_tool, _declared(self, memory))))
 
     async def tool_search(self, query: str, context: ToolContext) -> str:
-        """Get the schemas of more tools, by names or keywords, to use with tool_call."""
+        """Find more tools, by name or by what you need to do. Run them with tool_call."""
         task = self._agents.caller(context)
         rights = (context.sender, "triage" if task.is_in_triage else task.agent.reach, task.frame.allowed_tools)
         tools = [tool.spec for tool in self._parts.registry.tools() if tool.is_open_to(*rights) and not tool.is_aid]
-        found = tool_search.described(tool_search.search(query, tools), self._parts.settings.tool_preview_chars)
-        return found or "No tool matches. Try a name from the list, or other words, also in English."
+        return await tool_search.answer(query, tools, self._meanings, self._parts.settings.tool_preview_chars)
 
     async def tool_call(self, name: str, arguments: dict[str, Any]) -> str:
-        """Call a tool that tool_search lists."""
+        """Run a tool that tool_search found."""
         raise InvalidError("give the name of a tool")  # a call that names one was unwrapped, and does not get here
 
     async def tool_output(
         self, id: str, context: ToolContext, find: str = "", offset: int = 0, raw: bool = False
     ) -> str:
-        """Read more of a shortened tool result: the places that hold the text `find`, or else a page from `offset`."""
+        """Read a tool result that was shortened or left out, by its id. `find` searches in it."""
         return await outputs.read(self._parts, self._agents.caller(context).frame, id, offset, find, raw)
 
     async def cancel_task(self, id: str, context: ToolContext) -> str:
-        """Cancel an unfinished task of this conversation."""
+        """Cancel an unfinished task of this conversation, by its id."""
         if id not in [frame.input.id for frame in self._agents.caller(context).unfinished_work()]:
             raise NotFoundError(f"this conversation has no unfinished task {id!r}")
         stopped = await self._agents.stop(StopRequest(context.sender, id))

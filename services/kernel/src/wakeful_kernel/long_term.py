@@ -112,6 +112,10 @@ class LongTerm:
             raise NotFoundError(f"There is no media {address.id[:70]!r}.")
         return await self._call(messages.GET_MEDIA, address, _TIMEOUT_S)
 
+    async def embed(self, texts: list[str], timeout_s: float) -> messages.Embedded:
+        """Always by the service: a plugin's back end takes the place of its stores, and not of its embedder."""
+        return await self._call(messages.EMBED, texts, timeout_s)
+
     async def _call(self, endpoint: Endpoint[_Request, _Result], request: _Request, timeout_s: float) -> _Result:
         """Every call can be repeated, so another replica is asked if one dies."""
         clock = asyncio.get_running_loop().time

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.masking import Known
-from wakeful_common.messages import Empty, Health, Storing
+from wakeful_common.messages import Embedded, Empty, Health, Storing
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_memory.embeddings import JointEmbeddings, TextEmbeddings
@@ -23,6 +23,7 @@ from wakeful_memory.upkeep import Upkeep
 from wakeful_memory.writing import Writer
 
 _WRITE_USES_EVERY_S = 10
+_EMBEDDER_WAIT_S = 2  # enough for one that is on disk to load, and little to lose to a download
 
 
 def parts_for(settings: Settings, stores: Stores, clock: Callable[[], float]) -> Parts:
@@ -57,6 +58,7 @@ async def run_memory(
             bus.serve(messages.LIST_DOCUMENTS, reader.list_page),
             bus.serve(messages.GET_DOCUMENT, reader.get),
             bus.serve(messages.GET_MEDIA, media.get),
+            bus.serve(messages.EMBED, lambda texts: _embed(parts, texts)),
             bus.serve(messages.MEMORY_HEALTH, lambda _: _health(parts, upkeep)),
         ):
             await running.enter_async_context(endpoint)
@@ -67,6 +69,16 @@ async def _write_uses(reader: Reader) -> None:
     while True:
         await asyncio.sleep(_WRITE_USES_EVERY_S)
         await reader.write_uses()
+
+
+async def _embed(parts: Parts, texts: list[str]) -> Embedded:
+    """Each vector loses what it shares with the empty text's, or vague texts would be close to every short one."""
+    if not (made := await parts.text.of_texts(["", *texts], _EMBEDDER_WAIT_S)):
+        return Embedded()
+    from wakeful_memory.embedders.runtime import without_direction  # heavy, so only with an embedder
+
+    empty, *vectors = (each.values for each in made)
+    return Embedded(parts.text.vector_name, without_direction(vectors, empty))
 
 
 async def _health(parts: Parts, upkeep: Upkeep) -> Health:

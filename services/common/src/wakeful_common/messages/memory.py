@@ -84,6 +84,13 @@ class Page(Struct):
     next: str | None
 
 
+class Embedded(Struct):
+    """A unit vector for each text, or none without an embedder. Only those of one embedder can be compared."""
+
+    embedder: str | None = None
+    vectors: list[list[float]] = []
+
+
 REMEMBER = Endpoint("kernel", "memory.remember", Storing, Empty)
 FIND_MEMORIES = Endpoint("kernel", "memory.search", Search, list[Recollection])
 LIST_MEMORIES = Endpoint("kernel", "memory.list", Listing, Page)
@@ -100,3 +107,4 @@ GET_DOCUMENT = Endpoint("memory", "get", Address, list[Recollection])  # one, or
 GET_MEDIA = Endpoint("memory", "media", Address, Attachment)
 FORGET_DOCUMENT = Endpoint("memory", "forget", Forgetting, Forgotten)
 ERASE_SCOPE = Endpoint("memory", "erase", str, Empty)
+EMBED = Endpoint("memory", "embed", list[str], Embedded)  # stores nothing

@@ -59,6 +59,13 @@ def unit_length(vectors: Floats) -> Floats:
     return result
 
 
+def without_direction(vectors: Sequence[Sequence[float]], direction: Sequence[float]) -> list[list[float]]:
+    """All are of unit length, before and after."""
+    rows, along = np.array(vectors, np.float32).reshape(-1, len(direction)), np.array(direction, np.float32)
+    result: list[list[float]] = unit_length(rows - np.outer(rows @ along, along)).tolist()
+    return result
+
+
 def vector_name_for(kind: str, size: int, model: str) -> str:
     """Each embedder has a named vector of its own, so vectors of different models are never compared."""
     return f"{kind}-{size}-{hashlib.sha256(model.encode()).hexdigest()[:12]}"
