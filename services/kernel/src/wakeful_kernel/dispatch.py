@@ -4,12 +4,15 @@ import asyncio
 import itertools
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from wakeful_common.errors import NotFoundError, WakefulError
 from wakeful_common.masking import MASK, Secret
 from wakeful_common.messages import Event
 from wakeful_common.metrics import timed
 from wakeful_common.tasks import background
 from wakeful_common.telemetry import Attributes, span
+from wakeful_kernel import feedback
 from wakeful_kernel.floor import Floor
 from wakeful_kernel.frame import Asked, CallStarted, Frame, Said
 from wakeful_kernel.history import tool_result
@@ -50,6 +53,10 @@ class Dispatcher:
     def permitted_tools(self) -> list[Tool]:
         allowed = self._frame.allowed_tools
         return [tool for tool in self._parts.registry.tools() if tool.is_open_to(self._sender, self._reach, allowed)]
+
+    def as_meant(self, call: ToolCall) -> ToolCall:
+        tool = self._parts.registry.tool(call.name)
+        return replace(call, arguments=tool.as_meant(call.arguments)) if tool else call
 
     async def run(self, calls: list[ToolCall]) -> None:
         """Give each call a result on the frame. Neighbouring calls to parallel tools run side by side."""
@@ -98,7 +105,7 @@ class Dispatcher:
         asked = next((step for step in self._frame.all(Asked) if step.call.id == call.id), None)
         if asked is None:
             await self._floor.safe_point()
-            self._authorised(call)
+            self._authorised(call := self.as_meant(call))
             before = await self._parts.stages.run(BeforeToolCall, self._frame.input, tool_call=call)
             if before.denial is not None:
                 raise _RefusalError(before.denial)
@@ -114,14 +121,16 @@ class Dispatcher:
 
     def _authorised(self, call: ToolCall) -> Tool:
         tool = self._parts.registry.tool(call.name)
-        if tool is None or not tool.is_open_to(self._sender, self._reach, self._frame.allowed_tools):
-            raise _RefusalError(f"Error: no tool named {call.name!r} is available.")
+        missing = f"Error: no tool named {call.name!r} is available."
+        if tool is None:
+            others = [each.spec for each in self.permitted_tools() if not each.is_aid]
+            raise _RefusalError(f"{missing} {feedback.instead_of(call.name, others)}")
+        if not tool.is_open_to(self._sender, self._reach, self._frame.allowed_tools):
+            raise _RefusalError(missing)  # with no hint at a way round
         if call.malformed:
             raise _RefusalError(f"Error: nothing ran, because {call.malformed}. Call it again with a JSON object.")
         if problems := tool.problems_with(call.arguments):
-            raise _RefusalError(
-                f"Error: nothing ran, because the arguments are wrong. {'; '.join(problems[:10])}\n{tool.hint}"
-            )
+            raise _RefusalError(feedback.wrong_arguments(tool.spec, problems))
         return tool
 
     def _question(self, tool: Tool, call: ToolCall, reason: str | None) -> Asked | None:

@@ -9,8 +9,6 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
-import msgspec
-
 from wakeful_common.errors import WakefulError
 from wakeful_kernel.schema import Schema
 from wakeful_sdk import Event, Sender, StageContext, ToolContext, ToolSpec
@@ -107,10 +105,8 @@ class Tool(Entry[ToolOffer]):
             return False
         return (flags.guests or sender.is_owner) and (allowed is None or self.name in allowed)
 
-    @property
-    def hint(self) -> str:
-        """For a model that got the arguments wrong, and may never have seen this."""
-        return f"Its schema: {msgspec.json.encode(self.spec.parameters).decode()}"
+    def as_meant(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return self._schema.as_meant(arguments)
 
     def problems_with(self, arguments: dict[str, Any]) -> list[str]:
         return self._schema.problems_with(arguments, "arguments")

@@ -5,6 +5,8 @@ from typing import Any
 
 import jsonschema_rs
 
+from wakeful_kernel.arguments import as_meant
+
 PART_LIMIT = 50_000
 _PROBLEM_LIMIT_CHARS = 300
 
@@ -21,8 +23,21 @@ class Schema:
     def problems_with(self, values: dict[str, Any], whole: str) -> list[str]:
         return [
             f"{'.'.join(map(str, error.instance_path)) or whole}: {error.message[-_PROBLEM_LIMIT_CHARS:]}"
-            for error in self._validator.iter_errors(values)
+            for whole_error in self._validator.iter_errors(values)
+            for error in _causes_of(whole_error)
         ]
+
+    def as_meant(self, values: dict[str, Any]) -> dict[str, Any]:
+        return as_meant(values, self._validator)
+
+
+def _causes_of(error: jsonschema_rs.ValidationError) -> list[jsonschema_rs.ValidationError]:
+    """Of a value that may also be null, what is wrong with it says more than that it fits neither."""
+    if isinstance(kind := error.kind, jsonschema_rs.ValidationErrorKind.AnyOf):
+        branches = [branch for branch in kind.context if branch[0].kind.value != ["null"]]
+        if len(branches) == 1:
+            return branches[0]
+    return [error]
 
 
 def _check_expanded_size(schema: dict[str, Any]) -> None:
