@@ -1,7 +1,9 @@
 """Builds a whole reply from a stream's updates."""
 
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -10,8 +12,9 @@ from msgspec.structs import replace
 from wakeful_common.messages import CutOff, ModelReply, ModelRequest, Usage
 from wakeful_common.tokens import estimate_tokens
 from wakeful_gateway.adapter import CallFragment, Update
-from wakeful_gateway.attempt import AttemptError
-from wakeful_gateway.think_tags import ThinkFilter
+from wakeful_gateway.attempt import AttemptError, TooLongError
+from wakeful_gateway.markup import Reading
+from wakeful_gateway.preview import Preview
 from wakeful_sdk import ChatMessage, Reasoning, ToolCall
 
 ARGUMENTS_DEPTH_LIMIT = 32
@@ -20,6 +23,8 @@ _ENDINGS: dict[CutOff, str] = {
     "length": "[Cut off at the model's length limit.]",
     "content_filter": "[Cut off by the provider's content filter.]",
 }
+_NOTHING_RAN = "[No tool ran: the model wrote this call when it had no tools.]"
+_NAMELESS = "tool_call"  # providers refuse a history in which a call has no name
 
 
 @dataclass
@@ -33,7 +38,7 @@ class _Call:
 class Assembly:
     def __init__(self, provider: str, request: ModelRequest) -> None:
         self._provider, self._request = provider, request
-        self._think_filter = ThinkFilter()
+        self._preview = Preview(has_tools=bool(request.tools))
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._reasoning_blocks: list[dict[str, Any]] = []
@@ -45,7 +50,7 @@ class Assembly:
 
     def add(self, update: Update) -> str:
         """Returns the text that may now be shown."""
-        self._text.append(text := self._think_filter.feed(update.text))
+        self._text.append(update.text)
         self._reasoning.append(update.reasoning)
         self._reasoning_blocks += update.reasoning_blocks
         for fragment in update.calls:
@@ -57,26 +62,31 @@ class Assembly:
             self._usage = Usage(*(_count_of(update.usage.get(name)) for name in Usage.__struct_fields__))
         self._finish = update.finish or self._finish
         self.is_done |= update.done
-        return text
+        return self._preview.feed(update.text)
 
     def close(self) -> str:
-        """Returns the text that was held back in case it began a tag."""
+        """Returns the text that was held back in case it was markup."""
         if not self._finish and not self.is_done:
             raise AttemptError("its reply broke off; try again", retry_after_s=0)
-        self._text.append(text := self._think_filter.close())
-        return text
+        return self._preview.rest_of(self._reading.answer)
 
     def reply(self) -> ModelReply:
-        text, calls = "".join(self._text), [_parsed(call) for call in self._calls if call.name]
+        text, calls = self._reading.answer, [_parsed(call) for call in self._calls if call.name]
+        if calls and self._finish == "length" and not any(self._calls[-1].arguments):
+            calls[-1].malformed = "the call was cut off before its arguments"
+        if self._request.tools:
+            calls += self._written_calls(calls)
+        elif self._reading.calls or self._reading.unreadable:
+            text += f"\n\n{_NOTHING_RAN}"
         if not text.strip() and not calls:
+            if self._finish == "length":
+                raise TooLongError("it had no room left for a reply")
             cause = f"its reply was empty ({self._finish or 'no reason given'})"
             if self._finish in _ENDINGS:
                 raise AttemptError(f"{cause}; ask in other words, or choose another model")
             raise AttemptError(f"{cause}; try again", retry_after_s=0)
         if cut_off := next((each for each in _ENDINGS if each == self._finish and not calls), None):
             text += f"\n\n{_ENDINGS[cut_off]}"
-        if calls and self._finish == "length" and not any(self._calls[-1].arguments):
-            calls[-1].malformed = "the call was cut off before its arguments"
         message = ChatMessage(role="assistant", text=text, tool_calls=calls)
         thought = "".join(self._reasoning)
         # Made for a signature alone too, since it records whose that is.
@@ -90,6 +100,20 @@ class Assembly:
         if not (output or self._calls or self._finish or self._usage != Usage()):
             return None
         return replace(self._usage, output_tokens=max(self._usage.output_tokens, estimate_tokens(output)))
+
+    @cached_property
+    def _reading(self) -> Reading:
+        return Reading("".join(self._text), self._request)
+
+    def _written_calls(self, native: list[ToolCall]) -> list[ToolCall]:
+        """Some servers parse a call and leave its text in too."""
+        calls = [_parsed(_Call("", name, arguments=[arguments])) for name, arguments in self._reading.calls]
+        given = [_gist(call) for call in native if not call.malformed]
+        calls = [call for call in calls if call.malformed or _gist(call) not in given]
+        if (error := self._reading.unreadable) and not any(error.name in ("", name) for name, _ in given):
+            calls.append(call := _parsed(_Call("", error.name or _NAMELESS)))
+            call.malformed = "the call was cut off" if self._finish == "length" else "the call is not well formed"
+        return calls
 
     def _call_for(self, fragment: CallFragment) -> _Call:
         """Some servers give every call index 0, and some give no ids: then a new id or a new name starts a call."""
@@ -129,6 +153,17 @@ def _parsed(call: _Call) -> ToolCall:
     else:
         parsed.arguments = arguments
     return parsed
+
+
+def _gist(call: ToolCall) -> tuple[str, dict[str, Any]]:
+    """The same for a call whose values are all text as for the server's reading of it."""
+    values = dict(call.arguments)
+    for key, value in values.items():
+        if isinstance(value, str):
+            values[key] = value = value.strip()
+            with suppress(ValueError, RecursionError):
+                values[key] = msgspec.json.decode(value.lower() if value in ("True", "False") else value)
+    return call.name, values
 
 
 def _is_deeper(value: object, limit: int) -> bool:

@@ -54,16 +54,18 @@ async def _read_into(assembly: Assembly, body: aiohttp.StreamReader, adapter: Ad
     parser = EventParser() if adapter.traits.stream == "sse" else _LineParser()
     read_update = adapter.stream_reader()
     text_chars = reasoning_chars = 0
+    has_shown = False
     while not assembly.is_done:
         chunk, text = await body.readany(), ""
         for event in parser.feed(chunk) if chunk else parser.close():
             update = read_update(event.data)
             text += assembly.add(update)  # a failure may come with usage
             if failure := update.failure:
-                raise RefusalError(failure, is_after_text=text_chars > 0)
+                raise RefusalError(failure, is_after_text=has_shown)
+            text_chars += len(update.text)
             reasoning_chars += len(update.reasoning)
         if text:
-            text_chars += len(text)
+            has_shown = True
             await on_text(text)
         if body.total_bytes > STREAM_LIMIT_BYTES or max(text_chars, reasoning_chars) > TEXT_LIMIT_BYTES:
             raise AttemptError("its reply is over the size limit; ask for less at once")
