@@ -11,7 +11,7 @@ from tests.support.model import call, say
 from tests.support.processes import until
 from tests.support.wakeful import unique
 from wakeful_plugins.observability.ledger import Ledger
-from wakeful_plugins.sanitizer.debris import SIGNS, without_calls, without_markers
+from wakeful_plugins.sanitizer.debris import MARKER_SIGNS, UNREADABLE_SIGNS, readable, without_markers
 from wakeful_plugins.security_guidance.rules import CODE, COMMANDS, dangers_in
 from wakeful_sdk import AuditEntry, Sender
 
@@ -41,51 +41,31 @@ plain = st.text(st.characters(categories=["L", "N", "M", "Zs"], include_characte
 messy = st.lists(st.one_of(plain, st.sampled_from([*DEBRIS, "\x1b", "[", "<", "<|", "|>", "<tool_call>", "{", "`"])))
 
 
+def clean(text):
+    return without_markers(readable(text))
+
+
 @given(text=plain)
 def test_plain_text_is_untouched(text):
-    assert without_markers(text) == without_calls(text) == text
+    assert clean(text) == text
 
 
 @given(pieces=st.lists(st.tuples(plain, st.sampled_from(DEBRIS))))
 def test_only_the_debris_goes(pieces):
-    for clean in (without_markers, without_calls):
-        assert clean("".join(map("".join, pieces))).strip() == "".join(text for text, _ in pieces).strip()
+    assert clean("".join(map("".join, pieces))) == "".join(text for text, _ in pieces)
 
 
 @given(pieces=messy)
 def test_nothing_broken_is_left_and_whatever_would_change_wakes_the_sanitizer(pieces):
-    as_sent = "".join(pieces).encode(errors="replace").decode()
-    for clean in (without_markers, without_calls):
-        cleaned = clean("".join(pieces))
-        assert not set(cleaned.encode().decode()) & set("\x1b\0\ufffd")
-        assert "`" in cleaned or "<|im_end|>" not in cleaned
-        assert clean(as_sent) == as_sent or any(sign in as_sent for sign in SIGNS)
+    as_sent, cleaned = "".join(pieces).encode(errors="replace").decode(), clean("".join(pieces))
+    assert not set(cleaned.encode().decode()) & set("\x1b\0\ufffd")
+    assert "`" in cleaned or "<|im_end|>" not in cleaned
+    assert clean(as_sent) == as_sent or any(sign in as_sent for sign in [*UNREADABLE_SIGNS, *MARKER_SIGNS])
 
 
 def test_code_may_speak_of_markers():
     text = 'Qwen writes `<tool_call>`:\n```\n<tool_call>{"name": "a"}</tool_call><|im_end|>\n```'
-    assert without_markers(text) == without_calls(text) == text
-
-
-@pytest.mark.parametrize(
-    "residue",
-    [
-        '<tool_call>\n{"name": "a", "arguments": {}}\n</tool_call>',
-        '<tool_call>{"name": "a", "argu',
-        '<tool_call>{"command": "echo `date`"}</tool_call>',
-        '<function=a>{"x": 1}</function>',
-        '[TOOL_CALLS]a{"x": 1}',
-        "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>a<｜tool▁sep｜>{}<｜tool▁call▁end｜><｜tool▁calls▁end｜>",
-        "<|tool_calls_section_begin|><|tool_call_begin|>functions.a:0<|tool_call_end|><|tool_calls_section_end|>",
-    ],
-)
-def test_a_call_written_as_text_is_no_part_of_the_reply(residue):
-    assert without_calls(f"Let me look.\n{residue}") == "Let me look."
-
-
-def test_prose_about_calls_keeps_its_words():
-    assert without_calls("Use <function=name> to call it.") == "Use <function=name> to call it."
-    assert without_calls('It writes <tool_call>{"a": 1} first.\n\nThen more.').endswith("first.\n\nThen more.")
+    assert clean(text) == text
 
 
 def test_clean_turns_start_neither_plugin(embedded):
@@ -95,11 +75,18 @@ def test_clean_turns_start_neither_plugin(embedded):
 
 def test_debris_is_taken_out_of_the_input_the_result_and_the_reply(embedded, model):
     embedded.add_plugin("kit", KIT)
-    model.on("red alert", call("echo", text="\x1b[32mgreen\x1b[0m\ufffd"), say('Done.<tool_call>{"a": 1}</tool_call>'))
-    assert embedded.ask("\x1b[31mred\ufffd alert<|im_end|>")["reply"] == "Done."
+    model.on("red alert", call("echo", text="\x1b[32mgreen\x1b[0m\ufffd"), say("Done.\x1b[0m\ufffd"))
+    assert embedded.ask("\x1b[31mred\x07 alert")["reply"] == "Done."
     assert model.seen("red alert")[-1].results == ["green"]
     assert embedded.use("echo", text="a<|im_end|>b").startswith("ab\n[Chat-template markers were taken out")
-    assert "garbled" in embedded.ask(model.on(unique("hm"), say("<tool_call>{}</tool_call>")))["reply"]
+    assert "garbled" in embedded.ask(model.on(unique("hm"), say("\ufffd\ufffd")))["reply"]
+
+
+def test_a_question_about_a_marker_and_its_answer_keep_their_words(embedded, model):
+    question = unique("What do <|im_end|>, <tool_call> and \ufffd mean?")
+    answer = "<tool_call> opens a call, and a turn ends with <|im_end|>"
+    assert embedded.ask(model.on(question, say(answer)))["reply"] == answer
+    assert model.seen(question)[-1].body["messages"][-1]["content"].endswith(question)
 
 
 @pytest.mark.parametrize(
