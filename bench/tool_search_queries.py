@@ -30,24 +30,24 @@ file_move | move file to folder | give the directory a different title | 把文�
 file_search | grep files | which documents mention the plumber | 在文件里搜索关键词 | поиск текста в файлах
 file_search | search text in files | locate a phrase across my documents | 查找包含发票的文件 | найти слово в файлах
 file_edit doc_edit | edit file | fix a typo in my draft | 修改文件里的一句话 | 파일 내용 수정
-file_edit doc_edit | replace text in file | swap one sentence for another | 替换文本 | 문서에서 단어 바꾸기
+file_edit doc_edit | replace text in file | swap this sentence for another | 替换文本 | 문서에서 단어 바꾸기
 file_attach | send file to user | view this photo | 把文件发给我 | mira esta foto
 file_save | save attachment | keep the photo that I sent | 保存附件 | guardar la imagen adjunta
 doc_create | create spreadsheet | prepare a deck for my talk | 做一个PPT | eine Präsentation erstellen
 doc_create | make a Word document | draw up a budget workbook | 生成电子表格 | neue Tabelle anlegen
 doc_read | read pdf | what does the contract say | 阅读这份文档 | lire un document
 doc_read | open excel sheet | look through the budget workbook | 读取表格数据 | ouvrir la présentation
-doc_convert | convert to pdf | turn my report into another format | 转换文档格式 | 文書をPDFに変換
+doc_convert | convert to pdf | turn my essay into another format | 转换文档格式 | 文書をPDFに変換
 doc_convert | export spreadsheet as csv | transform the workbook's type | 导出为PDF | スライドを書き出す
 doc_write_cells | update spreadsheet cell | enter this expense in the budget workbook | 在表格里加一行 | изменить ячейку в таблице
-doc_append | append paragraph to document | extend my report with another section | 在文档末尾添加一段 | добавить слайд в презентацию
+doc_append | append paragraph to document | extend my essay with another section | 在文档末尾添加一段 | добавить слайд в презентацию
 web_read browser_open | fetch url | summarise this blog post | 读取网页内容 | 웹페이지 읽기
 web_read browser_open | read web page | what does that news site say | 打开这个链接 | 이 링크 열어줘
 browser_screenshot | screenshot of website | capture an image of the site | 网页截图 | captura de pantalla de la página
 browser_click | click button | tap on accept | 点击按钮 | pulsar el botón
-browser_type | fill in form | put my address into the input | 填写表单 | Formular ausfüllen
+browser_type | fill in form | put my address where it is wanted | 填写表单 | Formular ausfüllen
 browser_open web_read | open browser | navigate to the bank's homepage | 用浏览器访问网站 | Webseite besuchen
-shell_run shell_start | run command | execute some bash | 执行命令 | exécuter une commande
+shell_run shell_start | run command | execute some zsh | 执行命令 | exécuter une commande
 shell_run shell_start | run python script | launch this from the console | 运行脚本 | lancer un programme dans le terminal
 shell_kill | kill background job | terminate the running process | 停止后台任务 | バックグラウンドのジョブを止める
 shell_jobs | list background jobs | which processes are still going | 查看后台任务 | 実行中のジョブ一覧
