@@ -190,6 +190,8 @@ services:
       WAKEFUL_DISTIL_MODEL:
       WAKEFUL_MODEL:
       WAKEFUL_MODEL_TIMEOUT_S:
+      WAKEFUL_OPENAI_API:
+      WAKEFUL_REASONING_EFFORT:
       WAKEFUL_RETRY_S:
       WAKEFUL_TEMPERATURE:
       WAKEFUL_TRIAGE_MODEL:
@@ -215,6 +217,8 @@ services:
       OLLAMA_BASE_URL: ${OLLAMA_BASE_URL:-http://host.docker.internal:11434}
       OPENAI_API_KEY:
       OPENAI_BASE_URL:
+      OPENROUTER_API_KEY:
+      OPENROUTER_BASE_URL:
     networks: [default, bus, journal]
     volumes: ["provider-gw-config:/config:ro", "./adapters:/data/adapters:ro,z"]
     depends_on:

@@ -8,6 +8,7 @@ from tests.providers.vendors.server import KEY
 from wakeful_common.messages import ModelRequest
 from wakeful_common.settings import Provider
 from wakeful_gateway.adapter import Adapter, bundled_sources
+from wakeful_gateway.library import OPENAI_RESPONSES
 from wakeful_gateway.provider import Route
 from wakeful_sdk import ChatMessage, ToolSpec
 
@@ -23,7 +24,11 @@ TWO_CALLS = [("weather", OSLO), ("weather", BEIJING)]
 
 @cache
 def adapter_of(name):
-    return Adapter(f"{name}.lua", bundled_sources()[name])
+    return (
+        Adapter("openai.lua", OPENAI_RESPONSES)
+        if name == "responses"
+        else Adapter(f"{name}.lua", bundled_sources()[name])
+    )
 
 
 def user(text):
@@ -42,7 +47,8 @@ def calls_in(message):
 class Chat:
     def __init__(self, vendor, session, key=KEY, **options):
         self.vendor, self.session, self.shown = vendor, session, ""
-        self.route = Route(vendor.name, vendor.model, adapter_of(vendor.name), Provider(key, vendor.url), **options)
+        adapter = adapter_of(vendor.api or vendor.name)
+        self.route = Route(vendor.name, vendor.model, adapter, Provider(key, vendor.url), **options)
 
     @property
     def heard(self):

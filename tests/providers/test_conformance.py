@@ -25,7 +25,7 @@ async def failure_of(chat, *script):
 
 
 def test_every_bundled_adapter_has_a_stand_in():
-    assert set(bundled_sources()) == set(VENDORS)
+    assert set(bundled_sources()) == {vendor.name for vendor in VENDORS.values()}
 
 
 def test_the_default_address_is_the_vendors(name):
@@ -153,7 +153,8 @@ async def test_a_blank_turn_is_left_out_and_a_blank_result_filled_in(chat):
     blanks = [ChatMessage(role="assistant"), user("Well?"), ChatMessage(role="assistant", text=" \n"), user("Time?")]
     await chat.ask(messages=[user("Hello"), *blanks, called, *results(called, "")])
     *turns, result = [entry for entry in chat.heard.conversation if entry != ("assistant", "\n")]
-    assert [entry[0] for entry in turns] == ["user", "user", "user", "call"]
+    assert "\n\n".join(entry[1] for entry in turns[:-1]) == "Hello\n\nWell?\n\nTime?"
+    assert [entry[0] for entry in turns] == ["user"] * len(turns[:-1]) + ["call"]
     assert result[2].strip()
 
 
@@ -193,7 +194,7 @@ async def test_an_empty_or_broken_off_stream_is_worth_another_attempt(chat, say)
 async def test_a_refused_key_is_named_but_not_quoted(connect, name):
     chat = await connect(name, key="a-wrong-key")
     for attempt in (chat.ask, lambda: chat.route.models(chat.session)):
-        with pytest.raises(AttemptError, match=f"{name.upper()}_API_KEY") as caught:
+        with pytest.raises(AttemptError, match=f"{chat.vendor.name.upper()}_API_KEY") as caught:
             await attempt()
         assert caught.value.retry_after_s is None
         assert "a-wrong-key" not in str(caught.value)

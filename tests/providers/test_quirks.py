@@ -15,7 +15,7 @@ from tests.providers.vendors.server import RefusalError, Say
 from wakeful_gateway.attempt import AttemptError, TooLongError
 from wakeful_sdk import ChatMessage, ToolCall, ToolSpec
 
-COMPATIBLE = ["openai", "deepseek", "groq", "mistral", "github", "kimicode"]
+COMPATIBLE = ["openai", "deepseek", "groq", "mistral", "github", "kimicode", "openrouter"]
 
 
 def foreign_turn(*ids):
@@ -140,7 +140,7 @@ async def test_anthropic_cache_markers_move_on_and_never_exceed_four(connect):
     body = chat.heard.body
     blocks = [block for message in body["messages"] for block in blocks_of(message["content"])]
     assert cache_markers(body["system"]) == 1
-    assert "Done 4" in [block.get("text") for block in blocks if "cache_control" in block]
+    assert [block.get("text") for block in blocks if "cache_control" in block][:2] == ["Done 3", "Done 4"]
     assert "cache_control" in blocks[-1] or "cache_control" in body
 
 
@@ -198,6 +198,15 @@ async def test_a_prompt_that_gemini_blocks_is_not_tried_again(connect):
     with pytest.raises(AttemptError) as caught:
         await chat.ask(Say(edit=lambda events: [{"promptFeedback": {"blockReason": "PROHIBITED_CONTENT"}}]))
     assert caught.value.retry_after_s is None
+
+
+async def test_a_reply_that_gemini_would_continue_is_marked_as_cut(connect):
+    def unfinished(events):
+        events[-1]["candidates"][0]["finishReason"] = "CONTINUATION"
+        return events
+
+    chat = await connect("gemini")
+    assert (await chat.ask(Say("Once upon", edit=unfinished))).cut_off == "length"
 
 
 async def test_a_call_that_gemini_finds_malformed_is_tried_again(connect):

@@ -22,6 +22,13 @@ async def through_openai(vendor, make=openai.AsyncOpenAI):
         return [choice.delta.content async for chunk in stream for choice in chunk.choices]
 
 
+async def through_responses(vendor):
+    tools = [{"type": "function", "name": "weather", "parameters": WEATHER, "strict": False}]
+    async with openai.AsyncOpenAI(api_key=KEY, base_url=vendor.url) as client:
+        stream = await client.responses.create(model=vendor.model, input=[HELLO], tools=tools, store=False, stream=True)
+        return [event.delta async for event in stream if event.type == "response.output_text.delta"]
+
+
 async def through_groq(vendor):
     return await through_openai(vendor, groq.AsyncGroq)
 
@@ -60,6 +67,7 @@ CLIENTS = {
     "groq": through_groq,
     "mistral": through_mistral,
     "ollama": through_ollama,
+    "responses": through_responses,
 }
 
 

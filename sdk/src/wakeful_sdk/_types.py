@@ -51,11 +51,16 @@ class ToolCall(Struct, kw_only=True, omit_defaults=True):
 
 
 class Reasoning(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """What a model thought before it answered, kept only to be sent back as `provider` needs it."""
+    """What a model thought before it answered, kept only to be sent back as `provider` needs it.
+
+    `model` made the `blocks`, and `prefix` is a digest of the request that it was answering.
+    """
 
     provider: str
     text: str = ""
     blocks: list[dict[str, Any]] = []
+    model: str = ""
+    prefix: str = ""
 
 
 class ChatMessage(Struct, kw_only=True, omit_defaults=True):

@@ -37,18 +37,37 @@ def cache_markers(value):
     return sum(map(cache_markers, value)) if isinstance(value, list) else 0
 
 
+def unmarked(value):
+    if isinstance(value, dict):
+        return {name: unmarked(each) for name, each in value.items() if name != "cache_control"}
+    return list(map(unmarked, value)) if isinstance(value, list) else value
+
+
+def _bindings(body):
+    """For each thinking block, and last for the next: all else that precedes it, and the thinking block before it."""
+    prefix, previous = [unmarked([body.get("system"), body.get("tools")])], None
+    for message in body["messages"]:
+        for block in blocks_of(message["content"]):
+            if block["type"] in _THOUGHTS:
+                yield block, json.dumps(prefix), previous
+                previous = block
+            else:
+                prefix.append([message["role"], unmarked(block)])
+    yield None, json.dumps(prefix), previous
+
+
 def _event(model, kind, **fields):
     return typed.reply(model, {"type": kind, **fields})
 
 
 class Anthropic(Vendor):
-    name, model, other_model = "anthropic", "claude-sonnet-4-6", "claude-haiku-4-5"
+    name, model, other_model = "anthropic", "claude-sonnet-5-6", "claude-haiku-5-5"
     public_url = "https://api.anthropic.com"
     cache_write_tokens, needs_thoughts_back = 16, True
 
     def __init__(self, seed=0):
         super().__init__(seed)
-        self.signed = []
+        self.signed, self._bound_to = [], {}
         self.redacts = False
 
     def routes(self):
@@ -97,6 +116,7 @@ class Anthropic(Vendor):
         self.require(not faults, "; ".join(faults))
         self.require(cache_markers(body) <= 4, "A maximum of 4 blocks with cache_control may be provided.")
         heard = Heard(body, body["model"], body.get("temperature"))
+        heard.effort = body.get("output_config", {}).get("effort") or body.get("thinking", {}).get("type")
         heard.system = "".join(map(self._text, blocks_of(body.get("system") or [])))
         heard.tools = {tool["name"]: tool["input_schema"] for tool in body.get("tools", [])}
         self.require(all(each["content"] for each in body["messages"]), "all messages must have non-empty content")
@@ -108,6 +128,10 @@ class Anthropic(Vendor):
                 self._read_user(blocks, heard, unanswered)
             else:
                 unanswered = self._read_assistant(blocks, heard, used_ids)
+        for block, prefix, previous in list(_bindings(body))[:-1]:  # blocks may be left out only from the start
+            made_after, follows = self._bound_to[block.get("signature") or block["data"]]
+            fault = "Invalid `signature` in `thinking` block. The block is bound to a different conversation."
+            self.require(prefix == made_after and previous in (None, follows), fault)
         return heard
 
     def _text(self, block):
@@ -163,7 +187,11 @@ class Anthropic(Vendor):
         message = {"id": "msg_1", "type": "message", "role": "assistant", "model": self.model, "content": []}
         events = [_event(types.RawMessageStartEvent, "message_start", message=message | {"usage": usage})]
         events.append({"type": "ping"})
-        for index, (block, deltas) in enumerate(self._blocks(say)):
+        (*_, (_, prefix, previous)), signed_before = _bindings(heard.body), len(self.signed)
+        blocks = list(self._blocks(say))
+        for block in self.signed[signed_before:]:
+            self._bound_to[block.get("signature") or block["data"]], previous = (prefix, previous), block
+        for index, (block, deltas) in enumerate(blocks):
             events += [
                 _event(types.RawContentBlockStartEvent, "content_block_start", index=index, content_block=block),
                 *(_event(types.RawContentBlockDeltaEvent, "content_block_delta", index=index, delta=d) for d in deltas),

@@ -131,7 +131,7 @@ class GitHub(OpenAI):
 
 
 class Groq(OpenAI):
-    name, model, other_model = "groq", "openai/gpt-oss-120b", "llama-3.3-70b-versatile"
+    name, model, other_model = "groq", "openai/gpt-oss-120b", "qwen/qwen3.8-27b"
     public_url, base_path, api_path = "https://api.groq.com", "", "/openai/v1"
     request_type, chunk_type = groq.types.chat.CompletionCreateParams, groq.types.chat.ChatCompletionChunk
     untyped_fields = ("stream_options",)
@@ -165,7 +165,7 @@ class Groq(OpenAI):
 
 
 class Mistral(OpenAI):
-    name, model, other_model = "mistral", "magistral-medium-latest", "mistral-small-latest"
+    name, model, other_model = "mistral", "mistral-large-latest", "mistral-small-latest"
     public_url, base_path = "https://api.mistral.ai", ""
     request_type, chunk_type = mistral.ChatCompletionStreamRequestTypedDict, mistral.CompletionChunk
     id_pattern = r"[a-zA-Z0-9]{9}"

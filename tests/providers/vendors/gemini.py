@@ -39,7 +39,7 @@ class _Request(pydantic.BaseModel, extra="forbid", alias_generator=pydantic.alia
 
 
 class Gemini(Vendor):
-    name, model, other_model = "gemini", "gemini-3-flash-preview", "gemini-2.5-pro"
+    name, model, other_model = "gemini", "gemini-3.8-flash", "gemini-4-neon"
     public_url = "https://generativelanguage.googleapis.com"
 
     def __init__(self, seed=0):
@@ -103,6 +103,8 @@ class Gemini(Vendor):
         except pydantic.ValidationError as error:
             raise self.error(400, f"Invalid JSON payload received. {error}") from None
         heard = Heard(body, request.match_info["name"], parsed.generation_config.temperature)
+        if thinking := parsed.generation_config.thinking_config:
+            heard.effort = thinking.thinking_level.value if thinking.thinking_level else thinking.thinking_budget
         heard.system = (
             "".join(part.text for part in parsed.system_instruction.parts) if parsed.system_instruction else ""
         )

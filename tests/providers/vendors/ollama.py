@@ -52,7 +52,7 @@ class Ollama(Vendor):
 
     def hear(self, body, request):
         options = body.get("options", {})
-        heard = Heard(body, body["model"], options.get("temperature"))
+        heard = Heard(body, body["model"], options.get("temperature"), body.get("think"))
         try:
             # The server knows `truncate` and `shift`, and more of a tool's schema than the client does.
             known = {name: value for name, value in body.items() if name not in ("truncate", "shift", "tools")}

@@ -38,7 +38,7 @@ def without(mapping, names):
 
 
 class OpenAI(Vendor):
-    name, model, other_model = "openai", "gpt-5", "gpt-4.1"
+    name, model, other_model = "openai", "gpt-5.5", "gpt-5.4"
     public_url, base_path, api_path = "https://api.openai.com/v1", "/v1", "/v1"
     request_type, chunk_type = CompletionCreateParamsStreaming, ChatCompletionChunk
     untyped_fields = untyped_message_fields = ()  # documented by the vendor, but not in `request_type`
@@ -80,6 +80,8 @@ class OpenAI(Vendor):
         self.require(body.get("stream") is True, "Only streams are served here.")
         self.require(messages and body.get("tools") != [], "Invalid empty array.")
         heard = Heard(body, body["model"], body.get("temperature"))
+        heard.effort = body.get("reasoning_effort") or body.get("thinking", {}).get("type")
+        self.check_arrays(body.get("tools"))
         heard.tools = {tool["function"]["name"]: tool["function"].get("parameters") for tool in body.get("tools", [])}
         unanswered = {}
         for message in body["messages"]:
@@ -91,6 +93,13 @@ class OpenAI(Vendor):
                 unanswered = self._read_turn(message, heard)
         self.require(not unanswered, f"These tool_call_ids have no response: {list(unanswered)}")
         return heard
+
+    def check_arrays(self, schema):
+        if isinstance(schema, dict):
+            self.require(schema.get("type") != "array" or "items" in schema, "array schema missing items")
+            schema = list(without(schema, ("const", "default", "enum")).values())
+        for child in schema if isinstance(schema, list) else ():
+            self.check_arrays(child)
 
     def _read_turn(self, message, heard):
         text, calls = self._read_content(message, heard), {}

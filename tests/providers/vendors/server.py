@@ -4,8 +4,9 @@ import asyncio
 import json
 import random
 import string
+import threading
 from collections.abc import Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -42,6 +43,7 @@ class Heard:
     body: dict
     model: str
     temperature: float | None = None
+    effort: object = None  # in the vendor's own terms
     system: str = ""
     tools: dict = field(default_factory=dict)
     conversation: list[tuple] = field(default_factory=list)
@@ -58,7 +60,7 @@ def pieces(text, size=3):
 class Vendor:
     """A subclass gives `routes`, `hear`, `events`, `error`, and its own form of each failure."""
 
-    name = model = other_model = public_url = None
+    name = api = model = other_model = public_url = None
     base_path = ""
     content_type = "text/event-stream"
     cached_tokens, cache_write_tokens = CACHED_TOKENS, 0
@@ -69,6 +71,7 @@ class Vendor:
         self.random = random.Random(f"{self.name} {seed}")
         self.script, self.heard, self.refused = [], [], []
         self.cuts, self.takes_temperature = 12, True
+        self.efforts = None  # those that its model takes, if not all
 
     @asynccontextmanager
     async def serving(self):
@@ -82,6 +85,19 @@ class Vendor:
             yield self
         finally:
             await runner.cleanup()
+
+    @contextmanager
+    def serving_in_thread(self):
+        loop, serving = asyncio.new_event_loop(), self.serving()
+        loop.run_until_complete(serving.__aenter__())
+        (thread := threading.Thread(target=loop.run_forever, daemon=True)).start()
+        try:
+            yield self
+        finally:
+            asyncio.run_coroutine_threadsafe(serving.__aexit__(None, None, None), loop).result()
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+            loop.close()
 
     def token(self, length):
         return "".join(self.random.choices(string.ascii_letters + string.digits, k=length))
@@ -115,6 +131,7 @@ class Vendor:
         heard = self.hear(await request.json(), request)
         self.require(heard.model == self.model, f"The model {heard.model} does not exist.", 404)
         self.require(self.takes_temperature or heard.temperature is None, "This model does not support temperature.")
+        self.require(self.efforts is None or heard.effort in [None, *self.efforts], "Unsupported value.")
         self.heard.append(heard)
         step = self.script.pop(0) if self.script else Say("Fine.")
         if isinstance(step, RefusalError):

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 from urllib.parse import unquote, urlsplit
 
 import msgspec
@@ -14,6 +14,7 @@ from wakeful_common.errors import InvalidError
 
 _Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 _Count = Annotated[int, Meta(gt=0)]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 _URL_SCHEMES = {
     "nats_url": ("nats", "tls"),
@@ -25,7 +26,18 @@ _URL_SCHEMES = {
 }
 _TOKEN = re.compile(r"[!-~]+")
 PROVIDER_NAME = re.compile(r"[a-z][a-z0-9_-]{0,63}")
-_BUNDLED_PROVIDERS = ("anthropic", "deepseek", "gemini", "github", "groq", "kimicode", "mistral", "ollama", "openai")
+_BUNDLED_PROVIDERS = (
+    "anthropic",
+    "deepseek",
+    "gemini",
+    "github",
+    "groq",
+    "kimicode",
+    "mistral",
+    "ollama",
+    "openai",
+    "openrouter",
+)
 
 
 class Provider(Struct, frozen=True):
@@ -83,6 +95,8 @@ class Settings(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     recall_timeout_s: _Seconds = 1
     model_timeout_s: _Seconds = 300
     temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
+    reasoning_effort: Effort | None = None
+    openai_api: Literal["responses", "chat"] | None = None
     retry_s: Annotated[float, Meta(ge=0, le=3600)] = 10
     outage_wait_s: Annotated[float, Meta(ge=0, le=86_400)] = 3600
 
@@ -161,7 +175,14 @@ def _parse(field: msgspec.structs.FieldInfo, text: str) -> object:
     try:
         return msgspec.convert(text, field.type, strict=False)
     except msgspec.ValidationError as error:
-        raise InvalidError(f"{variable}={text} cannot be used: {error}") from None
+        choices = [
+            each
+            for kind in (field.type, *get_args(field.type))
+            if get_origin(kind) is Literal
+            for each in get_args(kind)
+        ]
+        cause = f"it must be one of {', '.join(choices)}" if choices else error
+        raise InvalidError(f"{variable}={text} cannot be used: {cause}") from None
 
 
 def _password_in(url: str | None) -> str | None:

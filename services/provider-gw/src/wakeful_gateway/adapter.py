@@ -20,7 +20,7 @@ _HeaderName = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_-]+\Z")]
 _HeaderValue = Annotated[str, Meta(pattern=r"\A[ -~]*\Z")]
 _REQUIRED_FUNCTIONS = ("message", "tool", "request", "chunk", "failure")
 
-FailureKind = Literal["", "bad_key", "quota", "too_long", "bad_reasoning", "bad_call"]
+FailureKind = Literal["", "bad_key", "quota", "too_long", "bad_reasoning", "bad_call", "bad_option"]
 
 
 class Traits(Struct, frozen=True):
@@ -35,6 +35,9 @@ class Traits(Struct, frozen=True):
     json_fields: list[str] = []
     merge_field: str = ""
     needs_context: bool = False
+    alternates: bool = False
+    binds_reasoning: bool = False
+    marks_replies: bool = True
     sets_window: bool = False
     notice: str = ""
 
@@ -52,6 +55,7 @@ class Failure(Struct):
     advice: str = ""
     retry_after_s: float | None = None
     window_tokens: int | None = None
+    status: int | None = None
 
 
 class CallFragment(Struct):

@@ -16,9 +16,12 @@ from msgspec.structs import replace
 
 from wakeful_common.limits import MIB
 from wakeful_common.messages import ModelRequest, Picture
+from wakeful_common.settings import Effort
 from wakeful_gateway.adapter import Adapter, HttpRequest
+from wakeful_gateway.alternation import is_blank
 from wakeful_gateway.lua import ScriptError, slot
 from wakeful_gateway.redaction import Redactor
+from wakeful_gateway.tool_schemas import spelled_out
 from wakeful_sdk import ChatMessage, ToolSpec
 
 _Item = TypeVar("_Item", ChatMessage, ToolSpec)
@@ -26,8 +29,9 @@ _Value = TypeVar("_Value")
 # The JSON of each, after None. With a `merge_field`, the JSON of that field's items, after the turn's role and group.
 _Turns = list[tuple[Any, bytes]]
 # What a conversion may depend on beyond its message. A plain tuple, as one is made for every message of a request.
-_Context = tuple[str | None, str | None, bool]
-_CONTEXT_FIELDS = ("previous_role", "tool_name", "is_cache_point")
+_Context = tuple[str | None, str | None, bool, bool, str, bool]
+_CONTEXT_FIELDS = ("previous_role", "tool_name", "is_cache_point", "was_cache_point", "model", "is_plain")
+_NO_CONTEXT = (None, None, False, False, "", False)
 
 NO_OUTPUT = "(no output)"
 GENERATION_REQUESTS = 200
@@ -47,28 +51,37 @@ class Converter:
         self._cache_bytes = self._requests = 0
 
     def convert(
-        self, request: ModelRequest, model: str, temperature: float | None = None, window_tokens: int | None = None
+        self,
+        request: ModelRequest,
+        model: str,
+        temperature: float | None = None,
+        window_tokens: int | None = None,
+        effort: Effort | None = None,
+        *,
+        is_plain: bool = False,
     ) -> HttpRequest:
         if (secrets := self._secrets()) != self._redactor.secrets:
             self._redactor, self._cache, self._older, self._cache_bytes = Redactor(secrets), {}, {}, 0
         if self._requests >= GENERATION_REQUESTS or self._cache_bytes > _GENERATION_BYTES:
             self._older, self._cache, self._cache_bytes, self._requests = self._cache, {}, 0, 0
         self._requests += 1
-        slots = {"messages": self._messages(request), "tools": self._joined(request.tools, self._tool)}
+        slots = {"messages": self._messages(request, model, is_plain), "tools": self._joined(request.tools, self._tool)}
         neutral = {
             "model": model,
             "system": self._redactor.text(request.system),
             "temperature": temperature,
             "window_tokens": window_tokens,
+            "effort": effort,
+            "is_plain": is_plain,
         }
         return self._adapter.request(neutral | {name: slot(name) for name in slots if slots[name]}, slots)
 
-    def _messages(self, request: ModelRequest) -> bytes:
+    def _messages(self, request: ModelRequest, model: str, is_plain: bool) -> bytes:
         traits = self._adapter.traits
         if not (traits.needs_context or traits.merge_field or request.pictures):
             return self._joined(request.messages, self._lone_message)
         turns: _Turns = []
-        for position, message, context in _in_context(request):
+        for position, message, context in _in_context(request, model, is_plain, traits.marks_replies):
             if pictures := request.pictures.get(position):  # too large to cache, and few
                 turns += self._turns(message, context, pictures)
                 continue
@@ -98,7 +111,7 @@ class Converter:
         return value
 
     def _lone_message(self, message: ChatMessage) -> bytes:
-        return b"" if _is_blank(message) else b",".join(json for _, json in self._turns(message, (None, None, False)))
+        return b"" if is_blank(message) else b",".join(json for _, json in self._turns(message, _NO_CONTEXT))
 
     def _turns(self, message: ChatMessage, context: _Context, pictures: Sequence[Picture] = ()) -> _Turns:
         shown, slots = _picture_slots(pictures)
@@ -129,17 +142,20 @@ class Converter:
         if reasoning is None or is_foreign:
             return neutral
         blocks = [block for block in reasoning.blocks if clean(block) == block]  # signed, so whole or not at all
-        return neutral | {"reasoning": {"text": clean(reasoning.text), "blocks": blocks}}
+        is_stale = self._adapter.traits.binds_reasoning and not reasoning.prefix
+        return neutral | {"reasoning": {"text": clean(reasoning.text), "blocks": blocks, "is_stale": is_stale}}
 
     def _tool(self, tool: ToolSpec) -> bytes:
-        schema, description = self._redactor.data(tool.parameters), self._redactor.text(tool.description)
+        schema, description = spelled_out(self._redactor.data(tool.parameters)), self._redactor.text(tool.description)
         neutral = {"name": tool.name, "description": description, "parameters": _encode(schema).decode()}
         return _encode(self._adapter.tool(neutral | {"schema": schema}))
 
 
-def _in_context(request: ModelRequest) -> Iterator[tuple[int, ChatMessage, _Context]]:
+def _in_context(
+    request: ModelRequest, model: str, is_plain: bool, marks_replies: bool
+) -> Iterator[tuple[int, ChatMessage, _Context]]:
     """Leaves out blank turns. Renames calls whose id was used before: some servers count from 0 in every reply."""
-    cache_points = (request.stable_messages - 1, len(request.messages) - 1)
+    former_point, *points = _cache_points(request, marks_replies)
     calls: dict[str | None, tuple[str, str]] = {}  # the latest call with each id: the id to send, and its tool
     previous_role = None
     for position, message in enumerate(request.messages):
@@ -154,14 +170,26 @@ def _in_context(request: ModelRequest) -> Iterator[tuple[int, ChatMessage, _Cont
             call_id, tool_name = calls[message.tool_call_id]
             if call_id != message.tool_call_id:
                 message = replace(message, tool_call_id=call_id)
-        elif _is_blank(message) and not request.pictures.get(position):
+        elif is_blank(message) and not request.pictures.get(position):
             continue
-        yield position, message, (previous_role, tool_name, position in cache_points)
+        yield (
+            position,
+            message,
+            (previous_role, tool_name, position in points, position == former_point, model, is_plain),
+        )
         previous_role = message.role
 
 
-def _is_blank(message: ChatMessage) -> bool:
-    return message.role != "tool" and not message.tool_calls and (not message.text or message.text.isspace())
+def _cache_points(request: ModelRequest, marks_replies: bool) -> list[int]:
+    """The end of the history before the last turn, of the history now, and of the request. -1 where there is none."""
+    messages, stable = request.messages, min(request.stable_messages, len(request.messages))
+    turn_ends = (
+        n for n in range(stable - 2, -1, -1) if (messages[n].role, messages[n + 1].role) == ("assistant", "user")
+    )
+    points = [next(turn_ends, -1), stable - 1, len(messages) - 1]
+    if marks_replies:
+        return points
+    return [next((n for n in range(point, -1, -1) if messages[n].role != "assistant"), -1) for point in points]
 
 
 def _picture_slots(pictures: Sequence[Picture]) -> tuple[list[dict[str, Any]], dict[str, bytes]]:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import NoneType
+from urllib.parse import urlsplit
 
 from wakeful_common.errors import WakefulError
 from wakeful_common.settings import PROVIDER_NAME, Settings
@@ -22,6 +23,8 @@ _log = logging.getLogger(__name__)
 SCRIPT_LIMIT_BYTES = 1024 * 1024
 _SCAN_EVERY_S = 0.5  # polled, because bind mounts often send no file events
 
+OPENAI_RESPONSES = 'return require("responses")({ base_url = require("openai").base_url })'
+
 _Stamps = dict[str, tuple[int, int]]
 
 
@@ -29,7 +32,7 @@ class Library:
     def __init__(self, settings: Settings, tasks: Background) -> None:
         self._folder, self._silence_limit_s, self._tasks = settings.home / "adapters", settings.model_timeout_s, tasks
         self.bundled = bundled_sources()
-        self._bundled_adapter = cache(lambda name: Adapter(f"{name}.lua", self.bundled[name]))
+        self._openai_api, self._loaded = settings.openai_api, cache(Adapter)
         self.dropped: dict[str, AdapterProcess] = {}
         self.faults: dict[str, str] = {}
         self._stamps: _Stamps = {}
@@ -40,9 +43,19 @@ class Library:
     async def route(self, adapter: str, spec: RouteSpec, secrets: Callable[[], list[str]]) -> AnyRoute:
         """Raises WakefulError if its settings cannot work."""
         if (process := self.dropped.get(adapter)) is None:
-            return route_for(spec, self._bundled_adapter(adapter), secrets)
+            is_responses = adapter == "openai" and self._speaks_responses(spec)
+            source = OPENAI_RESPONSES if is_responses else self.bundled[adapter]
+            return route_for(spec, self._loaded(f"{adapter}.lua", source), secrets)
         await process.do(Job(0, "check", spec), NoneType)
         return RemoteRoute(process, spec, secrets)
+
+    def _speaks_responses(self, spec: RouteSpec) -> bool:
+        if self._openai_api and spec.provider == "openai":
+            return self._openai_api == "responses"
+        with suppress(ValueError):  # the route says what is wrong with the address
+            host = urlsplit(spec.settings.base_url or "//api.openai.com").hostname
+            return f".{host}".endswith(".api.openai.com")  # its regions have hosts of their own
+        return False
 
     async def watch(self) -> None:
         while True:

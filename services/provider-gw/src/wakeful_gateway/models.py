@@ -145,9 +145,10 @@ class Models:
                 adapter = "openai"
         if adapter not in self._library:
             raise InvalidError(self._library.faults.get(adapter) or self._unknown(adapter))
-        window_tokens = details.window_tokens or self._settings.window_tokens
+        settings, is_locked = self._settings, self._choices.is_locked(provider)
+        window_tokens = details.window_tokens or settings.window_tokens
         spec = RouteSpec(
-            provider, model, access, self._settings.temperature, window_tokens, self._choices.is_locked(provider)
+            provider, model, access, settings.temperature, window_tokens, is_locked, settings.reasoning_effort
         )
         return _Plan(spec, adapter, self._library.dropped.get(adapter), details)
 

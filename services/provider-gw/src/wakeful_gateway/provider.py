@@ -1,23 +1,30 @@
 """One model at one provider: all that the gateway's service needs of the adapters."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 
 import aiohttp
+from msgspec.structs import replace
 
 from wakeful_common.errors import WakefulError
 from wakeful_common.masking import Known
 from wakeful_common.messages import ModelInfo, ModelReply, ModelRequest
-from wakeful_common.settings import Provider, variable_of
+from wakeful_common.settings import Effort, Provider, variable_of
+from wakeful_gateway import binding
 from wakeful_gateway.adapter import Adapter
+from wakeful_gateway.alternation import alternating
 from wakeful_gateway.assembly import Assembly
 from wakeful_gateway.attempt import AttemptError, plausible_window
 from wakeful_gateway.connection import Connection
 from wakeful_gateway.conversion import Converter
+from wakeful_gateway.json_replies import as_stream
 from wakeful_gateway.refusal import RefusalError
-from wakeful_gateway.repairs import Repairs
+from wakeful_gateway.repairs import Manner, Repairs
 from wakeful_gateway.stream import OnText, OnWaste, read_reply
+
+_log = logging.getLogger(__name__)
 
 _MODEL_PAGE_LIMIT = 20
 _WINDOW_TIMEOUT_S = 5
@@ -38,12 +45,14 @@ class Route:
         settings: Provider,
         *,
         temperature: float | None = None,
+        effort: Effort | None = None,
         window_tokens: int = 32_000,
         secrets: Callable[[], list[str]] = list,
         is_from_environment: bool = True,
     ) -> None:
         self.provider, self.model, self._adapter = provider, model, adapter
         self._temperature, self._window_tokens = temperature, window_tokens
+        self._manner, self._has_answered = Manner(effort), False
         self._key, self._secrets = settings.api_key or "", secrets
         self._key_advice = _key_advice(provider, bool(settings.api_key), is_from_environment)
         self._connection = Connection(provider, adapter, settings)
@@ -53,20 +62,53 @@ class Route:
         self, session: aiohttp.ClientSession, request: ModelRequest, on_text: OnText, on_waste: OnWaste | None = None
     ) -> ModelReply:
         """One attempt, with its repairs. Cancelling it closes the connection, which tells the provider to stop."""
-        repairs = Repairs()
+        repairs = Repairs(self._manner, has_answered=self._has_answered, may_fill_gaps=self._adapter.traits.alternates)
         while True:
-            http = self._converter.convert(request, self.model, self._temperature, self._window_tokens)
             try:
-                async with self._connection.send(session, http) as response:
-                    if response.content_type in ("application/json", "text/html"):  # an error inside a 200
-                        raise await self._connection.refusal(response)
-                    return await read_reply(
-                        response.content, Assembly(self.provider, request), self._adapter, on_text, on_waste
-                    )
+                reply = await self._ask(session, request, repairs.manner, on_text, on_waste)
             except RefusalError as refusal:
+                refusal.status = refusal.failure.status or refusal.status
                 if (repaired := repairs.repaired(request, refusal)) is None:
                     raise self._explained(refusal) from None
                 request = repaired
+            else:
+                self._learn(repairs)
+                return reply
+
+    async def _ask(
+        self,
+        session: aiohttp.ClientSession,
+        request: ModelRequest,
+        manner: Manner,
+        on_text: OnText,
+        on_waste: OnWaste | None,
+    ) -> ModelReply:
+        traits, name, secret_count = self._adapter.traits, f"{self.provider}/{self.model}", len(self._secrets())
+        if traits.alternates:
+            request = alternating(request, fills_gaps=manner.fills_gaps)
+        if traits.binds_reasoning:
+            request = binding.checked(request, name, secret_count)
+        http = self._converter.convert(
+            request, self.model, self._temperature, self._window_tokens, manner.effort, is_plain=manner.is_plain
+        )
+        async with self._connection.send(session, http) as response:
+            if response.content_type == "text/html":  # an error inside a 200
+                raise await self._connection.refusal(response)
+            is_json = response.content_type == "application/json"
+            body = await as_stream(response, self._adapter) if is_json else response.content
+            reply = await read_reply(body, Assembly(self.provider, request), self._adapter, on_text, on_waste)
+        if traits.binds_reasoning and (reasoning := reply.message.reasoning) and reasoning.blocks:
+            reply.message.reasoning = binding.bound(reasoning, request, name, secret_count)
+        return reply
+
+    def _learn(self, repairs: Repairs) -> None:
+        refused, self._manner = self._manner.effort, replace(self._manner, **repairs.last_change)
+        self._has_answered |= self._manner.effort == repairs.manner.effort
+        if (effort := self._manner.effort) != refused:
+            instead = f"gets {effort} instead" if effort else "uses its own default"
+            _log.warning(
+                "%s/%s refuses the reasoning effort %s, so it %s.", self.provider, self.model, refused, instead
+            )
 
     async def models(self, session: aiohttp.ClientSession) -> list[ModelInfo]:
         """Empty if the adapter has no way to list them."""

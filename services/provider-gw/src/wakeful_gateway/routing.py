@@ -7,7 +7,7 @@ import aiohttp
 from msgspec import Struct
 
 from wakeful_common.messages import ModelInfo, ModelReply, ModelRequest
-from wakeful_common.settings import Provider
+from wakeful_common.settings import Effort, Provider
 from wakeful_gateway.adapter import Adapter
 from wakeful_gateway.provider import Route
 from wakeful_gateway.stream import OnText, OnWaste
@@ -22,6 +22,7 @@ class RouteSpec(Struct, frozen=True):
     temperature: float | None
     window_tokens: int
     is_from_environment: bool = True
+    effort: Effort | None = None
 
 
 class AnyRoute(Protocol):
@@ -41,6 +42,7 @@ def route_for(spec: RouteSpec, adapter: Adapter, secrets: Callable[[], list[str]
         adapter,
         spec.settings,
         temperature=spec.temperature,
+        effort=spec.effort,
         window_tokens=spec.window_tokens,
         secrets=secrets,
         is_from_environment=spec.is_from_environment,

@@ -9,9 +9,12 @@ local adapter = {
   json_fields = { "input" },
   merge_field = "content", -- all of a turn's results must be in the one turn after it
   needs_context = true,
+  binds_reasoning = true,
 }
 
 local OUTPUT_LIMIT_TOKENS = 32000 -- a limit is required, and thinking counts towards it
+local DEEP_OUTPUT_LIMIT_TOKENS = 64000 -- for the highest efforts; every current model allows it
+local BUDGETS_TOKENS = { minimal = 1024, low = 2048, medium = 8192, high = 16384, xhigh = 32768, max = 49152 }
 local CACHE_MARKER = { type = "ephemeral" }
 local FINISHES = { max_tokens = "length", model_context_window_exceeded = "length", refusal = "content_filter" }
 
@@ -28,7 +31,7 @@ local function blocks_of(message)
     return { { type = "tool_result", tool_use_id = call_id(message.tool_call_id or ""), content = message.text } }
   end
   local blocks = {}
-  for _, block in ipairs(message.reasoning and message.reasoning.blocks or {}) do
+  for _, block in ipairs(message.reasoning and not message.reasoning.is_stale and message.reasoning.blocks or {}) do
     if is_whole(block) then blocks[#blocks + 1] = block end
   end
   for _, picture in ipairs(message.pictures) do
@@ -45,7 +48,8 @@ end
 
 function adapter.message(message)
   local turn = { role = message.role == "assistant" and "assistant" or "user", content = blocks_of(message) }
-  if message.is_cache_point then turn.content[#turn.content].cache_control = CACHE_MARKER end
+  -- It looks back only 20 blocks from a marker, so after a long turn the cache is found at the old one.
+  if message.is_cache_point or message.was_cache_point then turn.content[#turn.content].cache_control = CACHE_MARKER end
   if turn.role == "assistant" and not message.previous_role then -- the user must speak first
     return { { role = "user", content = { { type = "text", text = "(The conversation begins.)" } } }, turn }
   end
@@ -58,6 +62,17 @@ function adapter.tool(tool)
     schema = '{"type":"object"' .. (schema == "{}" and "}" or "," .. schema:sub(2))
   end
   return { name = tool.name, description = tool.description, input_schema = raw_json(schema) }
+end
+
+local function add_effort(body, effort)
+  if effort == "xhigh" or effort == "max" then body.max_tokens = DEEP_OUTPUT_LIMIT_TOKENS end
+  if effort == "none" then
+    body.thinking = { type = "disabled" }
+  elseif body.model:find("^claude%-%a+%-4%-5") then -- the last generation without adaptive thinking
+    body.thinking = { type = "enabled", budget_tokens = BUDGETS_TOKENS[effort] }
+  else
+    body.thinking, body.output_config = { type = "adaptive" }, { effort = effort == "minimal" and "low" or effort }
+  end
 end
 
 function adapter.request(request)
@@ -73,6 +88,7 @@ function adapter.request(request)
     -- The cached prefix runs tools, system, messages, so this marker covers the tools too.
     body.system = { { type = "text", text = request.system, cache_control = CACHE_MARKER } }
   end
+  if request.effort then add_effort(body, request.effort) end
   return { path = "/messages", body = body }
 end
 
@@ -122,7 +138,9 @@ function events.content_block_stop(event, state)
   if block.type == "thinking" then
     block.thinking, block.signature = table.concat(open.thinking), table.concat(open.signature)
   end
-  if is_whole(block) then return { reasoning_blocks = { block } } end
+  -- Blocks go back at the start of their turn, where one that followed text or a call would not be valid.
+  if is_whole(block) then return { reasoning_blocks = not state.has_spoken and { block } or nil } end
+  state.has_spoken = state.has_spoken or block.type == "text" or block.type == "tool_use"
   -- Some compatible servers send a call whole, at its start.
   if block.type == "tool_use" and not open.has_arguments and block.input ~= "{}" then
     return { calls = { { index = event.index, arguments = block.input } } }
@@ -142,9 +160,9 @@ function adapter.chunk(event, state)
   return events[event.type] and events[event.type](event, state)
 end
 
-function adapter.failure(body)
+function adapter.failure(body, status)
   local message, problem = wire.problem(body)
-  local failure = { message = message }
+  local failure = { message = message, status = not status and problem.type == "invalid_request_error" and 400 or nil }
   -- An empty balance comes as an invalid request.
   if problem.type == "billing_error" or wire.mentions(message, "credit balance", "usage limits") then
     failure.kind = "quota"
@@ -161,6 +179,7 @@ function adapter.models_request(listing)
 end
 
 local function model_of(model)
+  if model.lifecycle == "retired" then return nil end
   return { name = model.id, window_tokens = model.max_input_tokens or model.meta and model.meta.n_ctx } -- llama.cpp
 end
 

@@ -13,10 +13,10 @@ local adapter = {
 local NO_SIGNATURE = "skip_thought_signature_validator" -- Google's placeholder for calls that Gemini did not make
 local BAD_CALLS = { MALFORMED_FUNCTION_CALL = true, UNEXPECTED_TOOL_CALL = true }
 local FAILED_FINISHES = { OTHER = true, MALFORMED_RESPONSE = true }
-local FINISHES = { STOP = "stop", MAX_TOKENS = "length" }
-for reason in ("SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII IMAGE_SAFETY"):gmatch("%S+") do
-  FINISHES[reason] = "content_filter"
-end
+local FINISHES = { STOP = "stop", MAX_TOKENS = "length", CONTINUATION = "length", TOO_MANY_TOOL_CALLS = "length" }
+local FILTERS =
+  "SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII IMAGE_SAFETY ESCALATION PUP_LIMITED_DISABLED"
+for reason in FILTERS:gmatch("%S+") do FINISHES[reason] = "content_filter" end
 
 function adapter.base_path(path) return path:find("/v1%w*$") and path or path .. "/v1beta" end
 
@@ -83,14 +83,20 @@ end
 
 local function model_path(model) return "/models/" .. wire.escape((model:gsub("^models/", ""))) end
 
+local function thinking_of(effort)
+  if effort == "none" then return { thinkingBudget = 0 } end
+  return effort and { thinkingLevel = effort == "max" and "XHIGH" or effort:upper() }
+end
+
 function adapter.request(request)
+  local config = { temperature = request.temperature, thinkingConfig = thinking_of(request.effort) }
   return {
     path = model_path(request.model) .. ":streamGenerateContent?alt=sse",
     body = {
       systemInstruction = wire.has_words(request.system) and { parts = { { text = request.system } } } or nil,
       contents = { request.messages },
       tools = request.tools and { { functionDeclarations = { request.tools } } },
-      generationConfig = request.temperature and { temperature = request.temperature },
+      generationConfig = next(config) and config,
     },
   }
 end
@@ -142,9 +148,9 @@ function adapter.chunk(chunk, state)
 end
 
 -- A wrong key is a 400, and the time to wait is in the body.
-function adapter.failure(body)
+function adapter.failure(body, status)
   local message, problem = wire.problem(body)
-  local failure = { message = message }
+  local failure = { message = message, status = wire.inner_status(problem, status) }
   if wire.mentions(message, "thought signature", "thought_signature") then failure.kind = "bad_reasoning" end
   if wire.mentions(message, "api key not valid", "api key expired") then failure.kind = "bad_key" end
   for _, detail in ipairs(type(problem.details) == "table" and problem.details or {}) do

@@ -4,6 +4,7 @@ local wire = require("wire")
 local adapter = require("chat_completions")({
   base_url = "https://api.groq.com",
   asks_for_usage = false, -- it comes unasked, in x_groq
+  efforts = { minimal = "low", xhigh = "high", max = "high" },
 })
 
 -- Groq's own client takes the bare host, and OpenAI's takes the whole path.
@@ -13,10 +14,10 @@ function adapter.base_path(path)
 end
 
 local read_chunk = adapter.chunk
-function adapter.chunk(chunk)
+function adapter.chunk(chunk, state)
   local extra = type(chunk) == "table" and chunk.x_groq
   if extra then chunk.usage, chunk.error = chunk.usage or extra.usage, chunk.error or extra.error end
-  return read_chunk(chunk)
+  return read_chunk(chunk, state)
 end
 
 return adapter

@@ -7,6 +7,8 @@ local adapter = require("chat_completions")({
   base_path = wire.with_v1,
   headers = { ["User-Agent"] = "Wakeful" }, -- it decides by this which clients to serve
   reasoning_field = "reasoning_content", -- a turn with tool calls is refused without it
+  efforts = { minimal = "low", medium = "high", xhigh = "high" },
+  has_thinking_switch = true,
 })
 
 -- It refuses a type beside anyOf or $ref, and one such tool fails every request. Gemini's subset has neither.

@@ -6,6 +6,8 @@ local adapter = require("chat_completions")({
   base_path = wire.with_v1,
   needs_context = true,
   asks_for_usage = false, -- it refuses fields that it does not know, and sends usage unasked
+  binds_reasoning = false, -- it wants its thinking back in later turns too
+  efforts = { minimal = "none", low = "high", medium = "high", xhigh = "high", max = "high" }, -- most have only two
 })
 
 -- It takes only ids of nine letters or digits.
@@ -31,13 +33,20 @@ function adapter.message(message)
   return turns
 end
 
+local make_request = adapter.request
+function adapter.request(request)
+  local http = make_request(request)
+  if not request.is_plain then http.body.prompt_cache_key = wire.cache_key(request) end
+  return http
+end
+
 local function text_in(parts)
   return table.concat(wire.map(parts, function(part) return part.type == "text" and part.text or nil end) or {})
 end
 
 local read_chunk = adapter.chunk
-function adapter.chunk(chunk)
-  local update = read_chunk(chunk)
+function adapter.chunk(chunk, state)
+  local update = read_chunk(chunk, state)
   if update.finish == "model_length" then update.finish = "length" end
   for _, call in ipairs(update.calls or {}) do
     if call.id == "null" then call.id = nil end -- how it writes a missing id
@@ -56,6 +65,7 @@ end
 local read_failure = adapter.failure
 function adapter.failure(body, status)
   local failure = read_failure(body, status)
+  if wire.mentions(failure.message, "prompt_cache_key") then failure.kind = "bad_option" end
   -- After a change of model, the new one may not take the old one's thinking.
   if (status == 400 or status == 422) and wire.mentions(failure.message, "think", "reasoning") then
     failure.kind = failure.kind or "bad_reasoning"

@@ -10,8 +10,11 @@ local adapter = {
   json_fields = { "arguments" },
   needs_context = true,
   sets_window = true,
+  alternates = true,
   tool = wire.function_tool,
 }
+
+local EFFORTS = { minimal = "low", xhigh = "high", max = "high" }
 
 function adapter.base_path(path) return (path:gsub("/v1$", ""):gsub("/api$", "")) .. "/api" end
 
@@ -44,6 +47,7 @@ function adapter.request(request)
       messages = messages,
       tools = request.tools and { request.tools },
       options = { num_ctx = request.window_tokens, temperature = request.temperature },
+      think = request.effort ~= "none" and (EFFORTS[request.effort] or request.effort),
       truncate = false, -- refuse a prompt that does not fit, rather than drop its oldest messages
       stream = true,
     },
@@ -76,8 +80,6 @@ function adapter.failure(body)
   local failure = { message = message }
   if message:find("^model .* not found") then
     failure.advice = "get it with `ollama pull`, or correct WAKEFUL_MODEL"
-  elseif wire.mentions(message, "does not support tools") then
-    failure.advice = "choose a model that does"
   elseif wire.mentions(message, "more system memory") then
     failure.advice = "lower WAKEFUL_WINDOW_TOKENS, or choose a smaller model"
   elseif wire.mentions(message, "usage limit") then -- its cloud's quota comes as a rate limit

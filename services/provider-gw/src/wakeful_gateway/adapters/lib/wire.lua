@@ -43,9 +43,42 @@ function wire.short_id(text)
   return id
 end
 
+-- The same for requests that begin alike, which a vendor then sends to the machine that has them cached.
+function wire.cache_key(request) return "wakeful-" .. wire.short_id(request.system:sub(1, 1000)) end
+
+-- Whether the name is that of a GPT of this version or a later one.
+function wire.is_gpt_since(model, major, minor)
+  local its_major, its_minor = model:match("gpt%-(%d)%f[%D]%.?(%d*)")
+  its_major, its_minor = tonumber(its_major) or 0, tonumber(its_minor) or 0
+  return its_major > major or its_major == major and its_minor >= minor
+end
+
 -- The update for a chunk that is not a JSON object. Some proxies send words as keep-alives; broken JSON is a hole.
 function wire.stray(chunk)
   return tostring(chunk):find("^%s*{") and { failure = { message = "part of it is not valid JSON" } } or {}
+end
+
+local ESCAPES = { n = " ", r = " ", t = " " }
+
+local function unescaped(kind, digits)
+  local code = kind == "u" and #digits == 4 and tonumber(digits, 16)
+  if not code then return (ESCAPES[kind] or kind) .. digits end
+  return code >= 0xD800 and code <= 0xDFFF and "" or utf8.char(code)
+end
+
+-- The "message" of an error that is quoted as JSON text, or else all of the text.
+local function message_in(text)
+  local _, start = text:find('"message"%s*:%s*"')
+  local stop = start and text:gsub("\\.", "__"):find('"', start + 1, true)
+  return stop and text:sub(start + 1, stop - 1):gsub("\\(.)(%x?%x?%x?%x?)", unescaped) or text
+end
+
+-- OpenRouter says only "Provider returned error", and quotes that provider's answer beside it.
+local function upstream_cause(metadata)
+  local raw = type(metadata) == "table" and metadata.raw
+  local cause = type(raw) == "table" and wire.problem(raw) or type(raw) == "string" and message_in(raw) or ""
+  if cause == "" then return nil end
+  return type(metadata.provider_name) == "string" and metadata.provider_name .. ": " .. cause or cause
 end
 
 -- The words of an error body, and the object that holds them, from any of the usual shapes.
@@ -53,12 +86,18 @@ function wire.problem(body)
   if type(body) == "table" then body = body[1] or body end
   local problem = type(body) == "table" and body.error or body
   if type(problem) ~= "table" then return tostring(problem or ""), {} end
-  local message = problem.message or problem.detail
+  local message = upstream_cause(problem.metadata) or problem.message or problem.detail
   if type(message) == "table" then -- validation errors, as FastAPI lists them
     local first = (type(message.detail) == "table" and message.detail or message)[1]
     message = type(first) == "table" and first.msg
   end
   return type(message) == "string" and message or "", problem
+end
+
+-- The HTTP status that an error names, if it came inside a stream or a 200.
+function wire.inner_status(problem, status)
+  local code = type(problem.code) == "number" and math.tointeger(problem.code) or 0
+  return (status or 200) == 200 and code >= 400 and code <= 599 and code or nil
 end
 
 -- A tool as OpenAI declares it.
