@@ -47,7 +47,8 @@ class Views:
         tasks = [task for task in self._agents.main.tasks.values() if task.frame.audience == audience]
         # One that is closed is in the context already.
         open_tasks = (task for task in tasks if not (task.frame.input.throwaway or task.frame.is_closed))
-        entries = [*past, *map(_of_task, islice(open_tasks, _HISTORY_LIMIT))]
+        notice_for = self._parts.events.notice_for
+        entries = past + [_of_task(task, notice_for(task.id, sender)) for task in islice(open_tasks, _HISTORY_LIMIT)]
         if sender.is_owner:
             return entries
         # Arguments and results have passed no guard on the output.
@@ -111,11 +112,11 @@ def _of_documents(turn_id: str, parts: dict[str, Recollection]) -> HistoryEntry:
     )
 
 
-def _of_task(task: Task) -> HistoryEntry:
+def _of_task(task: Task, notice: str | None) -> HistoryEntry:
     frame = task.frame
     at, preview = datetime.fromtimestamp(frame.input.accepted_at, UTC), "".join(frame.preview)
     return HistoryEntry(
-        task.id, _cut(frame.input.text), at, task.state.status, None, preview, _calls_in(frame.messages)
+        task.id, _cut(frame.input.text), at, task.state.status, None, preview, _calls_in(frame.messages), notice
     )
 
 

@@ -25,6 +25,7 @@ class HistoryEntry(Struct):
     reply: str | None
     preview: str
     tools: list[PastCall]
+    notice: str | None = None  # why an open one is waiting
 
 
 class EarlierQuery(Struct):

@@ -36,6 +36,7 @@ class Entry(BaseModel):
     reply: str | None
     preview: str
     tools: list[Call]
+    notice: str | None
 
 
 class History(BaseModel):

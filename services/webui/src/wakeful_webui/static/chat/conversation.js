@@ -88,7 +88,7 @@ export class Conversation {
     if (event.type === "message") this.#settle(entry, event);
     if (event.type === "reset") entry.preview = "";
     if (event.type === "delta") entry.preview += event.text;
-    if (event.type === "notice" && !event.text.includes("/approve ")) entry.notice = event.text; // that one gets a card
+    if (event.type === "notice") entry.notice = event.text;
     if (["delta", "tool"].includes(event.type) || event.status === "running") entry.notice = null;
     this.#onChange();
   }
@@ -142,6 +142,7 @@ export class Conversation {
     entry.tools = message.tools;
     if (!this.#unbroken.has(entry.id)) {
       entry.preview = joined(message.preview, this.#deltasMeanwhile.get(entry.id) ?? []);
+      entry.notice = message.notice;
       this.#unbroken.add(entry.id);
     }
     this.#settle(entry, message);

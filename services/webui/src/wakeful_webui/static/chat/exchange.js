@@ -37,9 +37,10 @@ function Progress({ entry, needsApproval, onStop }) {
   if (entry.status === "stopped") return html`<p class="progress">${t("stopped")}</p>`;
   if (entry.isFromMemory && !entry.reply) return html`<p class="progress">${t("noReply")}</p>`;
   if (!isOpen(entry)) return null;
+  const notice = entry.notice?.includes("/approve ") ? null : entry.notice; // that one gets a card
   return html`
     <p class=${classes("progress", entry.status)}>
-      ${needsApproval ? t("approval") : (entry.notice ?? t(entry.status))}
+      ${needsApproval ? t("approval") : (notice ?? t(entry.status))}
       ${["queued", "suspended"].includes(entry.status) &&
       html`<${Button} kind="quiet" small onClick=${() => onStop(entry.id)}>${t("cancel")}<//>`}
     </p>
