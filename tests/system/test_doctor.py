@@ -23,7 +23,7 @@ from wakeful_common.messages import ModelInfo, ModelState
 from wakeful_kernel.plugins import confine, sandbox
 
 TOOL = "@plugin.tool\ndef roll():\n    note(os.getpid()); await_file('go')\n"
-QUESTION = "Reply with the one word: ok"
+QUESTION = "Say hello in a few words."
 
 
 class Diagnosis:

@@ -38,7 +38,7 @@ def test_settings_list_local_models_and_lock_what_the_environment_sets(browser, 
     embedded.api("PUT", "providers/ollama", {"base_url": ollama_url})
     with open_page(browser, embedded, "settings") as page:
         expect(page.get_by_label("Time zone", exact=True)).to_be_disabled()
-        page.get_by_role("radio", name="OpenAI Locked").check()
+        page.get_by_role("radio", name="OpenAI Already set").check()
         expect(page.get_by_text("the environment sets OPENAI_API_KEY")).to_be_visible()
 
         page.get_by_role("radio", name="Ollama").check()

@@ -95,22 +95,22 @@ def test_the_guide_works_as_written(tmp_path, model):
     (folder := tmp_path / "empty").mkdir()
     request = model.on("Roll a twenty-sided die for me.", call("roll", sides=20))
     keyless = dict.fromkeys(("WAKEFUL_MODEL", "OPENAI_API_KEY", "OPENAI_BASE_URL"))
-    with closing(Wakeful(tmp_path, model, **keyless)) as first, closing(Wakeful(tmp_path, model)) as with_model:
-        environment = first.environment | {"PATH": f"{COMMAND.parent}:{os.environ['PATH']}"}
+    with closing(Wakeful(tmp_path, model, **keyless)) as wakeful:
+        environment = wakeful.environment | {"PATH": f"{COMMAND.parent}:{os.environ['PATH']}"}
         for language, text in manual.blocks("docs/plugin-guide.md"):
             if language in ("python", "toml"):
                 manual.save_block(text, folder)
-            elif text == "wakeful up\n":  # these two get a free port, and the second the scripted model
-                first.start()
-            elif text.endswith(" wakeful up\n"):
-                first.programs["kernel"].kill(signal.SIGINT)
-                with_model.start()
+            elif text == "wakeful up\n":  # this one gets a free port
+                wakeful.start()
             elif language == "sh":
+                if request in text:  # the reader has just chosen a model in the browser
+                    wakeful.api("PUT", "providers/custom", {"base_url": model.url})
+                    wakeful.api("PUT", "roles/main", {"model": "custom/scripted"})
                 done = subprocess.run(["sh", "-ec", text], cwd=folder, env=environment, input=b"", capture_output=True)
                 output = output_of(done, 0)
             else:
                 manual.assert_shows(output, text)
-        assert "dice" not in with_model.plugins()
+        assert "dice" not in wakeful.plugins()
     assert 1 <= int(model.seen(request)[-1].results[0]) <= 20
 
 

@@ -75,11 +75,6 @@ class Client:
         content: dict[str, Any] = {"data": io.BytesIO(body)} if isinstance(body, bytes) else {"json": body}
         return await self._exchange(method, path, patience_s, content)
 
-    async def ask_aside(self, text: str) -> None:
-        """In a throwaway conversation, which leaves nothing in the history or in memory."""
-        body = {"model": "wakeful", "messages": [{"role": "user", "content": text}]}
-        await self._exchange("POST", "/v1/chat/completions", _PATIENCE_S, {"json": body})
-
     async def upload(self, path: str, data: bytes, mime: str, patience_s: float) -> Any:
         content = {"data": io.BytesIO(data), "headers": {"Content-Type": mime}}
         return await self._exchange("POST", path, patience_s, content)

@@ -13,9 +13,12 @@ _DAYS = 30
 
 async def model(bus: Bus, argument: str) -> str:
     if argument and "/" not in argument and argument.lower() != "reset":
-        names = [each.name for each in await bus.call(messages.LIST_MODELS, argument, _TIMEOUT_S)]
+        listed = await bus.call(messages.LIST_MODELS, argument, _TIMEOUT_S)
+        names = [each.name + " (being retired)" * each.is_deprecated for each in listed if each.is_for_chat]
         more = [f"…and {len(names) - _LISTED_MODELS} more"] * (len(names) > _LISTED_MODELS)
-        return "\n".join([*(f"{argument}/{name}" for name in names[:_LISTED_MODELS]), *more]) or "It lists no models."
+        return (
+            "\n".join([*(f"{argument}/{name}" for name in names[:_LISTED_MODELS]), *more]) or "It lists no chat models."
+        )
     if argument:
         switch = ModelSwitch("main", argument if "/" in argument else None)
         roles = await bus.call(messages.SWITCH_MODEL, switch, _TIMEOUT_S)

@@ -12,6 +12,7 @@ from wakeful_common.bus import Bus
 from wakeful_common.errors import InvalidError, WakefulError
 from wakeful_common.messages import Empty, Health, ModelInfo, ModelState, ProviderState, Role
 from wakeful_common.settings import PROVIDER_NAME, Settings, address_of
+from wakeful_gateway.catalog import arranged
 from wakeful_gateway.choices import Choices, split_models
 from wakeful_gateway.fallback import NO_MODEL, Fallback
 from wakeful_gateway.ledger import Ledger
@@ -100,12 +101,13 @@ class Management:
     async def list_models(self, provider: str) -> list[ModelInfo]:
         try:
             async with asyncio.timeout(_LISTING_LIMIT_S):
-                return await (await self._models.route_to(provider.lower())).models(self._session)
+                listed = await (await self._models.route_to(provider.lower())).models(self._session)
         except TimeoutError:
             raise WakefulError(f"{provider} did not list its models in {_LISTING_LIMIT_S} s.") from None
         except WakefulError as error:
             kind = InvalidError if isinstance(error, InvalidError) else WakefulError
             raise kind(f"The models of {provider[:70]} cannot be listed: {self._fallback.cause_of(error)}.") from None
+        return await asyncio.to_thread(arranged, listed, self._vendor_behind(provider.lower()))
 
     async def usage(self, days: int) -> messages.UsageReport:
         await self._day.refresh()  # the zone may have been saved a moment ago
@@ -119,6 +121,11 @@ class Management:
         is_recent = model.failed_at is not None and time.monotonic() - model.failed_at < _ERROR_SHOWN_S
         last_error = model.last_error if is_recent else None
         return ModelState(name, model.window_tokens, is_priced=model.cost_of is not None, last_error=last_error)
+
+    def _vendor_behind(self, provider: str) -> str | None:
+        """None for what may be a local server, where a vendor's retired name can live on."""
+        is_own = provider == "ollama" or (provider == "openai" and self._choices.provider(provider).base_url)
+        return provider if provider in self._library.bundled and not is_own else None
 
     def _provider_state(self, name: str, origin: messages.ProviderOrigin) -> ProviderState:
         access = self._choices.provider(name)

@@ -26,7 +26,7 @@ from wakeful_common.vault import Vault
 from wakeful_sdk import ChatMessage
 
 ANSWER_LIMIT_S = 60
-_QUESTION = "Reply with the one word: ok"
+_QUESTION = "Say hello in a few words."
 _CHOICES_LIMIT_S = 2
 
 
@@ -56,7 +56,7 @@ class RunningGateway:
         return msgspec.convert(reply["models"], list[ModelInfo])
 
     async def ask(self) -> None:
-        await self._client.ask_aside(_QUESTION)
+        await self._client.request("POST", "roles/main/test")  # a task would wait its turn, and wait out an outage
 
 
 class _OwnGateway:

@@ -30,6 +30,10 @@ class ProviderChange(Struct):
 class ModelInfo(Struct):
     name: str
     window_tokens: int | None = None
+    created: float | None = None  # in seconds since 1970
+    retires_on: str | None = None  # an ISO 8601 date, which an adapter may follow with a time
+    is_deprecated: bool = False
+    is_for_chat: bool = True
 
 
 class Prices(Struct, frozen=True):

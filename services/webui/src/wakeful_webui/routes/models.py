@@ -42,16 +42,22 @@ class Access(Body):
     base_url: _Line | None = None
 
 
-class ListedModel(BaseModel):
+class Model(BaseModel):
     name: str
     window_tokens: int | None
+
+
+class ListedModel(Model):
+    is_for_chat: bool
+    is_deprecated: bool
+    retires_on: str | None
 
 
 class ListedModels(BaseModel):
     models: list[ListedModel]
 
 
-class ModelState(ListedModel):
+class ModelState(Model):
     is_priced: bool
     error: str | None
     last_error: str | None

@@ -16,7 +16,7 @@ export function FirstRun({ onDone }) {
   return html`
     <div class="setup">
       <${Page} title=${t("welcome")} lead=${t("lead")}>
-        <${Card} title=${t("model")}><${ModelSetup} onChosen=${() => setHasModel(true)} /><//>
+        <${Card} title=${t("model")}><${ModelSetup} isFirst onChosen=${() => setHasModel(true)} /><//>
         <${Card} title=${t("zone")}><${TimeZone} action=${t("start")} disabled=${!hasModel} onDone=${onDone} /><//>
       <//>
     </div>
