@@ -49,6 +49,8 @@ def test_a_key_with_no_model_leads_straight_to_the_chat_models(launch, provider)
     with chromium() as browser, open_page(browser, wakeful) as page:
         offered, name = page.locator(".suggestions button"), page.get_by_label("Model", exact=True)
         expect(page.get_by_role("radio", name="OpenAI Already set")).to_be_checked()
+        expect(page.get_by_role("radio", name="OpenRouter Needs a key")).to_be_visible()
+        expect(page.get_by_role("radio", name="GitHub")).to_have_count(0)
         expect(offered).to_have_text(CHAT_MODELS)
         expect(name).to_have_value("")
         name.fill("whisper")

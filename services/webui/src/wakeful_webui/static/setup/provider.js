@@ -51,7 +51,8 @@ export const isSetUp = (provider) => provider.has_key || provider.address !== nu
 export function offered(providers) {
   const rank = ({ name }) => Object.keys(TITLES).indexOf(name) + 1 || Infinity;
   const all = providers.some(({ name }) => name === OTHER_SERVER.name) ? providers : [...providers, OTHER_SERVER];
-  return all.toSorted((one, other) => rank(one) - rank(other));
+  const isGone = (provider) => provider.name === "github" && !isSetUp(provider); // the service is retired
+  return all.filter((provider) => !isGone(provider)).toSorted((one, other) => rank(one) - rank(other));
 }
 
 function noteOn(provider) {
