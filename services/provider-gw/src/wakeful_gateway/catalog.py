@@ -9,7 +9,7 @@ from wakeful_common.messages import ModelInfo
 # Most lists do not say what a model is for. These words name jobs, so they outlast any one model.
 _OTHER_JOBS = re.compile(
     r"embed|rerank|moderation|transcri|whisper|guard"
-    r"|(?<![a-z])(tts|speech|audio|realtime|live|image|video|ocr)(?![a-z])",
+    r"|(?<![a-z])(tts|speech|audio|realtime|live|image|video|ocr|search)(?![a-z])",
     re.IGNORECASE,
 )
 _LISTED_AS = {"gemini": "google"}
