@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.plugins.servers.image_gen import PNG
+from tests.plugins.servers.mcp_plain import BAD, GOOD
 from tests.support.model import call
 from tests.support.processes import Program, free_port, is_alive, until
 from tests.support.wakeful import unique
@@ -213,6 +214,19 @@ def test_keys_are_told_by_their_names():
     )
     assert server.masked("in-the-url in-the-query in-a-header after-a-flag in-a-flag").split() == ["[secret]"] * 5
     assert server.masked(kept := "Ada-Lovelace 1234567 not-a-key") == kept
+
+
+def test_old_schemas_work_and_a_bad_one_costs_only_its_tool(embedded):
+    good = {f"mcp_s__echo_{name}" for name in GOOD}
+    configure(embedded, {"s": PLAIN | {"args": [*PLAIN["args"], "mixed"]}}, *good)
+    until(lambda: all(f"echo_{name}'" in embedded.log_of("mcp") for name in BAD), "each bad tool to be named")
+    embedded.await_error("mcp", "s: the tool 'echo_list' was left out")
+    assert tools(embedded) == good
+    assert embedded.use("mcp_s__echo_untyped", a=1) == '{"a": 1}'
+    meant = json.loads(embedded.use("mcp_s__echo_draft4", id="1", pair=[1, "2"], like="3"))
+    assert meant == {"id": 1, "pair": ["1", 2], "like": 3}
+    for wrong in ({}, {"id": 0}, {"id": 1, "pair": ["a", 1, 2]}):
+        assert "arguments are wrong" in embedded.use("mcp_s__echo_draft4", **wrong)
 
 
 def test_a_program_that_hangs_is_replaced(embedded):

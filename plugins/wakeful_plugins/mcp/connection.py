@@ -14,6 +14,7 @@ from mcp.types import METHOD_NOT_FOUND, CallToolResult, Tool, ToolListChangedNot
 from wakeful_sdk import Media, Plugin, ToolError
 
 from .config import Server
+from .listing import Listing
 from .offers import TOOL_LIMIT, Offers
 from .results import result_of
 from .transport import Transport
@@ -28,6 +29,7 @@ class Connection:
     def __init__(self, plugin: Plugin, name: str, server: Server, report: Callable[[str, str | None], None]) -> None:
         self._plugin, self._name, self._server, self._report = plugin, name, server, report
         self._offers = Offers(plugin, name, server, self._call)
+        self._listing = Listing()
         self._live: tuple[Client, Transport] | None = None
         self._connected_at: float | None = None
         self._problem = "it is connecting"
@@ -59,6 +61,7 @@ class Connection:
             transport.open(on_end=self._needs_check.set),
             mode="legacy" if transport.is_sse else "auto",
             message_handler=self._notice,
+            middleware=[self._listing],
             cache=None,
             validate_tool_results=False,  # the call has had its effect, so any result is better than none
         )
@@ -90,7 +93,7 @@ class Connection:
             if was_busy or self._calls:  # many servers do one thing at a time
                 return
             raise
-        self._report(self._name, await asyncio.to_thread(self._offers.update, tools))
+        self._report(self._name, await asyncio.to_thread(self._offers.update, tools, self._listing.left_out))
         await asyncio.sleep(_CHECK_AT_MOST_EVERY_S)
         with suppress(TimeoutError):
             async with asyncio.timeout(_CHECK_EVERY_S):

@@ -33,12 +33,14 @@ class Offers:
     def __init__(self, plugin: Plugin, name: str, server: Server, call: Caller) -> None:
         self._plugin, self._name, self._server, self._call = plugin, name, server, call
         self._offered: dict[str, ToolOptions] = {}  # by the server's name for each
+        self._logged: list[str] = []
         self._lock = threading.Lock()  # a lost connection's update may still be running
 
-    def update(self, tools: list[Tool]) -> str | None:
+    def update(self, tools: list[Tool], left_out: dict[str, str]) -> str | None:
         """Gives what is wrong, if anything. It waits for Wakeful, so it belongs in a thread."""
         wanted = {tool.name: self._options_of(tool) for tool in tools[:TOOL_LIMIT]}
         problems = [f"only its first {TOOL_LIMIT} tools are offered"] * (len(tools) > TOOL_LIMIT)
+        problems += [f"the tool {name!r} was left out: {why}" for name, why in left_out.items()]
         with self._lock:
             for tool in [tool for tool, options in self._offered.items() if wanted.get(tool) != options]:
                 self._plugin.unregister("tool", self._offered.pop(tool)["name"])
@@ -47,12 +49,17 @@ class Offers:
                     self._plugin.tool(self._function_for(tool), **wanted[tool])
                     self._offered[tool] = wanted[tool]
                 except (PermissionError, ValueError) as refusal:
-                    problems.append(" ".join(str(refusal).split()))
-        return "; ".join(problems) or (None if tools else "it has no tools")
+                    why, name = " ".join(str(refusal).split()), wanted[tool]["name"]
+                    problems.append(why if name in why else f"the tool {name!r} was refused: {why}")
+            for problem in problems:  # the plugin's error has room only for the first few
+                if problem not in self._logged:
+                    print(f"{self._name}: {self._server.masked(problem)}")
+            self._logged = problems
+        return self._server.masked("; ".join(problems)) or (None if tools else "it has no tools")
 
     def _options_of(self, tool: Tool) -> ToolOptions:
         is_read_only = bool(tool.annotations and tool.annotations.read_only_hint)
-        description = self._server.masked(tool.description or tool.title or tool.name)
+        description = self._server.masked(tool.description or tool.name)
         options = ToolOptions(
             name=tool_name(self._name, tool.name),
             description=f"{description[:_DESCRIPTION_LIMIT_CHARS].strip()} (From the MCP server {self._name}.)",
