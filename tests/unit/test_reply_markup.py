@@ -154,7 +154,7 @@ def test_an_empty_list_is_no_call():
 
 
 def test_calls_past_the_limit_go_back_to_the_model():
-    assert read(HERMES * (CALL_LIMIT + 5))[1] == [*[MILK] * CALL_LIMIT, ("tool_call", "the call is not well formed")]
+    assert read(HERMES * (CALL_LIMIT + 5))[1] == [*[MILK] * CALL_LIMIT, ("tool_call", "a reply may hold only 64 calls")]
 
 
 @pytest.mark.parametrize(

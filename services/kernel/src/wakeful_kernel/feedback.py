@@ -31,7 +31,16 @@ def instead_of(name: str, tools: list[ToolSpec]) -> str:
 def wrong_arguments(tool: ToolSpec, problems: list[str]) -> str:
     """It lists the arguments, since the model may never have seen this tool's schema."""
     said, schema = "; ".join(problems[:_PROBLEM_LIMIT]), tool.parameters
-    if schema.keys() - {"type", "properties", "required", "additionalProperties", "title", "description", "$schema"}:
+    is_plain = all(name in schema["properties"] for name in schema.get("required", ()))
+    if not is_plain or schema.keys() - {
+        "type",
+        "properties",
+        "required",
+        "additionalProperties",
+        "title",
+        "description",
+        "$schema",
+    }:
         listing = f"arguments of this schema: {_json(schema)}"
     else:
         at_fault, required = set(re.findall(r"[\w-]+", said)), schema.get("required", ())

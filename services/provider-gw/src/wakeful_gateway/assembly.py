@@ -112,7 +112,7 @@ class Assembly:
         calls = [call for call in calls if call.malformed or _gist(call) not in given]
         if (error := self._reading.unreadable) and not any(error.name in ("", name) for name, _ in given):
             calls.append(call := _parsed(_Call("", error.name or _NAMELESS)))
-            call.malformed = "the call was cut off" if self._finish == "length" else "the call is not well formed"
+            call.malformed = "the call was cut off" if self._finish == "length" else str(error)
         return calls
 
     def _call_for(self, fragment: CallFragment) -> _Call:

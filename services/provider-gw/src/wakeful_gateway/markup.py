@@ -142,7 +142,7 @@ class Reading:
         calls, end = read
         self._tries += len(calls) or 1
         if self._tries > CALL_LIMIT:
-            return self._give_up(start, UnreadableError(""))
+            return self._give_up(start, UnreadableError("", f"a reply may hold only {CALL_LIMIT} calls"))
         if calls and self._text[start:end] in self._given:
             return end
         self.calls += calls

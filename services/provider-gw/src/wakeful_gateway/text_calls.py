@@ -69,7 +69,8 @@ class TextCall(NamedTuple):
 class UnreadableError(Exception):
     """`name` is the tool's, if that much could be made out."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, problem: str = "the call is not well formed") -> None:
+        super().__init__(problem)
         self.name = name if _LEGAL_NAME.fullmatch(name) else ""
 
 
