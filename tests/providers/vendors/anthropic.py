@@ -86,7 +86,7 @@ class Anthropic(Vendor):
 
     def _card(self, name):
         card = {"id": name, "type": "model", "display_name": name.title(), "created_at": "2026-01-01T00:00:00Z"}
-        limits = {"max_input_tokens": WINDOW_TOKENS if name == self.model else 8192, "max_tokens": 64_000}
+        limits = {"max_input_tokens": self.listed_window if name == self.model else 8192, "max_tokens": 64_000}
         return typed.reply(types.ModelInfo, card | limits | {"lifecycle": "active"})
 
     def error(self, status, message):

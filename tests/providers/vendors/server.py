@@ -126,6 +126,9 @@ class Vendor:
     def failure_event(self):
         return self.overload().body
 
+    def next_step(self, heard):
+        return self.script.pop(0) if self.script else Say("Fine.")
+
     async def chat(self, request):
         self.require(request.content_type == "application/json", "The body must be JSON.", 415)
         heard = self.hear(await request.json(), request)
@@ -133,7 +136,7 @@ class Vendor:
         self.require(self.takes_temperature or heard.temperature is None, "This model does not support temperature.")
         self.require(self.efforts is None or heard.effort in [None, *self.efforts], "Unsupported value.")
         self.heard.append(heard)
-        step = self.script.pop(0) if self.script else Say("Fine.")
+        step = self.next_step(heard)
         if isinstance(step, RefusalError):
             return _response(step)
         return await self._stream(request, step, step.edit(self.events(step, heard)))

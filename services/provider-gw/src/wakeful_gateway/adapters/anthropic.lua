@@ -180,7 +180,12 @@ end
 
 local function model_of(model)
   if model.lifecycle == "retired" then return nil end
-  return { name = model.id, window_tokens = model.max_input_tokens or model.meta and model.meta.n_ctx } -- llama.cpp
+  return {
+    name = model.id,
+    window_tokens = model.max_input_tokens or model.meta and model.meta.n_ctx, -- llama.cpp
+    retires_on = model.retires_at,
+    is_deprecated = model.lifecycle == "deprecated",
+  }
 end
 
 function adapter.models(body)

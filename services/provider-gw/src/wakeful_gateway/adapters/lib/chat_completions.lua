@@ -38,7 +38,14 @@ local function model_of(model)
     or model.context_length -- Kimi, OpenRouter
     or model.max_model_len -- vLLM
     or type(model.meta) == "table" and model.meta.n_ctx -- llama.cpp
-  return { name = model.id, window_tokens = window and math.tointeger(window) or nil }
+  local retires_on = model.shutdown_date or model.expiration_date or model.deprecation -- OpenAI, OpenRouter, Mistral
+  return {
+    name = model.id,
+    window_tokens = window and math.tointeger(window) or nil,
+    created = tonumber(model.created),
+    retires_on = type(retires_on) == "string" and retires_on or nil,
+    is_for_chat = type(model.capabilities) ~= "table" or model.capabilities.completion_chat ~= false, -- Mistral
+  }
 end
 
 -- OpenRouter answers 403 for a flagged input and for another provider's refusal, and 404 for a model that takes no
