@@ -125,7 +125,9 @@ class _OpenAI(Responses):  # type: ignore[misc]  # the test support is untyped
 
 
 def main() -> None:
-    print("| Rules | Requests | Refused or repeated | Input tokens | From the cache | Share |\n|---|---|---|---|---|---|")
+    print(
+        "| Rules | Requests | Refused or repeated | Input tokens | From the cache | Share |\n|---|---|---|---|---|---|"
+    )
     is_met = True
     for name, vendor, counts in [("OpenAI", _OpenAI(), openai_counts), ("Anthropic", Anthropic(), anthropic_counts)]:
         _converse(vendor, WAKEFUL_OPENAI_API="responses")

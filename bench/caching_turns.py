@@ -28,8 +28,8 @@ def _write(path: str, words: int) -> tuple[str, dict[str, Any]]:
     return "file_write", {"path": path, "content": prose(words, path)}
 
 
-def _remind(text: str, when: str) -> tuple[str, dict[str, Any]]:
-    return "cron_add", {"text": text, "when": when}
+def _remind(text: str, minutes: int) -> tuple[str, dict[str, Any]]:
+    return "cron_add", {"text": text, "in_minutes": minutes}
 
 
 def _note(text: str) -> tuple[str, dict[str, Any]]:
@@ -43,7 +43,7 @@ def _recall(query: str) -> tuple[str, dict[str, Any]]:
 FILE_WORDS = {"lease.txt": 1300, "school.txt": 450, "recipes/stew.md": 300, "budget.txt": 700, "boiler.txt": 900}
 TURNS = [
     Turn("Good morning! Do I have anything set for today?", 25, (("cron_list", {}),)),
-    Turn("Remind me in 90 minutes to take the washing out.", 15, (_remind("Take the washing out", "in 90 minutes"),)),
+    Turn("Remind me in 90 minutes to take the washing out.", 15, (_remind("Take the washing out", 90),)),
     Turn("The spare key is with the neighbour at number 12 now.", 12, (_note("The spare key is at number 12."),)),
     Turn("What can I cook tonight with leeks, potatoes and half a chicken?", 220),
     Turn("I think we saved a stew recipe. Can you find it?", 140, (("file_list", {}), _read("recipes/stew.md"))),
@@ -54,7 +54,7 @@ TURNS = [
     Turn("Draft a polite letter to the landlord about the noise it makes.", 240),
     Turn("Shorter, and mention that we first reported it in October.", 150),
     Turn("Good. Save it as landlord.txt.", 14, (_write("landlord.txt", 150),)),
-    Turn("Remind me in three days to chase him.", 15, (_remind("Chase the landlord", "in 3 days"),)),
+    Turn("Remind me in three days to chase him.", 15, (_remind("Chase the landlord", 3 * 1440),)),
     Turn("What does error F22 mean on it? The manual is in my files.", 130, (_read("boiler.txt"),)),
     Turn("Is that something I can safely do myself?", 170),
     Turn("Who has the spare key again?", 14, (_recall("spare key"),)),
@@ -62,7 +62,7 @@ TURNS = [
     Turn(
         "Set reminders for the trip money and the costume.",
         30,
-        (_remind("Pay for the school trip", "in 2 days"), _remind("Get the costume ready", "in 5 days")),
+        (_remind("Pay for the school trip", 2 * 1440), _remind("Get the costume ready", 5 * 1440)),
     ),
     Turn("Explain fractions so that an eight-year-old gets it.", 260),
     Turn("Give me five practice questions, with the answers at the end.", 130),

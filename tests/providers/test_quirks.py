@@ -7,7 +7,7 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from tests.providers.chat import OSLO, TWO_CALLS, Chat, calls_in, results, user
+from tests.providers.chat import OSLO, TWO_CALLS, Chat, adapter_of, calls_in, results, user
 from tests.providers.vendors import VENDORS
 from tests.providers.vendors.anthropic import blocks_of, cache_markers
 from tests.providers.vendors.gemini import PLACEHOLDERS
@@ -301,6 +301,20 @@ async def test_a_request_over_groqs_whole_allowance_for_a_minute_is_too_long(con
     words = "Request too large for model `m` on tokens per minute (TPM): Limit 8000, Requested 12000, please reduce it."
     with pytest.raises(TooLongError):
         await chat.ask(chat.vendor.error(413, words, "rate_limit_exceeded", "tokens"))
+
+
+@pytest.mark.parametrize(
+    ("name", "field"),
+    [
+        ("openai", "shutdown_date"),
+        ("openrouter", "expiration_date"),
+        ("mistral", "deprecation"),
+        ("anthropic", "retires_at"),
+    ],
+)
+def test_a_listed_model_tells_when_it_retires(name, field):
+    page = adapter_of(name).models({"data": [{"id": "old", field: "2027-01-14"}, {"id": "new", field: None}]})
+    assert [model.retires_on for model in page.models] == ["2027-01-14", None]
 
 
 @pytest.mark.parametrize("status", [404, 410])

@@ -36,9 +36,9 @@ def test_each_round_is_one_request_with_its_own_tasks_reasoning(launch, name):
             assert wakeful.ask("Look around.")["reply"] == "Nothing."
         # In mid-task another message is answered, which adds to the history, and a new plugin adds a tool.
         vendor.script = [looking("slowly", "c1"), Say("Noon.", thought="Easy."), looking("up", "c2"), Say("Still no.")]
-        slow = wakeful.send("Look again.", priority="background")
+        slow = wakeful.send("Look again.", level=1)
         wakeful.await_notes("eyes")
-        urgent = wakeful.send("What time is it?", priority="urgent")
+        urgent = wakeful.send("What time is it?", level=3)
         wakeful.add_plugin("more_eyes", PLUGIN.replace("look", "peek"))
         wakeful.touch("eyes", "go")
         assert [wakeful.message(each)["reply"] for each in (urgent, slow)] == ["Noon.", "Still no."]
