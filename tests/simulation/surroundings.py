@@ -7,7 +7,7 @@ from functools import partial
 
 from tests.simulation.plan import TOOLS
 from tests.simulation.witness import MARK
-from wakeful_common.errors import WakefulError
+from wakeful_common.errors import OutageError, WakefulError
 from wakeful_common.messages import COMPLETE, RECALL, ModelReply, Usage
 from wakeful_kernel.registry import Handler, PluginError, Tool
 from wakeful_sdk import ChatMessage, ToolCall
@@ -20,6 +20,7 @@ class Surroundings:
     def __init__(self, world, connection, life):
         self._chance, self._witness, self._sayings = world.chance, world.witness, world.sayings
         self._connection, self._life = connection, life
+        self._is_out = world.is_model_out
 
     @asynccontextmanager
     async def serve(self, core):
@@ -58,6 +59,9 @@ class Surroundings:
             await self._take(0.01, 0.5, 4)
         if self._chance.random() < 0.03:
             raise WakefulError("the model is down")
+        if self._is_out(asyncio.get_running_loop().time()):
+            self._witness.met["outage"] += 1
+            raise OutageError("the model cannot be reached")
         done = sum(bool(message.tool_calls) for message in request.messages[start:])
         calls = self._calls(message_id, done, agent, re.findall(r"Unfinished task (m\d+)", opening))
         text = "" if calls else f"re: {self._sayings[message_id].submission.text}"

@@ -17,7 +17,7 @@ from wakeful_kernel.scheduler import Arrived, Scheduler
 def test_every_promise_holds(first):
     met = sum(map(simulate, range(first, first + 500)), Counter())
     exercised = {"done", "stopped", "failed", "crash", "shutdown", "triage", "defer", "steer", "cancel", "resident"}
-    assert exercised | set(TOOLS) <= set(met)
+    assert exercised | {"outage", *TOOLS} <= set(met)
 
 
 def test_a_seed_replays():

@@ -90,6 +90,7 @@ class Witness:
         self._check_conversations(tables)
         for message_id, state in self._outcomes.items():
             self.require("hit a bug" not in str(state), f"the kernel hit a bug: {message_id}")
+            self.require("cannot be reached" not in str(state), f"an outage was not waited out: {message_id}")
             sent = [each for each in self._deliveries.values() if each.message_id == message_id]
             replies = [(each.to, each.text) for each in sent if each.kind == "reply"]
             origin, text = self._sayings[message_id].submission.origin, state["reply"] or state["error"] or "Stopped."

@@ -35,6 +35,7 @@ class World:
         self._settings = Settings(
             home=Path(), triage_after_s=chance.choice([0.2, 2, 999]), tool_timeout_s=5, approval_timeout_s=12
         )
+        self._model_out_at, self._model_out_s = chance.uniform(0, 10), chance.choice([0, 0, 0, 3, 30])
         self._bus = self._connection = None
         self._is_up = asyncio.Event()
 
@@ -76,6 +77,9 @@ class World:
             connection.is_dead = True
             if asyncio.current_task().cancelling():
                 return
+
+    def is_model_out(self, now):
+        return 0 <= now - self._model_out_at < self._model_out_s
 
     def _new_id(self):
         return f"{self.chance.getrandbits(128):032x}"

@@ -99,6 +99,7 @@ class ScriptedModel:
         self.url = f"http://127.0.0.1:{self.port}/v1"
         self.requests = []
         self._scripts = {}
+        self.rule = None  # given a request's body, it may return the answer, ahead of any script
         self.facts = {}  # what to answer, as text, for a document with that text among those to be distilled
 
     def on(self, text, *rounds):
@@ -107,7 +108,7 @@ class ScriptedModel:
         return text
 
     def reset(self):
-        self.requests, self._scripts, self.facts = [], {}, {}
+        self.requests, self._scripts, self.facts, self.rule = [], {}, {}, None
 
     def seen(self, text):
         return [request for request in self.requests if request.text == text]
@@ -145,6 +146,7 @@ class ScriptedModel:
         answer = script[done] if done < len(script) else say(f"re: {seen.text[:100]}")
         if seen.is_distilling:
             answer = say(*(self.facts.get(json.loads(line)["text"], "[]") for line in seen.text.splitlines()), "\n")
+        answer = (self.rule and self.rule(body)) or answer
         if isinstance(answer, Attempts):
             answer = answer.next()
         if not is_paired(messages):

@@ -147,10 +147,10 @@ def test_polling_something_that_changes_is_no_cycle(kit, model):
     assert kit.ask(model.on("poll", *(call("run", code="time.time_ns()") for _ in range(9))))["status"] == "done"
 
 
-def test_a_task_that_never_stops_calling_is_ended(kit, model):
+def test_a_task_that_never_stops_calling_is_paused(kit, model):
     message = kit.ask(model.on("loop", *(call("add", a=number) for number in range(60))), user=None)
-    assert (message["status"], len(kit.notes("kit"))) == ("failed", 50)
-    assert "50 rounds" in message["error"]
+    assert (message["status"], message["cut_off"], len(kit.notes("kit"))) == ("done", "length", 50)
+    assert message["reply"].startswith("These tools have run: add (50 times).\n\n[Paused at the limit of 50 rounds")
 
 
 STOPPABLE = """

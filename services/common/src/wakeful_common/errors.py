@@ -35,6 +35,18 @@ class WindowError(WakefulError):
     code = "window"
 
 
+class RefusedError(WakefulError):
+    """The model answers other requests, but not this one. One with less in it may work."""
+
+    code = "refused"
+
+
+class OutageError(WakefulError):
+    """No model can be reached. Trying again later may work."""
+
+    code = "outage"
+
+
 class QueueFullError(WakefulError):
     code = "queue_full"
 

@@ -113,8 +113,7 @@ class Approvals:
         origins = [item.origin] if is_owner_alone and item.origin else self._people.accounts_of(None)
         await self._outbox.notify(question, origins, _answers_to(pending.approval))
         if not is_owner_alone:
-            waiting = Event("notice", item.id, item.sender, "This is waiting for the owner's approval.")
-            await self._outbox.notify(waiting, [item.origin] if item.origin else [])
+            await self._outbox.tell(item, "This is waiting for the owner's approval.")
 
 
 def question_about(approval: Approval) -> str:

@@ -33,6 +33,7 @@ from wakeful_kernel.media import Label, Shelf
 from wakeful_kernel.memory.commands import MemoryCommands
 from wakeful_kernel.memory.memories import Memories
 from wakeful_kernel.memory.tools import MemoryTools
+from wakeful_kernel.outage import Outage
 from wakeful_kernel.outbox import Outbox
 from wakeful_kernel.output_store import Kept, OutputStore
 from wakeful_kernel.pairing import Pairer
@@ -112,6 +113,7 @@ async def assemble(
             stages=Stages(registry, settings.handler_timeout_s),
             people=people,
             outbox=outbox,
+            outage=Outage(settings.outage_wait_s, outbox, clock),
             approvals=Approvals(await load("standing", Standing), journal, outbox, people, clock),
             secrets=SecretFilter(Keyring(await load("secrets", Held), vault, clock), vault, settings.secrets()),
         )
@@ -132,7 +134,7 @@ async def assemble(
         tasks.spawn(memories.run())
         tasks.spawn(_tidy_for_ever(parts, residents, memories))
         if settings.triage:
-            tasks.spawn(run_triage(agents.main, settings))
+            tasks.spawn(run_triage(agents.main, settings, parts.outage))
         running.push_async_callback(_note_shutdown, journal, agents)
         core.is_open.set()
         running.callback(core.is_open.clear)

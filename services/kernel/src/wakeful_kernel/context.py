@@ -13,6 +13,7 @@ from wakeful_kernel.exchange import Exchange
 from wakeful_kernel.gauge import size_of
 from wakeful_kernel.journal import Journal
 from wakeful_kernel.records import Records
+from wakeful_kernel.stubs import with_stubs
 from wakeful_sdk import ChatMessage
 from wakeful_sdk._offers import MemoryPolicy
 from wakeful_sdk._references import digests_in
@@ -54,6 +55,7 @@ class Context:
         self.rows = {key: self._row(key, exchange) for key, exchange in exchanges.items()}
         self.compacting = asyncio.Lock()
         self.purges = 0
+        self.model_notice = ""  # the last that its people were given
 
     @property
     def staying(self) -> list[Row]:
@@ -98,9 +100,10 @@ class Context:
     def history(self) -> list[ChatMessage]:
         return [message for row in self.rows.values() if row.is_shown for message in row.shown]
 
-    def show_newest(self, count: int) -> None:
+    def show_only(self, turns: slice) -> None:
+        """Of those that are shown."""
         shown = [row for row in self.rows.values() if row.is_shown]
-        for row in shown[: max(len(shown) - count, 0)]:
+        for row in set(shown).difference(shown[turns]):
             row.is_hidden = True
 
     def put(self, exchanges: dict[str, Exchange | None]) -> asyncio.Future[None]:
@@ -130,9 +133,11 @@ class Context:
         return self.put({**leaving, SUMMARY_KEY: head})
 
     def _row(self, key: str, exchange: Exchange) -> Row:
-        """A huge exchange must not push out the others, so only the starts of its input and reply are shown."""
+        """A huge exchange must not push out the others, so it is shown with stubs, or as just its input and reply."""
         shown = exchange.messages
         if (tokens := size_of(shown)) > self._budget_tokens // 2:
+            tokens = size_of(shown := list(map(with_stubs, shown)))
+        if tokens > self._budget_tokens // 2:
             room = self._budget_tokens // 5
             shown = [
                 ChatMessage(role=m.role, text=m.text[:room] + "[…]" * (len(m.text) > room))

@@ -42,6 +42,11 @@ class Input(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.injected.memory if self.injected else MemoryPolicy()
 
     @property
+    def has_answer(self) -> bool:
+        """As a reminder has, so it needs no model."""
+        return bool(self.injected and self.injected.answer is not None)
+
+    @property
     def speaker(self) -> str | None:
         """Outside a group, whoever speaks is the one whose memory it is."""
         return (self.sender.user or "The owner") if self.sender.group else None

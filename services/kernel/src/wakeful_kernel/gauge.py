@@ -15,6 +15,7 @@ from wakeful_sdk import ChatMessage
 _HISTORY_SHARE = 0.6  # the rest is for tools, recall, the turn itself and the reply
 _REQUEST_SHARE = 0.9
 _MESSAGE_TOKENS = 4
+_CALL_TOKENS = 35  # its id, twice, and the markup around it and its result
 _PICTURE_TOKENS = 1500
 _ASK_TIMEOUT_S = 2
 _ANSWER_LASTS_S = 2  # in case word of a change is lost
@@ -25,7 +26,8 @@ def size_of(messages: list[ChatMessage]) -> int:
     texts = [message.text for message in messages]
     texts += [message.reasoning.text for message in messages if message.reasoning]
     calls = [(call.name, call.arguments) for message in messages if message.tool_calls for call in message.tool_calls]
-    return estimate_tokens("".join(texts) + msgspec.json.encode(calls).decode()) + _MESSAGE_TOKENS * len(messages)
+    framing = _MESSAGE_TOKENS * len(messages) + _CALL_TOKENS * len(calls)
+    return estimate_tokens("".join(texts) + msgspec.json.encode(calls).decode()) + framing
 
 
 def size_of_request(request: ModelRequest) -> int:

@@ -1,9 +1,12 @@
 """A task's requests to the gateway, and the previews that they stream."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 
-from wakeful_common.errors import UnavailableError
-from wakeful_common.messages import COMPLETE, CutOff, Event, ModelDelta, ModelRequest, Role, Spending
+from msgspec.structs import replace
+
+from wakeful_common.errors import OutageError, UnavailableError, WakefulError
+from wakeful_common.messages import COMPLETE, Event, ModelDelta, ModelReply, ModelRequest, Role, Spending
 from wakeful_kernel.frame import Frame, Spent
 from wakeful_kernel.parts import Parts
 from wakeful_sdk import ChatMessage
@@ -19,28 +22,39 @@ async def ask_aside(parts: Parts, system: str, messages: list[ChatMessage], role
 
 
 class ModelCaller:
-    def __init__(self, parts: Parts, frame: Frame) -> None:
-        self._parts, self._frame, self._item = parts, frame, frame.input
-        self.cut_off: CutOff | None = None  # of the newest reply
+    """`pause` returns when a model that could not be reached is to be tried again, or else raises."""
 
-    async def ask(self, request: ModelRequest) -> ChatMessage:
-        """A gateway that is starting or restarting is waited for, briefly."""
+    def __init__(self, parts: Parts, frame: Frame, pause: Callable[[WakefulError], Awaitable[None]]) -> None:
+        self._parts, self._frame, self._item, self._pause = parts, frame, frame.input, pause
+
+    async def ask(self, request: ModelRequest) -> ModelReply:
+        while True:
+            try:
+                reply = await self._from_gateway(request)
+            except (OutageError, UnavailableError) as error:
+                await self.take_back_preview()
+                await self._pause(error)
+                request = replace(request, is_retry=True)
+            else:
+                self._frame.steps.append(Spent(Spending.of(reply)))
+                self._parts.gauge.learn(request, reply)
+                if request.role == "main":
+                    self._parts.outage.end()
+                return reply
+
+    async def _from_gateway(self, request: ModelRequest) -> ModelReply:
+        """One that is starting or restarting is waited for briefly, with no word to anyone."""
         deadline = None
         while True:
             await self.take_back_preview()
             try:
-                reply = await self._parts.bus.stream(COMPLETE, request, self._preview)
+                return await self._parts.bus.stream(COMPLETE, request, self._preview)
             except UnavailableError:
                 now = asyncio.get_running_loop().time()
                 deadline = deadline or now + self._parts.settings.retry_s
                 if now >= deadline:
                     raise
                 await asyncio.sleep(RETRY_EVERY_S)
-            else:
-                self._frame.steps.append(Spent(Spending.of(reply)))
-                self._parts.gauge.learn(request, reply)
-                self.cut_off = reply.cut_off
-                return reply.message
 
     async def take_back_preview(self) -> None:
         if self._frame.preview:

@@ -57,6 +57,10 @@ class Outbox:
         await asyncio.gather(*written)
         await self._events.publish(event)
 
+    async def tell(self, item: Input, text: str) -> None:
+        """A notice to the sender of that input, where it came from."""
+        await self.notify(Event("notice", item.id, item.sender, text), [item.origin] if item.origin else [])
+
     async def due(self, query: DueQuery) -> list[Delivery]:
         """The first delivery to each recipient."""
         with suppress(TimeoutError):

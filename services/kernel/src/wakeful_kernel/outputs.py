@@ -4,7 +4,8 @@ import asyncio
 import hashlib
 import re
 
-from wakeful_common.errors import InvalidError
+from wakeful_common.errors import InvalidError, NotFoundError
+from wakeful_kernel import stubs
 from wakeful_kernel.cleaning import cleaned
 from wakeful_kernel.frame import Frame
 from wakeful_kernel.output_store import scope_of
@@ -29,10 +30,18 @@ async def shown(parts: Parts, frame: Frame, tool_name: str, text: str) -> str:
 
 
 async def read(parts: Parts, frame: Frame, output_id: str, offset: int, find: str, is_raw: bool) -> str:
-    data, limit_chars = await parts.outputs.get(scope_of(frame), output_id), parts.settings.tool_preview_chars
+    limit_chars = parts.settings.tool_preview_chars
+    try:
+        whole = (await parts.outputs.get(scope_of(frame), output_id)).decode()
+    except NotFoundError:
+        rows = [] if frame.input.throwaway else (await parts.conversations.get(scope_of(frame))).rows.values()
+        said = [*frame.messages, *(message for row in rows for message in row.exchange.messages)]
+        if (stubbed := await asyncio.to_thread(stubs.reopened, output_id, said)) is None:
+            raise
+        whole, is_raw = stubbed, True
 
     def answer() -> str:
-        text = data.decode() if is_raw else cleaned(data.decode())
+        text = whole if is_raw else cleaned(whole)
         if not 0 <= offset <= len(text):
             raise InvalidError(f"the offset must be from 0 to {len(text)}")
         return _matches(text, offset, find, limit_chars) if find else _page(text, offset, limit_chars)

@@ -14,6 +14,7 @@ from wakeful_kernel.journal import Journal
 from wakeful_kernel.local_time import LocalTime
 from wakeful_kernel.long_term import LongTerm, Unfinished
 from wakeful_kernel.media import Shelf
+from wakeful_kernel.outage import Outage
 from wakeful_kernel.outbox import Outbox
 from wakeful_kernel.output_store import OutputStore
 from wakeful_kernel.people import Directory
@@ -47,5 +48,6 @@ class Parts:
     stages: Stages
     people: Directory
     outbox: Outbox
+    outage: Outage
     approvals: Approvals
     secrets: SecretFilter

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from wakeful_common.errors import WakefulError
-from wakeful_common.messages import Event, MessageState
+from wakeful_common.messages import MessageState
 from wakeful_common.metrics import record_queue_wait, timed
 from wakeful_common.telemetry import Attributes, keep_trace, past_span, span
 from wakeful_kernel.floor import CancelScope, Floor
 from wakeful_kernel.frame import Deferred, Frame, Paused, Started, Steered, narrowest
+from wakeful_kernel.limits import listing_of
 from wakeful_kernel.memory.recording import exchange_of
 from wakeful_kernel.output_store import scope_of
 from wakeful_kernel.parts import Parts
@@ -56,6 +57,9 @@ class Task:
     def unfinished_work(self) -> list[Frame]:
         others = [task.frame for task in self.agent.started() if task is not self and not task.frame.input.throwaway]
         return [frame for frame in others if frame.audience == self.frame.audience and frame.began]
+
+    def held_up_work(self) -> list[Frame]:
+        return [task.frame for task in self.agent.waiting()]
 
     def end_with(self, verdict: MessageState) -> None:
         """Has no effect once the task has an outcome."""
@@ -156,15 +160,15 @@ class Task:
         except WakefulError as error:
             _log.debug("Triage deferred %s: %s", self.id, error)
         await turn.model.take_back_preview()
-        origin, written = self.frame.input.origin, self._parts.journal.sync(self.frame, Deferred())
-        await self._parts.outbox.notify(Event("notice", self.id, self.sender, BUSY), [origin] if origin else [])
+        written = self._parts.journal.sync(self.frame, Deferred())
+        await self._parts.outbox.tell(self.frame.input, BUSY)
         await written
         self.agent.take_back(self)
         return None
 
     async def _reply_by(self, turn: Turn) -> MessageState:
         try:
-            return MessageState(self.id, "done", reply=await turn.reply(), cut_off=turn.model.cut_off)
+            return MessageState(self.id, "done", reply=await turn.reply(), cut_off=turn.cut_off)
         except WakefulError:
             raise
         except Exception:
@@ -173,6 +177,8 @@ class Task:
 
     def _failure(self, error: WakefulError) -> MessageState:
         _log.warning("Message %s failed: %s", self.id, error)
+        if tools_run := listing_of(self.frame.started_tools):
+            error = WakefulError(f"{str(error).rstrip('.')}. {tools_run} Check what they did before you ask again.")
         return MessageState(self.id, "failed", error=str(error))
 
     async def _mark_started(self) -> None:

@@ -7,17 +7,18 @@ from itertools import islice
 from wakeful_common.settings import Settings
 from wakeful_kernel.agent import Agent
 from wakeful_kernel.frame import Deferred, Started
+from wakeful_kernel.outage import Outage
 from wakeful_kernel.task import Task
 
 
-async def run_triage(agent: Agent, settings: Settings) -> None:
+async def run_triage(agent: Agent, settings: Settings, outage: Outage) -> None:
     claimed: Task | None = None
     while True:
         agent.changed.clear()
         due_at = None if claimed and claimed.is_in_triage else _due_at(agent, settings)
         if due_at is not None and due_at <= asyncio.get_running_loop().time():
             due_at = None
-            if claimed := next(filter(_is_fit, agent.waiting()), None):
+            if claimed := next((task for task in agent.waiting() if _is_fit(task, outage)), None):
                 agent.hand_to_triage(claimed)
         with suppress(TimeoutError):
             async with asyncio.timeout_at(due_at):
@@ -31,9 +32,11 @@ def _due_at(agent: Agent, settings: Settings) -> float | None:
     return running.first_ran_at + settings.triage_after_s
 
 
-def _is_fit(task: Task) -> bool:
+def _is_fit(task: Task, outage: Outage) -> bool:
     """Not what has been deferred, is meant for the running task, or was under way before a restart."""
     frame = task.frame
+    if outage.is_on and not frame.input.has_answer:  # it would only be told "busy", or be answered out of turn
+        return False
     return not (
         task.is_launched or frame.input.steers or frame.calls or Started() in frame.steps or Deferred() in frame.steps
     )

@@ -4,22 +4,23 @@
              -> before_output -> send -> after_output
 
 The next step is always read off the frame, so a frame recovered from the journal carries on from where it was.
+Each of a task's requests begins with the one before, since caches and a model's earlier thinking depend on that.
 """
 
 import asyncio
+import logging
 from typing import Any, Protocol, TypeVar
 
 import msgspec
 
-from wakeful_common.errors import UnavailableError, WakefulError
-from wakeful_common.messages import ModelRequest, Role
-from wakeful_kernel import prompt, toolbelt
+from wakeful_common.errors import RefusedError, UnavailableError, WakefulError, WindowError
+from wakeful_common.messages import CutOff, ModelReply, ModelRequest, Role
+from wakeful_kernel import limits, prompt, toolbelt
 from wakeful_kernel.context import Context
 from wakeful_kernel.dispatch import DeferralError, Dispatcher
 from wakeful_kernel.floor import Floor
 from wakeful_kernel.frame import Began, Frame, Input, Said
 from wakeful_kernel.history import repair
-from wakeful_kernel.limits import check_limits
 from wakeful_kernel.memory.cleaners import cleaned
 from wakeful_kernel.memory.pruning import Occasion, prune
 from wakeful_kernel.memory.recall import Recaller
@@ -28,8 +29,10 @@ from wakeful_kernel.overflow import Fitter
 from wakeful_kernel.parts import Parts
 from wakeful_kernel.pictures import Gallery
 from wakeful_kernel.registry import Reach
-from wakeful_sdk import BeforeOutput, ChatMessage, OnInput, PostAction, PreAction, StageContext, ToolCall
+from wakeful_sdk import BeforeOutput, ChatMessage, OnInput, PostAction, PreAction, StageContext, ToolCall, ToolSpec
 from wakeful_sdk._rules import is_wanted
+
+_log = logging.getLogger(__name__)
 
 _Context = TypeVar("_Context", bound=StageContext)
 
@@ -49,6 +52,9 @@ class Surroundings(Protocol):
 
     def unfinished_work(self) -> list[Frame]:
         """The other tasks of this conversation that have started."""
+
+    def held_up_work(self) -> list[Frame]:
+        """The inputs that wait behind this task, whoever's they are."""
 
     async def take_steers(self) -> bool:
         """Add the inputs that wait to join this task to its frame, and say whether there were any."""
@@ -76,11 +82,13 @@ class Turn:
         self._is_triage = reach == "triage"
         self._dispatcher = Dispatcher(parts, frame, floor, reach)
         self._role: Role = "triage" if self._is_triage else "main"
-        self.model = ModelCaller(parts, frame)
-        self._fitter = Fitter(self.model.ask)
+        self.model = ModelCaller(parts, frame, self._wait_for_model)
+        self.cut_off: CutOff | None = None
+        self._fitter = Fitter(self._send, self._leave_out_history)
         self._gallery = Gallery(parts.media, frame.input)
         self._recaller = Recaller(parts, frame, surroundings.conversation)
         self._context: Context | None = None
+        self._others: list[Frame] | None = None
         self._times_asked_to_prune = 0
         self._now = parts.local_time.now()
         self._most_used = parts.tool_usage.most_used  # fixed for the task, like all of its requests' prefix
@@ -94,7 +102,9 @@ class Turn:
             messages = self._frame.messages
             if messages and messages[-1].role == "assistant":
                 return (await _pass(self._parts, BeforeOutput, self._frame.input, text=messages[-1].text)).text
-            check_limits(messages, self._parts.settings)
+            limits.check_for_cycle(messages, self._parts.settings)
+            if self._is_triage and self._is_out_of_rounds:
+                raise DeferralError("it is out of rounds")
             answer = await self._floor.repeatable(lambda: self._think(began))
             if self._is_triage and any(call.name == prompt.DEFER.name for call in answer.tool_calls):
                 raise DeferralError("the model chose to")
@@ -111,9 +121,10 @@ class Turn:
         context = self._context = None if item.throwaway else await self._pruned_context(began)
         notes = await self._recaller.notes(began, context)
         history = context.history() if context else item.throwaway.history if item.throwaway else []
-        others = [] if item.throwaway else self._surroundings.unfinished_work()
+        if self._others is None or not self._frame.messages:
+            self._others = [] if item.throwaway else self._surroundings.unfinished_work()
         tools = [tool.spec for tool in self._dispatcher.permitted_tools() if not tool.is_aid]
-        opening = prompt.opening_message(item, began.text, self._now, others, notes)
+        opening = prompt.opening_message(item, began.text, self._now, self._others, notes)
         plan = await _pass(
             self._parts,
             PreAction,
@@ -124,32 +135,77 @@ class Turn:
             messages=[*history, opening, *self._frame.messages],
             tools=[*tools, prompt.DEFER] if self._is_triage else tools,
         )
+        self.cut_off = None
         if plan.reply is not None:
             return ChatMessage(role="assistant", text=plan.reply)
         said = await self._ask(plan, opening)
         signatures = {call.id: call.signature for call in said.tool_calls}
         asked = list(map(toolbelt.unwrapped, said.tool_calls))
         action = await _pass(self._parts, PostAction, item, text=said.text, tool_calls=asked)
+        if self._is_out_of_rounds:  # no handler may keep the task going
+            return ChatMessage(role="assistant", text=action.text)
         # Providers want these back as they gave them, whatever a handler has rebuilt.
         calls = [msgspec.structs.replace(call, signature=signatures.get(call.id)) for call in action.tool_calls]
         return ChatMessage(role="assistant", text=action.text, tool_calls=calls, reasoning=said.reasoning)
 
     async def _ask(self, plan: PreAction, opening: ChatMessage) -> ChatMessage:
         parts = self._parts
-        tools = toolbelt.to_send(parts.registry, plan.tools, self._most_used) if parts.settings.diet else plan.tools
+        tools = (
+            toolbelt.to_send(parts.registry, plan.tools, self._most_used)
+            if parts.settings.diet
+            else self._with_pager(plan.tools)
+        )
         messages = toolbelt.rewrapped(repair(plan.messages), tools)
         request = ModelRequest(plan.system, messages, tools, self._role, prompt.place_of_opening(messages, opening))
-        said = await self._fitter.ask(await self._gallery.attach(request), await parts.gauge.request_budget(self._role))
-        if (turns := self._fitter.turns_that_fit) is not None and self._context and not self._is_triage:
-            self._context.show_newest(turns)  # or the next turn overflows too
+        reply = await self._fitter.ask(
+            await self._gallery.attach(request), await parts.gauge.request_budget(self._role)
+        )
+        said, self.cut_off = reply.message, reply.cut_off
+        if self._is_out_of_rounds:
+            said, self.cut_off = limits.summed_up(said, self._frame.started_tools, parts.settings), "length"
+        if self._context and reply.notice not in ("", self._context.model_notice) and not said.tool_calls:
+            self._context.model_notice = reply.notice
+            said = msgspec.structs.replace(said, text=f"{said.text}\n\n[{reply.notice}]")
         return said
+
+    def _with_pager(self, tools: list[ToolSpec]) -> list[ToolSpec]:
+        """Even without the diet, a long task's results become stubs."""
+        pager = self._parts.registry.tool(toolbelt.PAGER)
+        return [*tools, pager.spec] if tools and pager else tools
+
+    @property
+    def _is_out_of_rounds(self) -> bool:
+        return limits.is_out_of_rounds(self._frame.messages, self._parts.settings)
+
+    async def _send(self, request: ModelRequest) -> ModelReply:
+        return await self.model.ask(limits.asking_to_sum_up(request) if self._is_out_of_rounds else request)
+
+    async def _wait_for_model(self, error: WakefulError) -> None:
+        if self._is_triage:
+            raise error
+        self._floor.stepped()  # a task that waits is not being starved, so it must not come to outrank interrupts
+        await self._parts.outage.pause(self._frame, error, self._surroundings.held_up_work)
+
+    async def _leave_out_history(self, accepted: slice, error: WindowError | RefusedError) -> bool:
+        """Or else the next turn would be refused too."""
+        if self._context is None or self._is_triage:
+            return False
+        self._context.show_only(accepted)
+        if isinstance(error, RefusedError):
+            item = self._frame.input
+            text = f"{error} It answered once part of the earlier conversation was left out, so that stays out."
+            _log.warning("Message %s: %s", item.id, text)
+            await self._parts.outbox.tell(item, text)
+        return True
 
     async def _pruned_context(self, began: Began) -> Context:
         parts, item, context = self._parts, self._frame.input, await self._loaded_context()
-        context.resize(await parts.gauge.history_budget("main"))
         texts = [(began.text, item.memory), *((said.message.text, said.memory) for said in self._frame.all(Said))]
         asking = [each for each in texts if each[1].context_policy == "prune"]
         is_asked = len(asking) > self._times_asked_to_prune
+        if context is self._context and self._frame.messages and not is_asked:
+            return context
+        context.resize(await parts.gauge.history_budget("main"))
         if not self._is_triage and (is_asked or context.is_full):
             cues = [await cleaned(parts, *each, item.context) for each in dict.fromkeys([texts[0], *asking[-1:]])]
             await prune(parts, context, Occasion(" ".join(cues), item.context, is_asked))

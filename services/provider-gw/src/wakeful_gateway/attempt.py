@@ -1,16 +1,27 @@
 """How one attempt to get a reply from a provider fails."""
 
+from typing import Literal
+
 from wakeful_common.errors import WakefulError
 
 _LEAST_WINDOW_TOKENS = 512
 
+# An `outage` passes, and what is `final` takes the owner to mend. The other two may be this request's doing. If they
+# are not, a `refusal` is final, and a `fault` is an outage.
+Kind = Literal["outage", "fault", "refusal", "final"]
+
 
 class AttemptError(WakefulError):
-    """`retry_after_s` is the least time to wait before another attempt, or None if that would not help."""
+    """`retry_after_s` is the least time to wait before another attempt, or None if a prompt one would not help.
 
-    def __init__(self, message: str, retry_after_s: float | None = None) -> None:
+    `reason` is the message without its advice, which would mislead if the request turns out to be at fault.
+    """
+
+    def __init__(
+        self, message: str, retry_after_s: float | None = None, kind: Kind = "final", reason: str | None = None
+    ) -> None:
         super().__init__(message)
-        self.retry_after_s = retry_after_s
+        self.retry_after_s, self.kind, self.reason = retry_after_s, kind, reason or message
 
 
 class TooLongError(AttemptError):

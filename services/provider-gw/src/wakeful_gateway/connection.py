@@ -52,16 +52,16 @@ class Connection:
                     raise await self.refusal(response)
                 yield response
         except aiohttp.ClientConnectorError as error:
-            raise AttemptError(self._unreachable(_cause_of(error)), retry_after_s=0) from None
+            raise AttemptError(self._unreachable(_cause_of(error)), 0, "outage") from None
         except aiohttp.ConnectionTimeoutError:
-            raise AttemptError(self._unreachable("connecting timed out")) from None
+            raise AttemptError(self._unreachable("connecting timed out"), kind="outage") from None
         except TimeoutError:
             address = address_of(self._base_url)
             raise AttemptError(
-                f"{address} did not answer in time; try again, or raise WAKEFUL_MODEL_TIMEOUT_S"
+                f"{address} did not answer in time; try again, or raise WAKEFUL_MODEL_TIMEOUT_S", kind="outage"
             ) from None
         except aiohttp.ClientError as error:
-            raise AttemptError(f"the connection broke ({type(error).__name__}); try again", retry_after_s=0) from None
+            raise AttemptError(f"the connection broke ({type(error).__name__}); try again", 0, "fault") from None
 
     async def fetch_json(self, session: aiohttp.ClientSession, http: HttpRequest) -> object:
         async with self.send(session, http) as response:

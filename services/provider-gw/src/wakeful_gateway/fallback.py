@@ -6,40 +6,49 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
+from weakref import WeakKeyDictionary
 
 import aiohttp
 import msgspec
 from msgspec.structs import replace
 from opentelemetry.trace import SpanKind
 
-from wakeful_common.errors import WakefulError, WindowError
+from wakeful_common.errors import OutageError, RefusedError, WakefulError, WindowError
 from wakeful_common.logs import redact
 from wakeful_common.messages import ModelDelta, ModelReply, ModelRequest, Role, Spending, Usage
 from wakeful_common.metrics import count_tokens, timed
 from wakeful_common.settings import Settings
 from wakeful_common.telemetry import Attributes, span
 from wakeful_common.tokens import estimate_tokens
-from wakeful_gateway.attempt import AttemptError, TooLongError
+from wakeful_gateway.attempt import AttemptError, Kind, TooLongError
 from wakeful_gateway.capture import capture_reply, capture_request
 from wakeful_gateway.choices import Choices
+from wakeful_gateway.diagnosis import Diagnosis, greeting
 from wakeful_gateway.ledger import Ledger
 from wakeful_gateway.models import Model, Models
-from wakeful_sdk import ChatMessage
+from wakeful_sdk import ChatMessage, ToolSpec
 
 _log = logging.getLogger(__name__)
 
 _Emit = Callable[[ModelDelta], Awaitable[None]]
+_Ask = Callable[[Model, ModelRequest, _Emit], Awaitable[ModelReply]]
 
 NO_MODEL = (
-    "No model is configured. Choose one on the web page. "
-    "Or set WAKEFUL_MODEL=openai/gpt-5-mini and OPENAI_API_KEY=your-key, then start Wakeful "
-    "again. For Ollama, set WAKEFUL_MODEL=ollama/qwen3:8b and no key. For another local server, set "
-    "OPENAI_BASE_URL=http://localhost:8000/v1 instead of the key, and name its model after the slash. With Docker, put "
+    "No model is configured. Choose one on the web page, which lists each provider's models. "
+    "Or set WAKEFUL_MODEL=openai/MODEL, with the model's name for MODEL, and OPENAI_API_KEY=your-key, then start "
+    "Wakeful again. For Ollama, set WAKEFUL_MODEL=ollama/MODEL and no key. For another local server, set "
+    "OPENAI_BASE_URL=http://localhost:8000/v1 instead of the key. With Docker, put "
     "these in a file named .env beside docker-compose.yml, and write host.docker.internal for localhost."
 )
 _BACK_OFF_S = (0.25, 1, 3)
 _COOL_OFF_S = 60
-_CAUSE_LIMIT_CHARS = 400
+_CAUSE_LIMIT_CHARS = 500
+_ERRORS: dict[Kind, type[WakefulError]] = {"outage": OutageError, "refusal": RefusedError}
+_ONLY_CHATS = (
+    "The model {name} takes no tools, so it can only chat: it cannot set reminders, keep notes or open files. "
+    "The owner can choose another in Settings."
+)
 
 
 class Fallback:
@@ -48,9 +57,12 @@ class Fallback:
     ) -> None:
         self._settings, self._choices, self._models = settings, choices, models
         self._ledger, self._session = ledger, session
+        self._diagnoses = WeakKeyDictionary[Model, Diagnosis]()
+        self._asked_to_wait = WeakKeyDictionary[Model, tuple[float, str]]()  # until when, and in which words
 
     async def complete(self, request: ModelRequest, emit: _Emit) -> ModelReply:
         names, failures, first = self._choices.models_for(request.role), [], None
+        remedy: type[WakefulError] | None = None  # of the first model for which waiting or shortening could help
         for name in names:
             try:
                 model = await self._models.named(name)
@@ -58,22 +70,24 @@ class Fallback:
             except WakefulError as error:
                 failures.append(f"The model {name} cannot be used: {self.cause_of(error)}.")
                 continue
-            first = first or model
+            first, diagnosis = first or model, self._diagnoses.setdefault(model, Diagnosis(model.name))
             try:
-                reply = await self._with_retries(model, request, emit, is_last=name == names[-1])
+                reply = await self._diagnosed(model, diagnosis, request, emit, is_last=name == names[-1])
             except TooLongError as error:
                 model.told_window_tokens = error.window_tokens or model.told_window_tokens
                 raise WindowError(f"The request is too long for the model {name}: {self.cause_of(error)}.") from None
             except WakefulError as error:
                 model.failed_at, model.last_error = time.monotonic(), self.cause_of(error)
                 failures.append(f"The model {name} failed: {model.last_error}.")
+                remedy = remedy or (_ERRORS.get(error.kind) if isinstance(error, AttemptError) else None)
             else:
                 if failures:
                     _log.warning("%s The model %s answered instead.", " ".join(failures), name)
                 model.failed_at = model.last_error = None
                 reply.window_tokens = self._usable_window(first)
+                reply.notice = "" if diagnosis.takes_tools else _ONLY_CHATS.format(name=name)
                 return reply
-        raise WakefulError(" ".join(failures) or NO_MODEL)
+        raise (remedy or WakefulError)(" ".join(failures) or NO_MODEL)
 
     async def window(self, role: Role) -> int:
         for name in self._choices.models_for(role):
@@ -96,11 +110,49 @@ class Fallback:
         if cap is not None and not model.is_free and await self._ledger.spent_today_usd() >= cap:
             raise WakefulError(f"today's cap of ${cap:g} is spent; wait until midnight, or raise WAKEFUL_DAILY_CAP_USD")
 
-    async def _with_retries(self, model: Model, request: ModelRequest, emit: _Emit, is_last: bool) -> ModelReply:
-        """One that has just failed gets a single try, so that an outage does not slow every request."""
+    async def _diagnosed(
+        self, model: Model, diagnosis: Diagnosis, request: ModelRequest, emit: _Emit, is_last: bool
+    ) -> ModelReply:
+        """Raises a `refusal` only if the request's messages are at fault, and never a `fault`."""
+        # One that has just failed gets a single try, so that an outage does not slow every request.
         is_cooling = model.failed_at is not None and time.monotonic() - model.failed_at < _COOL_OFF_S
+        ask = self._attempt if request.is_retry or (is_cooling and not is_last) else self._with_retries
+        try:
+            return await ask(model, sent := diagnosis.adapted(request), emit)
+        except AttemptError as error:
+            if error.kind in ("outage", "final"):
+                raise
+            if error.kind == "fault" or not (request.is_retry and diagnosis.examined == sent.tools):
+                await self._examine(model, diagnosis, sent, error)
+            if error.kind == "refusal" and diagnosis.adapted(request) == sent:
+                raise AttemptError(error.reason, kind="refusal") from None
+        try:  # without the tools that it refuses; or as before, since the server may have come back just now
+            return await self._attempt(model, diagnosis.adapted(request), emit)
+        except AttemptError as error:
+            if error.kind in ("outage", "final"):
+                raise
+            raise AttemptError(error.reason, kind="refusal") from None
+
+    async def _examine(self, model: Model, diagnosis: Diagnosis, request: ModelRequest, error: AttemptError) -> None:
+        """Raises the error, as what it then is, if the model does not even answer a greeting."""
+
+        async def accepts(ask: _Ask, tools: list[ToolSpec]) -> bool:
+            try:
+                await ask(model, greeting(request, tools), lambda _: asyncio.sleep(0))
+            except AttemptError as refusal:
+                if refusal.kind == "outage":
+                    raise
+                return False
+            return True
+
+        if not await accepts(self._attempt, []):
+            raise AttemptError(str(error), kind="outage" if error.kind == "fault" else "final")
+        # With retries, so that a passing fault is not blamed on a tool.
+        await diagnosis.examine(request.tools, partial(accepts, self._with_retries), self.cause_of(error))
+
+    async def _with_retries(self, model: Model, request: ModelRequest, emit: _Emit) -> ModelReply:
         deadline = None
-        for back_off_s in () if is_cooling and not is_last else _BACK_OFF_S:
+        for back_off_s in _BACK_OFF_S:
             try:
                 return await self._attempt(model, request, emit)
             except AttemptError as error:
@@ -112,6 +164,9 @@ class Fallback:
         return await self._attempt(model, request, emit)
 
     async def _attempt(self, model: Model, request: ModelRequest, emit: _Emit) -> ModelReply:
+        until, cause = self._asked_to_wait.get(model, (0, ""))
+        if request.is_retry and time.monotonic() < until:
+            raise AttemptError(cause, kind="outage")
         attributes: Attributes = {
             "gen_ai.operation.name": "chat",
             "gen_ai.provider.name": model.provider,
@@ -136,9 +191,12 @@ class Fallback:
             except (WakefulError, asyncio.CancelledError) as error:
                 if streamed or isinstance(error, asyncio.CancelledError):  # vendors bill for these too
                     book_waste(Usage())
+                if isinstance(error, AttemptError) and error.retry_after_s:
+                    self._asked_to_wait[model] = time.monotonic() + error.retry_after_s, str(error)
                 if isinstance(error, WakefulError):
                     await emit(ModelDelta(restart=True))
                 raise
+            self._asked_to_wait.pop(model, None)
             self._book(model, request, reply)
             current.set_attribute("gen_ai.usage.input_tokens", reply.usage.input_tokens)
             current.set_attribute("gen_ai.usage.output_tokens", reply.usage.output_tokens)

@@ -5,13 +5,13 @@ from http import HTTPStatus
 
 from wakeful_common.masking import Known, mask
 from wakeful_gateway.adapter import Failure
-from wakeful_gateway.attempt import AttemptError, TooLongError
+from wakeful_gateway.attempt import AttemptError, Kind, TooLongError
 
-_QUOTE_LIMIT_CHARS = 200
+_QUOTE_LIMIT_CHARS = 300
 _TRANSIENT_STATUSES = (408, 409, 429, *range(500, 600))
 _NOTICE_STATUSES = (401, 403, 404, 410)
 
-# No code for this is shared, and any of these servers may be behind any adapter. A group is the model's window.
+# Other wordings are found out by trying. These save that, and a group is the model's window.
 _TOO_LONG = re.compile(
     "|".join(
         [
@@ -24,6 +24,10 @@ _TOO_LONG = re.compile(
             r"exceeded model token limit(?:: (\d+))?",  # Kimi
             r"body too large for .{1,80}? max size: (\d+) tokens",  # GitHub
             r"exceeds the available context size(?: \((\d+))?",  # llama.cpp
+            r"longer than the model's context length \((\d+)",  # SGLang
+            r"longer than the maximum model length of (\d+)",  # vLLM
+            r"range of input length should be \[1, (\d+)",  # DashScope
+            r"context size has been exceeded",  # LM Studio
             r"reduce the length of the messages",  # Groq
             r"prompt (?:is )?too long|(?:exceeds|greater than) the (?:model's )?context (?:length|window)",
         ]
@@ -54,18 +58,23 @@ class RefusalError(Exception):
         if failure.kind == "bad_key" or (status in (401, 403) and not failure.advice):
             # Its own words are left out, because they often quote part of the key.
             refused = f"the key was refused (HTTP {status})" if status else "the key was refused"
-            return AttemptError("; ".join(filter(None, [refused, key_advice, advice])))
+            may_be_content = status == HTTPStatus.FORBIDDEN and not failure.kind  # as OpenRouter's moderation is
+            message = "; ".join(filter(None, [refused, key_advice, advice]))
+            return AttemptError(message, None, "refusal", said) if may_be_content else AttemptError(message)
         if advice:
             return AttemptError(f"{said}; {advice}")
         if failure.kind == "bad_call" and not self.is_after_text:
             return AttemptError(f"it kept writing tool calls that cannot be read ({said}); choose another model")
         if status is None or status in _TRANSIENT_STATUSES:
-            return AttemptError(f"{said}; try again later", failure.retry_after_s or 0)
+            # Local servers answer 500, or fail in mid-stream, over a full window or a template's objection.
+            kind: Kind = "fault" if status in (None, HTTPStatus.INTERNAL_SERVER_ERROR) else "outage"
+            return AttemptError(f"{said}; try again later", failure.retry_after_s or 0, kind, said)
         if status == HTTPStatus.NOT_FOUND or status < HTTPStatus.BAD_REQUEST:
-            return AttemptError(f"check WAKEFUL_MODEL and {prefix}_BASE_URL, as it answered {said}")
+            kind = "refusal" if status in (HTTPStatus.OK, HTTPStatus.NOT_FOUND) else "final"
+            return AttemptError(f"check WAKEFUL_MODEL and {prefix}_BASE_URL, as it answered {said}", None, kind)
         if "temperature" in failure.message:
-            return AttemptError(f"{said}; unset WAKEFUL_TEMPERATURE")
-        return AttemptError(f"{said}; check the model's name, or choose another model")
+            return AttemptError(f"{said}; unset WAKEFUL_TEMPERATURE", None, "refusal")
+        return AttemptError(f"{said}; check the model's name, or choose another model", None, "refusal", said)
 
     def _quoted(self, secrets: Known) -> str:
         # Providers quote what they were sent. Redact first: a cut could split a key.

@@ -25,6 +25,8 @@ _STATUS_BY_CODE = {
     "queue_full": HTTPStatus.TOO_MANY_REQUESTS,
     "rate_limited": HTTPStatus.TOO_MANY_REQUESTS,
     "failed": HTTPStatus.BAD_GATEWAY,
+    "refused": HTTPStatus.BAD_GATEWAY,
+    "outage": HTTPStatus.BAD_GATEWAY,
     "unavailable": HTTPStatus.SERVICE_UNAVAILABLE,
 }
 _FIELDS_NAMED = 5

@@ -25,6 +25,7 @@ class ModelRequest(Struct, omit_defaults=True):
     role: Role = "main"
     stable_messages: int = 0  # how many, from the first, the next turn's requests will begin with too
     pictures: dict[int, list[Picture]] = {}  # by the position of the user message that shows them
+    is_retry: bool = False  # the gateway's own retries have been spent on it, so each model gets one try
 
 
 class ModelDelta(Struct, omit_defaults=True):
@@ -48,6 +49,7 @@ class ModelReply(Struct):
     cost_usd: float | None = None  # None if its price is not known
     window_tokens: int = 0  # of the role's first model, which the next request will go to
     cut_off: CutOff | None = None
+    notice: str = ""  # what people should know of this model
 
 
 class Spending(Struct):
@@ -69,6 +71,7 @@ class Spending(Struct):
         return Spending(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
 
 
-COMPLETE = StreamEndpoint("provider-gw", "complete", ModelRequest, ModelDelta, ModelReply)  # may raise WindowError
+# It may raise WindowError, RefusedError or OutageError.
+COMPLETE = StreamEndpoint("provider-gw", "complete", ModelRequest, ModelDelta, ModelReply)
 WINDOW = Endpoint("provider-gw", "window", str, int)  # of a role's first model
 MODELS_CHANGED = Topic("models", Empty)  # so a window may have too

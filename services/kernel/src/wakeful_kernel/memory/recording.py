@@ -36,7 +36,7 @@ def exchange_of(frame: Frame, state: MessageState, scope: str) -> Exchange | Non
         ending = ChatMessage(role="assistant", text=_ENDINGS[state.status])
     else:
         ending = ChatMessage(role="assistant", text=state.reply, reasoning=reasoning)
-    if not (whole := repair([opening, *messages, ending])):
+    if not (whole := repair(map(_without_blocks, [opening, *messages, ending]))):
         return None
     exchange: Exchange | None = Exchange(
         item.id,
@@ -53,6 +53,11 @@ def exchange_of(frame: Frame, state: MessageState, scope: str) -> Exchange | Non
     for step in frame.all(Forgot):
         exchange = exchange and exchange.without(scope, step.scope, step.ids)
     return exchange and exchange.without_copies(frame.forgotten_terms)
+
+
+def _without_blocks(message: ChatMessage) -> ChatMessage:
+    """Sealed thinking is good only within its task."""
+    return replace(message, reasoning=replace(message.reasoning, blocks=[])) if message.reasoning else message
 
 
 def _quoted(notes: dict[Address, str], asked: str, messages: list[ChatMessage]) -> frozenset[Address]:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from wakeful_common.errors import WakefulError, error_from
 from wakeful_common.messages import ModelRequest, Usage
-from wakeful_gateway.attempt import AttemptError, TooLongError
+from wakeful_gateway.attempt import AttemptError, Kind, TooLongError
 from wakeful_gateway.routing import RouteSpec
 
 _Message = TypeVar("_Message")
@@ -35,20 +35,22 @@ class Failure(Struct):
     message: str
     retry_after_s: float | None = None
     window_tokens: int | None = None
+    attempt_kind: Kind = "final"
+    reason: str | None = None
 
     @classmethod
     def of(cls, error: WakefulError) -> "Failure":
         if isinstance(error, TooLongError):
             return cls("too_long", str(error), window_tokens=error.window_tokens)
         if isinstance(error, AttemptError):
-            return cls("attempt", str(error), error.retry_after_s)
+            return cls("attempt", str(error), error.retry_after_s, attempt_kind=error.kind, reason=error.reason)
         return cls(error.code, str(error))
 
     def error(self) -> WakefulError:
         if self.kind == "too_long":
             return TooLongError(self.message, self.window_tokens)
         if self.kind == "attempt":
-            return AttemptError(self.message, self.retry_after_s)
+            return AttemptError(self.message, self.retry_after_s, self.attempt_kind, self.reason)
         return error_from(self.kind, self.message)
 
 
