@@ -260,7 +260,7 @@ def test_a_dropped_adapter_adds_or_replaces_a_provider_and_fails_alone(launch, m
     ]:
         drop(f"; {deed}")
         assert cause in wakeful.ask(model.on(deed, Refusal(400)))["error"]
-        assert models_asked(model, deed) == ["second"]
+        assert set(models_asked(model, deed)) == {"second"}
 
     (wakeful.home / "adapters" / "mine.lua").unlink()
     until(lambda: "dropped" not in wakeful.http.get("/api/v1/providers").text, "the adapter to go")

@@ -48,8 +48,10 @@ def test_a_retry_takes_back_its_preview(wakeful, model):
 
 @pytest.mark.parametrize(("fault", "cause"), LASTING_FAULTS.values(), ids=LASTING_FAULTS)
 def test_a_lasting_fault_fails_at_once_and_leaves_no_trace_in_the_conversation(wakeful, model, fault, cause):
-    message = wakeful.ask(model.on("poison", fault))
-    assert (message["status"], message["reply"], len(model.requests)) == ("failed", None, 1)
+    model.rule = lambda _: fault
+    message = wakeful.ask("poison")
+    model.rule = None
+    assert (message["status"], message["reply"], len(model.seen("poison"))) == ("failed", None, 1)
     assert cause in message["error"]
     assert KEY[:12] not in message["error"] + wakeful.log
     wakeful.ask("next")
@@ -59,7 +61,7 @@ def test_a_lasting_fault_fails_at_once_and_leaves_no_trace_in_the_conversation(w
 def test_the_next_model_answers_under_its_own_name(launch, model):
     wakeful = launch(WAKEFUL_MODEL="nowhere/zeroth, openai/first,openai/org/second")
     assert wakeful.ask(model.on("x", Attempts(Refusal(404), say("second choice"))))["reply"] == "second choice"
-    assert [request.body["model"] for request in model.requests] == ["first", "org/second"]
+    assert [request.body["model"] for request in model.seen("x")] == ["first", "org/second"]
 
 
 def assert_starts_and_advises(wakeful, *advice):

@@ -91,3 +91,11 @@ def test_a_schema_that_the_provider_refuses_costs_only_that_tool(wakeful, model,
     [request] = model.seen("second")
     assert (request.tools, inputs_shown(model, "second")) == (["news"], ["first"])
     assert "refuses the schema of odd" in wakeful.log
+
+
+def test_silence_after_a_tool_names_the_tool_and_is_not_taken_for_a_model_without_tools(wakeful, model, user):
+    model.on(GREETING, say(""))
+    error = wakeful.ask(model.on("news?", call("news"), say("")), user=user)["error"]
+    assert ("reply was empty" in error, "These tools have run: news." in error) == (True, True)
+    wakeful.ask("next", user=user)
+    assert (model.seen("next")[0].tools, inputs_shown(model, "next")) == (["news", "odd"], ["news?"])

@@ -50,7 +50,7 @@ def test_it_waits_for_an_exclusive_tool_like_any_interrupter(wakeful, model):
     assert wakeful.message(wakeful.send("urgent", level=2), wait=0.4)["status"] == "queued"
 
 
-@pytest.mark.parametrize("deferral", [call("defer"), Refusal(400)], ids=["by choice", "by failing"])
+@pytest.mark.parametrize("deferral", [call("defer"), Refusal(401)], ids=["by choice", "by failing"])
 def test_a_deferred_input_is_told_once_and_keeps_its_place(wakeful, model, deferral):
     wakeful.add_plugin("kit", TOOLS)
     bridge = Bridge(wakeful, me=None)

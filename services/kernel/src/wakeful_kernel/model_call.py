@@ -22,18 +22,17 @@ async def ask_aside(parts: Parts, system: str, messages: list[ChatMessage], role
 
 
 class ModelCaller:
-    """`pause` returns when a model that could not be reached is to be tried again, or else raises."""
+    def __init__(self, parts: Parts, frame: Frame) -> None:
+        self._parts, self._frame, self._item = parts, frame, frame.input
 
-    def __init__(self, parts: Parts, frame: Frame, pause: Callable[[WakefulError], Awaitable[None]]) -> None:
-        self._parts, self._frame, self._item, self._pause = parts, frame, frame.input, pause
-
-    async def ask(self, request: ModelRequest) -> ModelReply:
+    async def ask(self, request: ModelRequest, pause: Callable[[WakefulError], Awaitable[None]]) -> ModelReply:
+        """`pause` returns when a model that could not be reached is to be tried again, or else raises."""
         while True:
             try:
                 reply = await self._from_gateway(request)
             except (OutageError, UnavailableError) as error:
                 await self.take_back_preview()
-                await self._pause(error)
+                await pause(error)
                 request = replace(request, is_retry=True)
             else:
                 self._frame.steps.append(Spent(Spending.of(reply)))

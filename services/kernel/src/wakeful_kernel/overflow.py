@@ -27,7 +27,7 @@ _TOO_LONG = (
     "This message and its tool results are too long for the model even without the earlier conversation, "
     "so send less at a time or choose a model with a larger window."
 )
-_REFUSED = "It refused this message even without the earlier conversation, so reword it or choose another model."
+_REFUSED = "Leaving out the earlier conversation did not help, so ask in other words or choose another model."
 _SHARE_AFTER_CUT = 0.7
 _HISTORY_SHARE = 0.2  # that a long task leaves to the past turns, which may say what it is for
 _LEAST_RESULT_CHARS = 500
@@ -41,41 +41,36 @@ class _Cuts(NamedTuple):
     calls: frozenset[str] = frozenset()  # the first of each round whose arguments are shortened
 
 
+_Send = Callable[[ModelRequest], Awaitable[ModelReply]]
 # Told which past turns a provider accepts, and what it said to more. True if later requests will hold only those.
-OnHistoryRefused = Callable[[slice, WindowError | RefusedError], Awaitable[bool]]
+_OnRefused = Callable[[slice, WindowError | RefusedError], Awaitable[bool]]
 
 
 class Fitter:
     """Serves one task. A request's `stable_messages` are its past turns."""
 
-    def __init__(self, send: Callable[[ModelRequest], Awaitable[ModelReply]], on_refused: OnHistoryRefused) -> None:
-        self._send, self._on_refused = send, on_refused
+    def __init__(self) -> None:
         self._cuts = _Cuts()
 
-    async def ask(self, whole: ModelRequest, budget: int) -> ModelReply:
+    async def ask(self, whole: ModelRequest, budget: int, send: _Send, on_refused: _OnRefused) -> ModelReply:
         request = _cut(whole, self._cuts)
         if size_of_request(request) > budget:  # some servers cut, and do not say
             self._cuts = _within(budget, whole, self._cuts)
             request = _cut(whole, self._cuts)
         try:
-            return await self._send(request)
-        except (WindowError, RefusedError) as error:
-            return await self._ask_with_less(whole, request, error)
-
-    async def _ask_with_less(
-        self, whole: ModelRequest, refused: ModelRequest, error: WindowError | RefusedError
-    ) -> ModelReply:
-        before = self._cuts
+            return await send(request)
+        except (WindowError, RefusedError) as first:
+            before, refused, error = self._cuts, request, first
         for cuts in _further(whole, before, is_cause_unknown=isinstance(error, RefusedError)):
             if (request := _cut(whole, cuts)) == refused:
                 continue
             try:
-                reply = await self._send(replace(request, is_retry=True))
+                reply = await send(replace(request, is_retry=True))
             except (WindowError, RefusedError) as again:
                 before, refused, error = cuts, request, again
                 continue
             is_history_the_cause = cuts.turns != before.turns
-            is_hidden = is_history_the_cause and await self._on_refused(cuts.turns, error)
+            is_hidden = is_history_the_cause and await on_refused(cuts.turns, error)
             self._cuts = cuts._replace(turns=_ALL) if is_hidden else cuts
             return reply
         raise type(error)(f"{error} {_TOO_LONG if isinstance(error, WindowError) else _REFUSED}") from None

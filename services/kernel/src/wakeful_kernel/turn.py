@@ -82,9 +82,9 @@ class Turn:
         self._is_triage = reach == "triage"
         self._dispatcher = Dispatcher(parts, frame, floor, reach)
         self._role: Role = "triage" if self._is_triage else "main"
-        self.model = ModelCaller(parts, frame, self._wait_for_model)
+        self.model = ModelCaller(parts, frame)
         self.cut_off: CutOff | None = None
-        self._fitter = Fitter(self._send, self._leave_out_history)
+        self._fitter = Fitter()
         self._gallery = Gallery(parts.media, frame.input)
         self._recaller = Recaller(parts, frame, surroundings.conversation)
         self._context: Context | None = None
@@ -140,7 +140,7 @@ class Turn:
             return ChatMessage(role="assistant", text=plan.reply)
         said = await self._ask(plan, opening)
         signatures = {call.id: call.signature for call in said.tool_calls}
-        asked = list(map(toolbelt.unwrapped, said.tool_calls))
+        asked = [self._dispatcher.as_meant(toolbelt.unwrapped(call)) for call in said.tool_calls]
         action = await _pass(self._parts, PostAction, item, text=said.text, tool_calls=asked)
         if self._is_out_of_rounds:  # no handler may keep the task going
             return ChatMessage(role="assistant", text=action.text)
@@ -157,9 +157,8 @@ class Turn:
         )
         messages = toolbelt.rewrapped(repair(plan.messages), tools)
         request = ModelRequest(plan.system, messages, tools, self._role, prompt.place_of_opening(messages, opening))
-        reply = await self._fitter.ask(
-            await self._gallery.attach(request), await parts.gauge.request_budget(self._role)
-        )
+        request, budget = await self._gallery.attach(request), await parts.gauge.request_budget(self._role)
+        reply = await self._fitter.ask(request, budget, self._send, self._leave_out_history)
         said, self.cut_off = reply.message, reply.cut_off
         if self._is_out_of_rounds:
             said, self.cut_off = limits.summed_up(said, self._frame.started_tools, parts.settings), "length"
@@ -178,7 +177,8 @@ class Turn:
         return limits.is_out_of_rounds(self._frame.messages, self._parts.settings)
 
     async def _send(self, request: ModelRequest) -> ModelReply:
-        return await self.model.ask(limits.asking_to_sum_up(request) if self._is_out_of_rounds else request)
+        request = limits.asking_to_sum_up(request) if self._is_out_of_rounds else request
+        return await self.model.ask(request, self._wait_for_model)
 
     async def _wait_for_model(self, error: WakefulError) -> None:
         if self._is_triage:

@@ -67,7 +67,7 @@ class Assembly:
     def close(self) -> str:
         """Returns the text that was held back in case it was markup."""
         if not self._finish and not self.is_done:
-            raise AttemptError("its reply broke off; try again", retry_after_s=0)
+            raise AttemptError("its reply broke off; try again", 0, "fault")
         return self._preview.rest_of(self._reading.answer)
 
     def reply(self) -> ModelReply:
@@ -82,9 +82,7 @@ class Assembly:
             if self._finish == "length":
                 raise TooLongError("it had no room left for a reply")
             cause = f"its reply was empty ({self._finish or 'no reason given'})"
-            if self._finish in _ENDINGS:
-                raise AttemptError(f"{cause}; ask in other words, or choose another model")
-            raise AttemptError(f"{cause}; try again", retry_after_s=0)
+            raise AttemptError(cause, None if self._finish in _ENDINGS else 0, "empty")
         if cut_off := next((each for each in _ENDINGS if each == self._finish and not calls), None):
             text += f"\n\n{_ENDINGS[cut_off]}"
         message = ChatMessage(role="assistant", text=text, tool_calls=calls)

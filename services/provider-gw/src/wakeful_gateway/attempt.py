@@ -6,9 +6,13 @@ from wakeful_common.errors import WakefulError
 
 _LEAST_WINDOW_TOKENS = 512
 
-# An `outage` passes, and what is `final` takes the owner to mend. The other two may be this request's doing. If they
-# are not, a `refusal` is final, and a `fault` is an outage.
-Kind = Literal["outage", "fault", "refusal", "final"]
+Kind = Literal[
+    "outage",  # passes by itself
+    "fault",  # is an outage, unless the model answers other requests
+    "refusal",  # is final, unless the model answers other requests
+    "empty",  # the request was accepted, and drew no answer
+    "final",  # takes the owner to mend
+]
 
 
 class AttemptError(WakefulError):

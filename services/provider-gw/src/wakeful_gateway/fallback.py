@@ -35,7 +35,7 @@ _Emit = Callable[[ModelDelta], Awaitable[None]]
 _Ask = Callable[[Model, ModelRequest, _Emit], Awaitable[ModelReply]]
 
 NO_MODEL = (
-    "No model is configured. Choose one on the web page, which lists each provider's models. "
+    "No model is configured. Choose one on the web page. "
     "Or set WAKEFUL_MODEL=openai/MODEL, with the model's name for MODEL, and OPENAI_API_KEY=your-key, then start "
     "Wakeful again. For Ollama, set WAKEFUL_MODEL=ollama/MODEL and no key. For another local server, set "
     "OPENAI_BASE_URL=http://localhost:8000/v1 instead of the key. With Docker, put "
@@ -44,7 +44,8 @@ NO_MODEL = (
 _BACK_OFF_S = (0.25, 1, 3)
 _COOL_OFF_S = 60
 _CAUSE_LIMIT_CHARS = 500
-_ERRORS: dict[Kind, type[WakefulError]] = {"outage": OutageError, "refusal": RefusedError}
+_UNCLEAR = ("fault", "refusal")
+_ERRORS: dict[Kind, type[WakefulError]] = {"outage": OutageError, "refusal": RefusedError, "empty": RefusedError}
 _ONLY_CHATS = (
     "The model {name} takes no tools, so it can only chat: it cannot set reminders, keep notes or open files. "
     "The owner can choose another in Settings."
@@ -120,7 +121,7 @@ class Fallback:
         try:
             return await ask(model, sent := diagnosis.adapted(request), emit)
         except AttemptError as error:
-            if error.kind in ("outage", "final"):
+            if error.kind not in _UNCLEAR:
                 raise
             if error.kind == "fault" or not (request.is_retry and diagnosis.examined == sent.tools):
                 await self._examine(model, diagnosis, sent, error)
@@ -129,7 +130,7 @@ class Fallback:
         try:  # without the tools that it refuses; or as before, since the server may have come back just now
             return await self._attempt(model, diagnosis.adapted(request), emit)
         except AttemptError as error:
-            if error.kind in ("outage", "final"):
+            if error.kind not in _UNCLEAR:
                 raise
             raise AttemptError(error.reason, kind="refusal") from None
 
@@ -142,7 +143,7 @@ class Fallback:
             except AttemptError as refusal:
                 if refusal.kind == "outage":
                     raise
-                return False
+                return refusal.kind not in _UNCLEAR
             return True
 
         if not await accepts(self._attempt, []):
