@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
 from typing import Any
+from urllib.parse import urlencode
 
 import aiohttp
 import msgspec
@@ -38,6 +39,9 @@ class Client:
 
     async def stop(self, message_id: str) -> None:
         await self.request("POST", "stop", {"id": message_id})
+
+    async def history(self, user: str | None) -> list[dict[str, Any]]:
+        return list((await self.request("GET", f"history?{urlencode({'user': user} if user else {})}"))["messages"])
 
     async def state(self, message_id: str, wait_s: float = 0) -> MessageState:
         return msgspec.convert(await self.request("GET", f"messages/{message_id}?wait={wait_s}"), MessageState)

@@ -4,6 +4,7 @@ import asyncio
 import signal
 import sys
 import uuid
+from contextlib import suppress
 from typing import BinaryIO
 
 from wakeful_cli.client import Client, connect
@@ -14,6 +15,8 @@ from wakeful_common.messages import MessageState
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_sdk._text import decode_text
+
+_QUIET_WAIT_S = 2
 
 
 def read_piped(stream: BinaryIO) -> str:
@@ -64,6 +67,14 @@ async def _converse(client: Client, text: str, user: str | None, level: int) -> 
             if name == "notice" and (event["id"], event["user"]) == (message_id, user):
                 print(printable(event["text"]), file=sys.stderr)
 
+    async def show_what_holds_it_up() -> None:
+        """A person is told of an outage once, and that may have been about an earlier message."""
+        await asyncio.sleep(_QUIET_WAIT_S)
+        with suppress(WakefulError):
+            for earlier in await client.history(user):
+                if earlier["id"] != message_id and earlier["status"] == "running" and earlier.get("notice"):
+                    print(printable(earlier["notice"]), file=sys.stderr)
+
     async with background() as tasks:
         tasks.spawn(show_notices())
         await is_listening.wait()
@@ -71,6 +82,7 @@ async def _converse(client: Client, text: str, user: str | None, level: int) -> 
         try:
             await client.send(message_id, text, user, level)
             tasks.spawn(stop_on_interrupt())
+            tasks.spawn(show_what_holds_it_up())
             return await client.outcome(message_id)
         finally:
             loop.remove_signal_handler(signal.SIGINT)
