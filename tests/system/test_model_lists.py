@@ -67,6 +67,25 @@ def test_a_key_with_no_model_leads_straight_to_the_chat_models(launch, provider)
     assert wakeful.ask("/model openai")["reply"].split() == [f"openai/{name}" for name in CHAT_MODELS]
 
 
+def test_the_dates_in_a_providers_list_reach_the_api_and_doctor(launch, provider):
+    provider.listed = [
+        {"id": "old", "created": 1, "shutdown_date": None, "deprecation": False},
+        {"id": "as-openai", "shutdown_date": "2999-01-01"},
+        {"id": "as-openrouter", "expiration_date": "2999-01-02"},
+        {"id": "as-mistral", "deprecation": "2999-01-03T12:00:00Z"},
+        {"id": "as-anthropic", "lifecycle": "deprecated", "retires_at": "2999-01-04T00:00:00Z"},
+        {"id": "new", "created": 2},
+    ]
+    urls = dict.fromkeys(["OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"], provider.url)
+    wakeful = launch(WAKEFUL_MODEL="openai/as-openai,anthropic/as-anthropic", ANTHROPIC_API_KEY="a-key", **urls)
+    listed = [(each["name"], each["retires_on"]) for each in wakeful.api("GET", "providers/openai/models")["models"]]
+    assert listed[:2] == [("new", None), ("old", None)]
+    assert [day for _, day in listed[3:]] == ["2999-01-01", "2999-01-02", "2999-01-03"]
+    said = wakeful.run("doctor").stdout.decode()
+    assert "openai says that it will be retired on 2999-01-01." in said
+    assert "anthropic says that it will be retired on 2999-01-04." in said
+
+
 def test_current_chat_models_come_first_and_the_newest_of_them():
     listed = [
         ModelInfo("an-embedder", created=9),
