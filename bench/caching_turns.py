@@ -17,7 +17,7 @@ class Turn(NamedTuple):
 
 def prose(words: int, seed: str) -> str:
     """Only its length matters, and that it differs from other texts."""
-    return " ".join(random.Random(seed).choices(_WORDS.split(), k=words)).capitalize() + "."  # noqa: S311
+    return " ".join(random.Random(seed).choices(_WORDS.split(), k=words)).capitalize() + "."
 
 
 def _read(path: str) -> tuple[str, dict[str, Any]]:

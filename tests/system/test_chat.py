@@ -63,7 +63,7 @@ def test_typing_meanwhile_queues_steers_or_interrupts(wakeful, model, terminal):
     terminal.expect("re: the door")
     hold.set()
     terminal.expect("re: afterwards")
-    assert model.seen("in blue")[0].transcript[-2:] == [("user", "paint it"), ("user", "in blue")]
+    assert model.seen("paint it\n\nin blue")[0].transcript[-1] == ("user", "paint it\n\nin blue")
 
 
 def test_piped_lines_are_answered_in_turn(wakeful):

@@ -139,12 +139,13 @@ def test_a_steer_joins_its_senders_task_and_one_reply_covers_both(wakeful, model
     task, finish = wakeful.begin("paint it", user="painter")
     steer, strangers = wakeful.send("/steer in blue", user="painter"), wakeful.send("in red", steer=True)
     finish.set()
+    both = "paint it\n\nin blue"
     assert wakeful.message(steer)["reply"] == "Added to the running task."
-    assert wakeful.message(task)["reply"] == "re: in blue"
-    assert model.seen("in blue")[0].transcript == [("user", "paint it"), ("user", "in blue")]
+    assert wakeful.message(task)["reply"] == f"re: {both}"
+    assert model.seen(both)[0].transcript == [("user", both)]
     assert wakeful.message(strangers)["reply"] == "re: in red"
     wakeful.ask("later", user="painter")
-    assert [text for _, text in model.seen("later")[0].transcript] == ["paint it", "in blue", "re: in blue", "later"]
+    assert [text for _, text in model.seen("later")[0].transcript] == [both, f"re: {both}", "later"]
 
 
 def test_a_steer_gets_in_before_the_calls_that_the_model_was_just_making(wakeful, model):
@@ -154,7 +155,7 @@ def test_a_steer_gets_in_before_the_calls_that_the_model_was_just_making(wakeful
     model.await_request("do it")
     wakeful.send("/steer no, wait")
     hold.set()
-    assert (wakeful.message(task)["reply"], wakeful.notes("worker")) == ("re: no, wait", [])
+    assert (wakeful.message(task)["reply"], wakeful.notes("worker")) == ("re: do it\n\nno, wait", [])
 
 
 def test_merged_inputs_have_only_the_rights_of_both(wakeful, model):
