@@ -59,5 +59,6 @@ def bound(reasoning: Reasoning, sent: ModelRequest, model: str, secret_count: in
     prefix, previous = _Prefix(sent, secret_count), ""
     for message in sent.messages:
         prefix.add(message)
-        previous = (message.reasoning and message.reasoning.prefix) or previous
+        if (earlier := message.reasoning) and earlier.blocks and earlier.prefix:
+            previous = earlier.prefix
     return replace(reasoning, model=model, prefix=prefix.digest(previous))
