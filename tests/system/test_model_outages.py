@@ -45,7 +45,7 @@ def test_a_tool_is_not_run_again_and_a_long_retry_after_is_kept_to(embedded, mod
     assert (answered.body, answered.at - refused.at >= 2.5) == (refused.body, True)
 
 
-def test_reminders_and_stop_work_meanwhile_and_a_wrong_key_fails_at_once(embedded, model):
+def test_reminders_and_stop_work_meanwhile_while_an_app_and_a_wrong_key_fail_at_once(embedded, model):
     embedded.add_granted("bell", BELL, "routes")
     model.rule = lambda _: Refusal(503)
     for level in (0, 3):
@@ -53,6 +53,8 @@ def test_reminders_and_stop_work_meanwhile_and_a_wrong_key_fails_at_once(embedde
         model.await_request(f"level {level}", 2)
         assert "Tea." in embedded.http.post("/plugins/bell/ring").text
         assert embedded.stop() == [waiting]
+    asked = {"messages": [{"role": "user", "content": "from an app"}]}
+    assert "HTTP 503" in embedded.http.post("/v1/chat/completions", json=asked).json()["error"]["message"]
     model.rule = lambda _: Refusal(401)
     assert "key was refused" in embedded.ask("key")["error"]
 

@@ -32,7 +32,7 @@ class Outage:
 
     async def pause(self, frame: Frame, error: WakefulError, held_up: Callable[[], Iterable[Frame]]) -> None:
         """Until the next try. Time in the queue counts as waiting, or a backlog would wait that long for each input."""
-        if not self._wait_s:
+        if not self._wait_s or frame.input.throwaway:  # whose client could be told nothing while it waits
             raise error
         now = self._clock()
         self._began_at = now if self._began_at is None else self._began_at
@@ -51,7 +51,7 @@ class Outage:
         """Again only once the message that they were told about has ended."""
         item = frame.input
         told = self._told.get(person := (item.sender, item.origin))
-        if frame.is_closed or item.has_answer or (told and not told.is_closed):
+        if frame.is_closed or item.has_answer or item.throwaway or (told and not told.is_closed):
             return
         self._told[person] = frame
         text = (
