@@ -89,14 +89,14 @@ def echoing(*texts, **fields):
 
 
 async def test_reasoning_and_signatures_come_back_after_a_handler_and_a_restart(rig):
-    first = echoing("hi", reasoning=Reasoning(provider="a", text="hm", blocks=[{"thinking": "hm"}]))
+    first = echoing("hi", reasoning=Reasoning(provider="a", model="a/b", text="hm", blocks=[{"thinking": "hm"}]))
     last = ChatMessage(role="assistant", text="done", reasoning=Reasoning(provider="a", text="so"))
     async with rig.running():
         assert (await rig.ask("one", first, last)).reply == "done"
     async with rig.running():
         await rig.ask("two")
     assert rig.requests[1].messages[1] == first
-    assert rig.requests[2].messages[1::2] == [echoing("hi", reasoning=Reasoning(provider="a", text="hm")), last]
+    assert rig.requests[2].messages[1::2] == [echoing("hi", reasoning=Reasoning(provider="a", model="a/b", text="hm")), last]
     assert [request.stable_messages for request in rig.requests] == [0, 0, 4]
 
 

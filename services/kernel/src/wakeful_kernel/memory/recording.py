@@ -56,8 +56,9 @@ def exchange_of(frame: Frame, state: MessageState, scope: str) -> Exchange | Non
 
 
 def _without_blocks(message: ChatMessage) -> ChatMessage:
-    """Sealed thinking is good only within its task."""
-    return replace(message, reasoning=replace(message.reasoning, blocks=[])) if message.reasoning else message
+    """Thinking that is bound to a model's request is good only within its task."""
+    reasoning = message.reasoning
+    return replace(message, reasoning=replace(reasoning, blocks=[])) if reasoning and reasoning.model else message
 
 
 def _quoted(notes: dict[Address, str], asked: str, messages: list[ChatMessage]) -> frozenset[Address]:
