@@ -15,15 +15,15 @@ import uvloop
 
 from wakeful_common.limits import MIB
 from wakeful_common.settings import Settings
-from wakeful_kernel.plugins.census import Census
-from wakeful_kernel.plugins.folders import Folders
-from wakeful_kernel.plugins.instance import Instance
-from wakeful_kernel.plugins.launch import Launcher, Release
-from wakeful_kernel.plugins.log import PluginLog
-from wakeful_kernel.plugins.sandbox import Sandbox
-from wakeful_kernel.plugins.snapshot import take_snapshot
+from wakeful_kernel.plugins.runtime.folders import Folders
+from wakeful_kernel.plugins.runtime.instance import Instance
+from wakeful_kernel.plugins.runtime.launch import Launcher, Release
+from wakeful_kernel.plugins.runtime.log import PluginLog
+from wakeful_kernel.plugins.runtime.resource_monitor import Census
+from wakeful_kernel.plugins.runtime.sandbox import Sandbox
+from wakeful_kernel.plugins.runtime.snapshot import take_snapshot
+from wakeful_protocol.wire import CALL_TOOL, SEND, SendRequest, ToolRequest, ToolResult
 from wakeful_sdk import Media, Outgoing, Sender, ToolContext
-from wakeful_sdk._protocol import CALL_TOOL, SEND, SendRequest, ToolRequest, ToolResult
 
 _PLUGIN = """
 import os

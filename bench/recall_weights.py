@@ -25,8 +25,8 @@ from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_common.terms import telling_terms
 from wakeful_memory.media import MediaKeeper
-from wakeful_memory.pool import Gatherer, Pool
-from wakeful_memory.ranking import WEIGHTS, Signals, rank
+from wakeful_memory.search.pool import Gatherer, Pool
+from wakeful_memory.search.ranking import WEIGHTS, Signals, rank
 from wakeful_memory.service import parts_for
 from wakeful_memory.writing import Writer
 from wakeful_sdk import Document

@@ -14,7 +14,7 @@ from tests.plugins.servers.mcp_plain import BAD, GOOD
 from tests.support.model import call
 from tests.support.processes import Program, free_port, is_alive, until
 from tests.support.wakeful import unique
-from wakeful_kernel.plugins.confine import landlock_abi
+from wakeful_kernel.plugins.runtime.confine import landlock_abi
 from wakeful_plugins.mcp.config import Server
 
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "mcp", "no_proxy": "127.0.0.1"}

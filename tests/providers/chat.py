@@ -7,9 +7,9 @@ import msgspec
 from tests.providers.vendors.server import KEY
 from wakeful_common.messages import ModelRequest
 from wakeful_common.settings import Provider
-from wakeful_gateway.adapter import Adapter, bundled_sources
-from wakeful_gateway.library import OPENAI_RESPONSES
-from wakeful_gateway.provider import Route
+from wakeful_gateway.call.route import Route
+from wakeful_gateway.catalog.library import OPENAI_RESPONSES
+from wakeful_gateway.scripting.adapter import Adapter, bundled_sources
 from wakeful_sdk import ChatMessage, ToolSpec
 
 SYSTEM = "Be brief. 简短一点。"

@@ -9,8 +9,8 @@ from tests.providers.chat import BEIJING, OSLO, SYSTEM, TWO_CALLS, adapter_of, c
 from tests.providers.vendors import VENDORS
 from tests.providers.vendors.server import INPUT_TOKENS, OUTPUT_TOKENS, RefusalError, Say
 from wakeful_common.messages import Picture, Usage
-from wakeful_gateway.adapter import bundled_sources
 from wakeful_gateway.attempt import AttemptError, TooLongError
+from wakeful_gateway.scripting.adapter import bundled_sources
 from wakeful_sdk import ChatMessage, ToolCall
 
 TEXT = '你好，世界 🌍\n\ndata: "quoted" \\ \u2028 a < b'

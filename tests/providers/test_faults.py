@@ -21,12 +21,12 @@ from wakeful_common.store.embedded import open_sqlite_store
 from wakeful_common.tasks import background
 from wakeful_common.vault import Vault
 from wakeful_gateway.attempt import AttemptError, TooLongError
+from wakeful_gateway.call.route import Route
+from wakeful_gateway.call.routing import RouteSpec
 from wakeful_gateway.isolation.remote import AdapterProcess, RemoteRoute
 from wakeful_gateway.isolation.wire import Opening
-from wakeful_gateway.ledger import Ledger
-from wakeful_gateway.provider import Route
-from wakeful_gateway.routing import RouteSpec
 from wakeful_gateway.service import run_gateway
+from wakeful_gateway.spending.ledger import Ledger
 
 SECRET = "a-secret-of-the-owner"
 REQUEST = ModelRequest("", [user(f"It is {SECRET}")], [])

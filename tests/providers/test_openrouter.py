@@ -10,7 +10,7 @@ from tests.providers.vendors.server import KEY, Say
 from tests.support.model import delta
 from wakeful_common.settings import Provider
 from wakeful_gateway.attempt import AttemptError, TooLongError
-from wakeful_gateway.provider import Route
+from wakeful_gateway.call.route import Route
 
 CAUSE = 'tools.3: "名" is \\ not valid'
 

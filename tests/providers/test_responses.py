@@ -9,8 +9,8 @@ from tests.providers.vendors.responses import event, parts_of
 from tests.providers.vendors.server import KEY, Say
 from wakeful_common.settings import Provider, Settings
 from wakeful_gateway.attempt import AttemptError, TooLongError
-from wakeful_gateway.library import Library
-from wakeful_gateway.routing import RouteSpec
+from wakeful_gateway.call.routing import RouteSpec
+from wakeful_gateway.catalog.library import Library
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def sdk():
 
 
 def _members(title, kind):
-    own = [each for each in kind.__mro__ if each.__module__.startswith("wakeful_sdk")]
+    own = [each for each in kind.__mro__ if each.__module__.startswith(("wakeful_protocol", "wakeful_sdk"))]
     for name in {name for each in own for name in (*vars(each), *vars(each).get("__annotations__", ()))}:
         if name == "__init__" and "Host" in str(inspect.signature(kind)):  # Wakeful makes those
             continue

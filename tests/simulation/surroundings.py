@@ -9,9 +9,9 @@ from tests.simulation.plan import TOOLS
 from tests.simulation.witness import MARK
 from wakeful_common.errors import OutageError, WakefulError
 from wakeful_common.messages import COMPLETE, RECALL, ModelReply, Usage
-from wakeful_kernel.registry import Handler, PluginError, Tool
+from wakeful_kernel.extensions.registry import Handler, PluginError, Tool
+from wakeful_protocol.offers import HandlerOffer, ToolOffer
 from wakeful_sdk import ChatMessage, ToolCall
-from wakeful_sdk._offers import HandlerOffer, ToolOffer
 
 RESIDENT_INSTRUCTIONS = "You mind the desk."
 

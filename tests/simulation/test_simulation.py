@@ -5,11 +5,11 @@ import pytest
 
 from tests.simulation.plan import TOOLS
 from tests.simulation.world import simulate
-from wakeful_kernel.agent import Agent
-from wakeful_kernel.frame import CallStarted
-from wakeful_kernel.journal import Journal
-from wakeful_kernel.outbox import Outbox
-from wakeful_kernel.scheduler import Arrived, Scheduler
+from wakeful_kernel.agents.agent import Agent
+from wakeful_kernel.household.outbox import Outbox
+from wakeful_kernel.scheduling.scheduler import Arrived, Scheduler
+from wakeful_kernel.state.frame import CallStarted
+from wakeful_kernel.state.journal import Journal
 
 
 @pytest.mark.timeout(300)

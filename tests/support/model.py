@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from tests.support.processes import until
-from wakeful_sdk._rules import BUILT_IN_TOOLS
+from wakeful_protocol.rules import BUILT_IN_TOOLS
 
 _call_numbers = itertools.count()
 

@@ -4,7 +4,7 @@ import json
 
 from tests.support.memory import await_tier, everything, notes_for, prompt_for, request_for, texts_in
 from tests.support.model import call, say
-from wakeful_kernel.prompt import SUMMARISE
+from wakeful_kernel.conversation.prompt import SUMMARISE
 
 WAYS = ["embedded"]
 SETTINGS = {"WAKEFUL_WINDOW_TOKENS": 6000}

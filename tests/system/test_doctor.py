@@ -20,7 +20,7 @@ from wakeful_cli.doctor.folder import examine_folder
 from wakeful_cli.doctor.models import examine_models
 from wakeful_cli.doctor.services import split_off_sandbox
 from wakeful_common.messages import ModelInfo, ModelState
-from wakeful_kernel.plugins import confine, sandbox
+from wakeful_kernel.plugins.runtime import confine, sandbox
 
 TOOL = "@plugin.tool\ndef roll():\n    note(os.getpid()); await_file('go')\n"
 QUESTION = "Say hello in a few words."

@@ -15,7 +15,7 @@ import pytest
 from tests.support.model import delta
 from tests.support.prepare import ROOT
 from tests.support.wakeful import TOKEN, clean_environment
-from wakeful_gateway.adapter import bundled_sources
+from wakeful_gateway.scripting.adapter import bundled_sources
 
 _EXAMPLES = int(os.environ.get("FUZZING_EXAMPLES", "15"))
 _ENDLESS = "/api/v1/events"

@@ -4,8 +4,8 @@ import msgspec
 
 from tests.support import model as server
 from tests.support.processes import until
+from wakeful_protocol.rules import BUILT_IN_TOOLS
 from wakeful_sdk import Sender
-from wakeful_sdk._rules import BUILT_IN_TOOLS
 from wakeful_sdk.testing import Harness, call
 
 PLUGIN = """

@@ -11,7 +11,7 @@ from tests.support.browser import chromium, open_page
 from tests.support.model import say
 from wakeful_cli.doctor.models import examine_models
 from wakeful_common.messages import ModelInfo, ModelState
-from wakeful_gateway.catalog import arranged
+from wakeful_gateway.catalog.ordering import arranged
 
 OTHER_JOBS = ["text-embedding-9", "whisper-9", "tts-9-hd", "painter-image-9", "omni-moderation", "talker-realtime"]
 CHAT_MODELS = [f"talker-{number}" for number in range(20)]

@@ -1,7 +1,7 @@
 """The tools that a household uses most are declared, so that the model need not search for them."""
 
 from tests.support.model import call_all
-from wakeful_kernel.tool_usage import LEAST_TASKS, PLACES
+from wakeful_kernel.tools.usage import LEAST_TASKS, PLACES
 
 MANY = """
 for number in range(40):

@@ -15,7 +15,7 @@ from tests.support.browser import NARROW, chromium, open_page
 from tests.support.memory import EAGER, await_tier, everything, fact, upload
 from tests.support.model import call, say
 from tests.support.processes import until
-from wakeful_sdk._package import build
+from wakeful_protocol.package import build
 
 SETTINGS = EAGER | {"WAKEFUL_DAILY_CAP_USD": 5}
 HOSTILE = "<img src=x onerror=alert(1)><b id=injected>bold"

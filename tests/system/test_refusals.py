@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.model import Refusal, call, delta, say
-from wakeful_gateway.diagnosis import GREETING
+from wakeful_gateway.completion.diagnosis import GREETING
 
 WAYS = ["embedded"]
 SETTINGS = {"WAKEFUL_RETRY_S": 0}

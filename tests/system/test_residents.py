@@ -9,7 +9,7 @@ import pytest
 from tests.support.bridge import Bridge
 from tests.support.model import call, say
 from tests.support.processes import until
-from wakeful_kernel.prompt import SUMMARISE
+from wakeful_kernel.conversation.prompt import SUMMARISE
 
 TOOLS = """
     plugin.tool(name="public", guests=True)(lambda: 1)

@@ -11,7 +11,7 @@ import pytest
 from tests.support.model import call_all
 from tests.support.processes import free_port, until
 from tests.support.wakeful import KEY, TOKEN
-from wakeful_kernel.plugins import confine
+from wakeful_kernel.plugins.runtime import confine
 
 SETTINGS = {"HOUSE_NUMBER": "12"}
 PROBE = """

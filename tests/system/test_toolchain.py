@@ -19,7 +19,7 @@ from tests.support import manual
 from tests.support.model import call
 from tests.support.processes import Program, until
 from tests.support.wakeful import COMMAND, Wakeful, clean_environment
-from wakeful_sdk._package import build
+from wakeful_protocol.package import build
 
 SETTINGS = {"no_proxy": "*"}
 

@@ -10,10 +10,10 @@ import pytest
 from wakeful_common.errors import InvalidError
 from wakeful_common.messages import ModelRequest
 from wakeful_common.settings import Provider
-from wakeful_gateway.adapter import Adapter, bundled_sources
-from wakeful_gateway.conversion import GENERATION_REQUESTS, Converter
-from wakeful_gateway.lua import ScriptError
-from wakeful_gateway.provider import Route
+from wakeful_gateway.call.conversion import GENERATION_REQUESTS, Converter
+from wakeful_gateway.call.route import Route
+from wakeful_gateway.scripting.adapter import Adapter, bundled_sources
+from wakeful_gateway.scripting.lua import ScriptError
 from wakeful_sdk import ChatMessage, ToolCall, ToolSpec
 
 EXAMPLES = re.findall(r"```lua\n(.*?)```", (Path(__file__).parents[2] / "docs/adapters.md").read_text(), re.DOTALL)

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.model import is_paired
-from wakeful_kernel.history import NO_OUTPUT, NO_RESULT, repair, tool_result
+from wakeful_kernel.state.repair import NO_OUTPUT, NO_RESULT, repair, tool_result
 from wakeful_sdk import ChatMessage, ToolCall
 
 call_ids = st.sampled_from("abc")

@@ -7,9 +7,9 @@ from wakeful_common.messages import MessageState
 from wakeful_common.store import Change
 from wakeful_common.store.embedded import open_sqlite_store
 from wakeful_common.tasks import background
-from wakeful_kernel.frame import Began, Input
-from wakeful_kernel.journal import OUTCOME_LIFETIME_S, Journal, Outcome
-from wakeful_kernel.journal_writer import JournalWriter
+from wakeful_kernel.state.frame import Began, Input
+from wakeful_kernel.state.journal import OUTCOME_LIFETIME_S, Journal, Outcome
+from wakeful_kernel.state.journal_writer import JournalWriter
 from wakeful_sdk import Sender
 
 NOW = 1_800_000_000

@@ -15,10 +15,10 @@ from wakeful_common.errors import NotFoundError, UnauthorizedError
 from wakeful_common.settings import Settings
 from wakeful_common.store.embedded import open_sqlite_store
 from wakeful_common.vault import Vault
-from wakeful_kernel import context
 from wakeful_kernel.assembly import assemble
-from wakeful_kernel.exchange import Exchange
-from wakeful_kernel.frame import Frame
+from wakeful_kernel.conversation import context
+from wakeful_kernel.state.exchange import Exchange
+from wakeful_kernel.state.frame import Frame
 from wakeful_sdk import ChatMessage, Sender, ToolCall
 
 

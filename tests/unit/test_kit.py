@@ -49,7 +49,7 @@ def test_the_kit_needs_nothing_of_wakeful_but_the_sdk():
     script = "import sys; old = {*sys.modules}; import wakeful_sdk.testing; print(*sys.modules.keys() - old)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     packages = {name.partition(".")[0] for name in loaded if not name.startswith("_")}
-    assert packages - sys.stdlib_module_names - {"typing_extensions"} == {"msgspec", "wakeful_sdk"}
+    assert packages - sys.stdlib_module_names - {"typing_extensions"} == {"msgspec", "wakeful_protocol", "wakeful_sdk"}
 
 
 class TestLoading:

@@ -3,7 +3,7 @@
 import msgspec
 import pytest
 
-from wakeful_gateway.lua import Script, ScriptError, slot
+from wakeful_gateway.scripting.lua import Script, ScriptError, slot
 
 
 def script(body):

@@ -14,13 +14,13 @@ from wakeful_common.messages import MessageQuery, ModelReply, Picture, Submissio
 from wakeful_common.settings import Settings
 from wakeful_common.store.embedded import open_sqlite_store
 from wakeful_common.vault import Vault
-from wakeful_kernel import output_store
 from wakeful_kernel.assembly import assemble
-from wakeful_kernel.gauge import size_of_request
-from wakeful_kernel.registry import Handler, Tool
+from wakeful_kernel.conversation import output_store
+from wakeful_kernel.extensions.registry import Handler, Tool
+from wakeful_kernel.state.token_budget import size_of_request
+from wakeful_protocol.offers import HandlerOffer, ToolOffer
+from wakeful_protocol.references import Hashed, with_references
 from wakeful_sdk import ChatMessage, Media, Reasoning, Sender, ToolCall
-from wakeful_sdk._offers import HandlerOffer, ToolOffer
-from wakeful_sdk._references import Hashed, with_references
 
 PNG = b"\x89PNG\r\n\x1a\n"
 
@@ -96,7 +96,10 @@ async def test_reasoning_and_signatures_come_back_after_a_handler_and_a_restart(
     async with rig.running():
         await rig.ask("two")
     assert rig.requests[1].messages[1] == first
-    assert rig.requests[2].messages[1::2] == [echoing("hi", reasoning=Reasoning(provider="a", model="a/b", text="hm")), last]
+    assert rig.requests[2].messages[1::2] == [
+        echoing("hi", reasoning=Reasoning(provider="a", model="a/b", text="hm")),
+        last,
+    ]
     assert [request.stable_messages for request in rig.requests] == [0, 0, 4]
 
 

@@ -14,9 +14,9 @@ from pydantic import TypeAdapter
 from tests.support.model import delta
 from wakeful_common.messages import ModelRequest, Usage
 from wakeful_common.sse import EventParser
-from wakeful_gateway.adapter import Adapter, bundled_sources
-from wakeful_gateway.assembly import Assembly
-from wakeful_gateway.conversion import Converter
+from wakeful_gateway.call.conversion import Converter
+from wakeful_gateway.reply.assembly import Assembly
+from wakeful_gateway.scripting.adapter import Adapter, bundled_sources
 from wakeful_sdk import ChatMessage, ToolCall, ToolSpec
 
 ADAPTER = Adapter("openai.lua", bundled_sources()["openai"])

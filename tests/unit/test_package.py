@@ -19,7 +19,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wakeful_sdk._package import INDEX, PACKED_LIMIT_BYTES, PackageError, build, packing, rules, unpack, unpacking
+from wakeful_protocol.package import INDEX, PACKED_LIMIT_BYTES, PackageError, build, packing, rules, unpack, unpacking
 
 BASE = {"plugin.py": b"code", "plugin.toml": b""}
 
@@ -266,7 +266,7 @@ def shelf():
 
 
 def install(target, *options, stdin=b""):
-    command = [sys.executable, "-m", "wakeful_sdk._installer", target, *options]
+    command = [sys.executable, "-m", "wakeful_sdk._authoring.installer", target, *options]
     done = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | {"no_proxy": "*"}, timeout=60)
     return done.returncode, done.stdout.decode(), done.stderr.decode()
 

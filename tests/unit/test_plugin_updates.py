@@ -2,7 +2,7 @@
 
 import pytest
 
-from wakeful_kernel.plugins.helper import _swap
+from wakeful_kernel.plugins.install.installer import _swap
 
 
 def test_the_old_version_comes_back_when_the_new_one_cannot_be_moved_in(tmp_path):

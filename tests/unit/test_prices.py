@@ -3,7 +3,7 @@
 import pytest
 
 from wakeful_common.messages import Prices, Usage
-from wakeful_gateway.prices import Listing, cost_at, look_up
+from wakeful_gateway.catalog.prices import Listing, cost_at, look_up
 
 
 @pytest.mark.parametrize(

@@ -7,10 +7,10 @@ from itertools import pairwise
 import pytest
 
 from wakeful_common.messages import ModelRequest
-from wakeful_gateway.adapter import CallFragment, Update
-from wakeful_gateway.assembly import Assembly
 from wakeful_gateway.attempt import AttemptError, TooLongError
-from wakeful_gateway.markup import CALL_LIMIT, MARKERS
+from wakeful_gateway.reply.assembly import Assembly
+from wakeful_gateway.reply.markup import CALL_LIMIT, MARKERS
+from wakeful_gateway.scripting.adapter import CallFragment, Update
 from wakeful_sdk import ChatMessage, ToolSpec
 
 TOOLS = [ToolSpec(name="record", description="", parameters={})]

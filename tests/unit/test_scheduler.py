@@ -5,7 +5,7 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wakeful_kernel.scheduler import (
+from wakeful_kernel.scheduling.scheduler import (
     Arrived,
     Claimed,
     Finished,

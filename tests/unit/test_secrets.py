@@ -23,9 +23,9 @@ from wakeful_common.masking import MASK, KeyLines, Known, Secret, find, mask
 from wakeful_common.messages import SIGN_IN_PREFIX
 from wakeful_common.secret_shapes import SHAPES, SLICE_CHARS, shapes_in
 from wakeful_common.vault import Vault
-from wakeful_kernel.keyring import CONVERSATION_LIMIT, LIFETIME_S, PLACEHOLDER, Keyring
-from wakeful_kernel.records import Records
-from wakeful_kernel.secret_filter import PASS_LIMIT, SecretFilter
+from wakeful_kernel.household.keyring import CONVERSATION_LIMIT, LIFETIME_S, PLACEHOLDER, Keyring
+from wakeful_kernel.household.secret_filter import PASS_LIMIT, SecretFilter
+from wakeful_kernel.state.records import Records
 from wakeful_sdk import Sender
 
 SEEDS = range(20)

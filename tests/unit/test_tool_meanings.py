@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.bus.embedded import InProcessTransport
-from wakeful_kernel import tool_meanings
-from wakeful_kernel.long_term import LongTerm
-from wakeful_kernel.registry import Registry
-from wakeful_kernel.tool_listing import listing
+from wakeful_kernel.conversation.long_term import LongTerm
+from wakeful_kernel.extensions.registry import Registry
+from wakeful_kernel.tools import meanings
+from wakeful_kernel.tools.listing import listing
 from wakeful_sdk import ToolSpec
 
 
@@ -38,7 +38,7 @@ class Embedder:
 async def served():
     bus, embedder = Bus(InProcessTransport()), Embedder()
     async with bus.serve(messages.EMBED, embedder.embed):
-        yield tool_meanings.ToolMeanings(LongTerm(bus, None, None), Registry()), embedder
+        yield meanings.ToolMeanings(LongTerm(bus, None, None), Registry()), embedder
 
 
 async def test_a_tool_is_embedded_again_only_if_it_or_the_embedder_changes(served):
@@ -56,7 +56,7 @@ async def test_a_search_that_runs_out_of_time_leaves_its_work_to_the_next(served
     meanings, embedder = served
     embedder.hangs_after = 10
     with monkeypatch.context() as patch:
-        patch.setattr(tool_meanings, "_WAIT_S", 0.2)
+        patch.setattr(meanings, "_WAIT_S", 0.2)
         assert await meanings.closeness("a", TOOLS) is None
     embedder.hangs_after = 1000
     assert await meanings.closeness("b", TOOLS) == [1.0] * 40

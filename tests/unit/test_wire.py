@@ -12,8 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wakeful_sdk import Media
-from wakeful_sdk._framing import (
+from wakeful_protocol.framing import (
     DEPTH_LIMIT,
     SHARED_FROM_BYTES,
     Body,
@@ -24,7 +23,8 @@ from wakeful_sdk._framing import (
     frame,
     parse,
 )
-from wakeful_sdk._region import ProtocolError, Region, plan
+from wakeful_protocol.region import ProtocolError, Region, plan
+from wakeful_sdk import Media
 
 LAYOUT = plan(stage=4096, arena_half=5 * SHARED_FROM_BYTES, ring_slots=8, slot_size=64)
 

@@ -1,7 +1,6 @@
 """Write plugins for Wakeful. The names in `__all__`, here and in `chat` and `testing`, are the public interface."""
 
-from wakeful_sdk._addresses import AddressGuard
-from wakeful_sdk._contexts import (
+from wakeful_protocol.contexts import (
     AfterOutput,
     AfterToolCall,
     BeforeOutput,
@@ -12,20 +11,9 @@ from wakeful_sdk._contexts import (
     StageContext,
     ToolContext,
 )
-from wakeful_sdk._diagnosis import Diagnosis, Finding
-from wakeful_sdk._disk import sync_folder, write_whole
-from wakeful_sdk._errors import KernelError, NotConfiguredError, ToolError, UndeliverableError
-from wakeful_sdk._key_mask import KeyMask
-from wakeful_sdk._libraries import require_libraries
-from wakeful_sdk._link import Pending
-from wakeful_sdk._media import Media
-from wakeful_sdk._memories import Compaction, Document, Fact, PastTurn, Recollection
-from wakeful_sdk._options import InjectionOptions, MemoryOptions, ToolOptions
-from wakeful_sdk._plugin import Plugin, channel_name
-from wakeful_sdk._requests import InputChannel, Memory
-from wakeful_sdk._text import SavedText, decode_text
-from wakeful_sdk._toolchain import Package, Toolchain
-from wakeful_sdk._types import (
+from wakeful_protocol.media import Media
+from wakeful_protocol.memories import Compaction, Document, Fact, PastTurn, Recollection
+from wakeful_protocol.types import (
     AuditEntry,
     ChatMessage,
     Event,
@@ -41,7 +29,19 @@ from wakeful_sdk._types import (
     ToolCall,
     ToolSpec,
 )
-from wakeful_sdk._workspace import Workspace
+from wakeful_sdk._api.diagnosis import Diagnosis, Finding
+from wakeful_sdk._api.link import Pending
+from wakeful_sdk._api.options import InjectionOptions, MemoryOptions, ToolOptions
+from wakeful_sdk._api.plugin import Plugin, channel_name
+from wakeful_sdk._api.requests import InputChannel, Memory
+from wakeful_sdk._authoring.toolchain import Package, Toolchain
+from wakeful_sdk._errors import KernelError, NotConfiguredError, ToolError, UndeliverableError
+from wakeful_sdk._helpers.addresses import AddressGuard
+from wakeful_sdk._helpers.disk import sync_folder, write_whole
+from wakeful_sdk._helpers.key_mask import KeyMask
+from wakeful_sdk._helpers.libraries import require_libraries
+from wakeful_sdk._helpers.text import SavedText, decode_text
+from wakeful_sdk._helpers.workspace import Workspace
 
 __all__ = [
     "AddressGuard",

@@ -8,12 +8,12 @@ import asyncio
 from importlib.util import find_spec
 from pathlib import Path
 
+from wakeful_sdk._api.host import Host, loading
+from wakeful_sdk._api.plugin import Plugin
 from wakeful_sdk._errors import ToolError
-from wakeful_sdk._host import Host, loading
 from wakeful_sdk._lua.offers import Offers
 from wakeful_sdk._lua.requests import Requests
 from wakeful_sdk._lua.sources import Sources
-from wakeful_sdk._plugin import Plugin
 
 
 def load_script(path: Path, name: str) -> Plugin:

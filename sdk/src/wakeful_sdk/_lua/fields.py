@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
+from wakeful_protocol.signature import MEDIA_SCHEMA
 from wakeful_sdk._lua.checks import check
-from wakeful_sdk._signature import MEDIA_SCHEMA
 
 _TYPES: dict[str, Any] = {
     "string": str,

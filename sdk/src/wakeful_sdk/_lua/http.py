@@ -14,8 +14,8 @@ from urllib.parse import quote, urlencode, urlsplit
 import msgspec
 from msgspec import UNSET, Meta, Struct
 
-from wakeful_sdk._framing import MEDIA_LIMIT_BYTES
-from wakeful_sdk._media import Media
+from wakeful_protocol.framing import MEDIA_LIMIT_BYTES
+from wakeful_protocol.media import Media
 
 _Scalar = str | int | float | bool
 _Pairs = dict[str, _Scalar | list[_Scalar]]

@@ -6,17 +6,17 @@ from typing import Any, NoReturn, TypedDict
 
 import msgspec
 
-from wakeful_sdk._contexts import StageContext, ToolContext
+from wakeful_protocol.contexts import StageContext, ToolContext
+from wakeful_protocol.media import Media
+from wakeful_protocol.offers import Kind
+from wakeful_protocol.types import Carried
+from wakeful_sdk._api.host import Host
+from wakeful_sdk._api.options import MemoryOptions, ToolOptions
+from wakeful_sdk._api.plugin import Plugin
 from wakeful_sdk._errors import NotConfiguredError, ToolError, UndeliverableError
-from wakeful_sdk._host import Host
 from wakeful_sdk._lua.checks import Operations, check
 from wakeful_sdk._lua.fields import Field, mend_schema, object_schema, read_fields, settings_type
 from wakeful_sdk._lua.wire import Function
-from wakeful_sdk._media import Media
-from wakeful_sdk._offers import Kind
-from wakeful_sdk._options import MemoryOptions, ToolOptions
-from wakeful_sdk._plugin import Plugin
-from wakeful_sdk._types import Carried
 
 _Declarations = dict[str, str | dict[str, Any]]
 _Callback = Callable[..., Awaitable[object]]

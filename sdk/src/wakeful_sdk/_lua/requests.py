@@ -6,13 +6,13 @@ from typing import Annotated, Any, TypedDict
 import msgspec
 from msgspec import Meta
 
+from wakeful_protocol.memories import Recollection
+from wakeful_protocol.types import ChatMessage, Sender
+from wakeful_sdk._api.options import InjectionOptions, MemoryOptions
+from wakeful_sdk._api.plugin import Plugin
+from wakeful_sdk._api.requests import InputChannel
 from wakeful_sdk._lua import http
 from wakeful_sdk._lua.checks import Operations
-from wakeful_sdk._memories import Recollection
-from wakeful_sdk._options import InjectionOptions, MemoryOptions
-from wakeful_sdk._plugin import Plugin
-from wakeful_sdk._requests import InputChannel
-from wakeful_sdk._types import ChatMessage, Sender
 
 
 class _ChannelOptions(InjectionOptions, total=False):

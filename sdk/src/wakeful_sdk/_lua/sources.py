@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from wakeful_sdk._helpers.text import decode_text
 from wakeful_sdk._lua.checks import Operations
-from wakeful_sdk._text import decode_text
 
 
 class Source(Struct):

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from wakeful_sdk._media import Media
-from wakeful_sdk._types import Sender
+from wakeful_protocol.media import Media
+from wakeful_protocol.types import Sender
 
 _DEPTH_LIMIT = 100
 _MEDIA, _LONG_INTEGER, _FUNCTION = 1, 2, 3

@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from types import MappingProxyType
 from typing import ClassVar
 
+from wakeful_protocol.types import Outgoing, Sender
+from wakeful_sdk._api.plugin import Plugin
 from wakeful_sdk._errors import KernelError, UndeliverableError
-from wakeful_sdk._plugin import Plugin
-from wakeful_sdk._types import Outgoing, Sender
 from wakeful_sdk.chat._courier import Courier
 from wakeful_sdk.chat._health import Incidents, words_of
 from wakeful_sdk.chat._inbox import Inbox

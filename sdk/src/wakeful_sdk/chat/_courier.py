@@ -7,9 +7,9 @@ import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 
+from wakeful_protocol.media import Media
+from wakeful_protocol.types import Outgoing
 from wakeful_sdk._errors import ToolError, UndeliverableError
-from wakeful_sdk._media import Media
-from wakeful_sdk._types import Outgoing
 from wakeful_sdk.chat._health import Incidents, words_of
 from wakeful_sdk.chat._marks import Marks
 from wakeful_sdk.chat._platform import Place, Platform, RateLimitedError

@@ -2,8 +2,8 @@
 
 import asyncio
 
+from wakeful_sdk._api.plugin import Plugin
 from wakeful_sdk._errors import ToolError
-from wakeful_sdk._plugin import Plugin
 
 _SHOWN_FOR_S = 600
 

@@ -9,13 +9,13 @@ from pathlib import Path
 
 import msgspec
 
-from wakeful_sdk._disk import write_whole
+from wakeful_protocol.media import Media
+from wakeful_sdk._api.options import InjectionOptions
+from wakeful_sdk._api.plugin import Plugin
+from wakeful_sdk._api.requests import InputChannel
 from wakeful_sdk._errors import KernelError, ToolError, UndeliverableError
-from wakeful_sdk._media import Media
-from wakeful_sdk._options import InjectionOptions
-from wakeful_sdk._plugin import Plugin
-from wakeful_sdk._requests import InputChannel
-from wakeful_sdk._text import encodable
+from wakeful_sdk._helpers.disk import write_whole
+from wakeful_sdk._helpers.text import encodable
 from wakeful_sdk.chat._health import Incidents, words_of
 from wakeful_sdk.chat._platform import Attachment, Incoming, Platform
 from wakeful_sdk.chat._settings import ChatSettings

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from wakeful_sdk._disk import write_whole
+from wakeful_sdk._helpers.disk import write_whole
 
 
 class Marks:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from wakeful_protocol.media import Media
 from wakeful_sdk._errors import ToolError
-from wakeful_sdk._media import Media
 
 if TYPE_CHECKING:
     from wakeful_sdk.chat._chat import Chat

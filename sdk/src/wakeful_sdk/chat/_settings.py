@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from wakeful_sdk._types import Secret
+from wakeful_protocol.types import Secret
 
 
 class ChatSettings(Struct, kw_only=True):

@@ -8,8 +8,8 @@ from urllib.error import HTTPError
 
 import msgspec
 
+from wakeful_protocol.media import Media
 from wakeful_sdk._errors import ToolError
-from wakeful_sdk._media import Media
 from wakeful_sdk.chat._settings import ChatSettings
 
 _TIMEOUT_S = 90

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from wakeful_sdk._manifest import ManifestError, read_manifest
+from wakeful_protocol.manifest import ManifestError, read_manifest
 from wakeful_sdk.testing._harness import Harness
 from wakeful_sdk.testing._log import PluginFailure
 from wakeful_sdk.testing._plain_tests import run_file

@@ -2,11 +2,11 @@
 
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from wakeful_sdk import _protocol as protocol
-from wakeful_sdk._framing import Loose
-from wakeful_sdk._offers import SubscriptionOffer
-from wakeful_sdk._rules import fitted
-from wakeful_sdk._types import Event
+from wakeful_protocol import wire
+from wakeful_protocol.framing import Loose
+from wakeful_protocol.offers import SubscriptionOffer
+from wakeful_protocol.rules import fitted
+from wakeful_protocol.types import Event
 from wakeful_sdk.testing._process import Occasion, PluginProcess
 from wakeful_sdk.testing._registry import Registry
 
@@ -33,5 +33,5 @@ class Events:
     def _deliver(self, event: Event) -> None:
         ring = self._process.region.ring
         ring.write(fitted(event, ring.record_limit_bytes))
-        due = protocol.EventRange(ring.last, ring.last)
-        self._process.call(f"handling the event {event.type}", Occasion(protocol.READ_EVENTS), due, Loose)
+        due = wire.EventRange(ring.last, ring.last)
+        self._process.call(f"handling the event {event.type}", Occasion(wire.READ_EVENTS), due, Loose)

@@ -9,13 +9,12 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from wakeful_sdk import _protocol as protocol
-from wakeful_sdk._contexts import ToolContext
-from wakeful_sdk._errors import ToolError
-from wakeful_sdk._framing import Loose
-from wakeful_sdk._media import Media
-from wakeful_sdk._memories import BACKEND_RESULTS
-from wakeful_sdk._offers import (
+from wakeful_protocol import wire
+from wakeful_protocol.contexts import ToolContext
+from wakeful_protocol.framing import Loose
+from wakeful_protocol.media import Media
+from wakeful_protocol.memories import BACKEND_RESULTS
+from wakeful_protocol.offers import (
     BackendOffer,
     CleanerOffer,
     CommandOffer,
@@ -24,8 +23,9 @@ from wakeful_sdk._offers import (
     RouteOffer,
     SkillOffer,
 )
-from wakeful_sdk._rules import COMMAND, route_for
-from wakeful_sdk._types import BackendKind, Event, Outgoing, Request, Response, Sender, ToolCall
+from wakeful_protocol.rules import COMMAND, route_for
+from wakeful_protocol.types import BackendKind, Event, Outgoing, Request, Response, Sender, ToolCall
+from wakeful_sdk._errors import ToolError
 from wakeful_sdk.testing._launch import prepare
 from wakeful_sdk.testing._log import Log, PluginFailure
 from wakeful_sdk.testing._records import Injection, ModelRequest, Turn
@@ -184,8 +184,8 @@ class Harness:
     def send(self, channel: str, message: str | Outgoing) -> None:
         """Hand a message to an output channel, as the outbox does. Raises `ToolError` or `UndeliverableError`."""
         outgoing = Outgoing(key=_new_id(), text=message) if isinstance(message, str) else message
-        request = protocol.SendRequest(self._session.registry.get(OutputChannelOffer, channel).name, outgoing)
-        self._session.call(f"a send on {channel}", protocol.SEND, request, Loose)
+        request = wire.SendRequest(self._session.registry.get(OutputChannelOffer, channel).name, outgoing)
+        self._session.call(f"a send on {channel}", wire.SEND, request, Loose)
 
     def request(
         self,
@@ -202,8 +202,8 @@ class Harness:
             return Response(status=404)
         lowered = {name.lower(): value for name, value in (headers or {}).items()}
         request = Request(method=method.upper(), path=path, query=dict(query or {}), headers=lowered, body=body)
-        route = protocol.RouteRequest(route_name, request)
-        result = self._session.call(f"the route {route.name}", protocol.SERVE_ROUTE, route, protocol.RouteResult)
+        route = wire.RouteRequest(route_name, request)
+        result = self._session.call(f"the route {route.name}", wire.SERVE_ROUTE, route, wire.RouteResult)
         return Response(result.body, result.status, result.content_type)
 
     def publish(self, event: Event) -> None:
@@ -213,13 +213,13 @@ class Harness:
 
     def read_skill(self, name: str) -> str:
         """Give a skill's instructions."""
-        request = protocol.TextRequest(self._session.registry.get(SkillOffer, name).name)
-        return self._session.call(f"the skill {name}", protocol.READ_SKILL, request, str)
+        request = wire.TextRequest(self._session.registry.get(SkillOffer, name).name)
+        return self._session.call(f"the skill {name}", wire.READ_SKILL, request, str)
 
     def clean(self, name: str, text: str) -> str:
         """Pass a text through a cleaner."""
-        request = protocol.TextRequest(self._session.registry.get(CleanerOffer, name).name, text)
-        return self._session.call(f"the cleaner {name}", protocol.RUN_CLEANER, request, str)
+        request = wire.TextRequest(self._session.registry.get(CleanerOffer, name).name, text)
+        return self._session.call(f"the cleaner {name}", wire.RUN_CLEANER, request, str)
 
     def call_backend(self, name: str, method: str, /, **arguments: object) -> Any:
         """Call a method of one of the plugin's back ends, as the main agent.
@@ -227,9 +227,9 @@ class Harness:
         What Wakeful itself calls gives the type that Wakeful reads, such as a `Compaction`. The rest give plain JSON.
         """
         backend = self._session.registry.get(BackendOffer, name)
-        request = protocol.BackendRequest(backend.name, "main", method, {k: Loose(v) for k, v in arguments.items()})
+        request = wire.BackendRequest(backend.name, "main", method, {k: Loose(v) for k, v in arguments.items()})
         kind = BACKEND_RESULTS.get((backend.job, method), Loose)
-        result: object = self._session.call(f"the back end {name}", protocol.SERVE_BACKEND, request, kind)
+        result: object = self._session.call(f"the back end {name}", wire.SERVE_BACKEND, request, kind)
         return result.value if isinstance(result, Loose) else result
 
     def uninstall(self) -> None:
@@ -255,9 +255,9 @@ class Harness:
     def _run_command(self, command: CommandOffer, argument: str, context: ToolContext) -> Turn:
         if not (context.sender.is_owner or command.guests):
             return Turn(error=f"/{command.name} is not open to you.")
-        request = protocol.CommandRequest(command.name, argument, context)
+        request = wire.CommandRequest(command.name, argument, context)
         try:
-            reply = self._session.call(f"/{command.name}", protocol.RUN_COMMAND, request, str, context.sender)
+            reply = self._session.call(f"/{command.name}", wire.RUN_COMMAND, request, str, context.sender)
         except ToolError as error:
             return Turn(error=str(error))
         return Turn(reply=reply or "Done.")

@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from wakeful_sdk._manifest import NAME_RULE, PLUGIN_NAME, Manifest, read_manifest
-from wakeful_sdk._spawning import SCRIPT_SUFFIXES, command_for, environment_for
+from wakeful_protocol.manifest import NAME_RULE, PLUGIN_NAME, Manifest, read_manifest
+from wakeful_protocol.spawning import SCRIPT_SUFFIXES, command_for, environment_for
 
 
 class Launch(NamedTuple):

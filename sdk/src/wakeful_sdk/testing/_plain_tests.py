@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Literal, NamedTuple
 
-from wakeful_sdk._text import decode_text
+from wakeful_sdk._helpers.text import decode_text
 
 # Not identifiers, so that no name in a test can clash with them.
 _LEFT, _RIGHT, _EXPLAIN = "@left", "@right", "@explain"

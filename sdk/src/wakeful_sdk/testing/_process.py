@@ -11,13 +11,13 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
-from wakeful_sdk import _protocol as protocol
-from wakeful_sdk._children import kill_trees
+from wakeful_protocol import wire
+from wakeful_protocol.framing import Body, Fault, Message, frame, parse
+from wakeful_protocol.region import ProtocolError, Region, plan
+from wakeful_protocol.spawning import exit_cause
+from wakeful_protocol.types import Sender
 from wakeful_sdk._errors import ToolError, UndeliverableError
-from wakeful_sdk._framing import Body, Fault, Message, frame, parse
-from wakeful_sdk._region import ProtocolError, Region, plan
-from wakeful_sdk._spawning import exit_cause
-from wakeful_sdk._types import Sender
+from wakeful_sdk._runtime.children import kill_trees
 from wakeful_sdk.testing._launch import Launch
 from wakeful_sdk.testing._log import Log, PluginFailure
 
@@ -25,10 +25,10 @@ _Result = TypeVar("_Result")
 
 _GRACE_S = 2
 _FAULT_CODES: dict[type[Exception], int] = {
-    PermissionError: protocol.FORBIDDEN,
-    ValueError: protocol.INVALID,
-    NotImplementedError: protocol.METHOD_NOT_FOUND,
-    Exception: protocol.FAILED,
+    PermissionError: wire.FORBIDDEN,
+    ValueError: wire.INVALID,
+    NotImplementedError: wire.METHOD_NOT_FOUND,
+    Exception: wire.FAILED,
 }
 
 
@@ -89,7 +89,7 @@ class PluginProcess:
         finally:
             del self._calls[request.id]
         if fault := response.error:
-            raise (UndeliverableError if fault.code == protocol.UNDELIVERABLE else ToolError)(fault.message)
+            raise (UndeliverableError if fault.code == wire.UNDELIVERABLE else ToolError)(fault.message)
         try:
             return response.body.read(result)
         except ValueError as error:
@@ -115,7 +115,7 @@ class PluginProcess:
         try:
             answer.result(limit_s)
         except TimeoutError:
-            self._unsent.put(Message(method=protocol.CANCEL, body=Body.of({"id": request.id})))
+            self._unsent.put(Message(method=wire.CANCEL, body=Body.of({"id": request.id})))
             self._await(answer, _GRACE_S, f"{what}, cancelled after {limit_s:g} s,")
             raise
 
@@ -146,7 +146,7 @@ class PluginProcess:
         assert self._child.stdin
         with suppress(BrokenPipeError), self._child.stdin as pipe:
             for message in iter(self._unsent.get, None):
-                area = self.region.stage if message.method == protocol.RUN_STAGE else self.region.down
+                area = self.region.stage if message.method == wire.RUN_STAGE else self.region.down
                 pipe.write(frame(message, area if self.shares_memory else None))
                 pipe.flush()
 

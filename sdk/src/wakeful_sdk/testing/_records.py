@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from wakeful_sdk._media import Media
-from wakeful_sdk._options import MemoryOptions
-from wakeful_sdk._types import ChatMessage, Sender, ToolCall, ToolSpec
+from wakeful_protocol.media import Media
+from wakeful_protocol.types import ChatMessage, Sender, ToolCall, ToolSpec
+from wakeful_sdk._api.options import MemoryOptions
 
 
 class ModelRequest(Struct, frozen=True, kw_only=True):

@@ -2,9 +2,9 @@
 
 from typing import TypeVar
 
-from wakeful_sdk._contexts import Stage
-from wakeful_sdk._offers import AnyOffer, HandlerOffer, Kind, Offer, OutputChannelOffer, ToolOffer
-from wakeful_sdk._rules import BUILT_IN_TOOLS, check_offer, tool_for
+from wakeful_protocol.contexts import Stage
+from wakeful_protocol.offers import AnyOffer, HandlerOffer, Kind, Offer, OutputChannelOffer, ToolOffer
+from wakeful_protocol.rules import BUILT_IN_TOOLS, check_offer, tool_for
 
 _Offer = TypeVar("_Offer", bound=Offer)
 

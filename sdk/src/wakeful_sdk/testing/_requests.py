@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from wakeful_sdk import _protocol as protocol
+from wakeful_protocol import wire
+from wakeful_protocol.framing import Body, Loose
+from wakeful_protocol.media import Media
+from wakeful_protocol.memories import Recollection
+from wakeful_protocol.offers import AnyOffer, CleanerOffer, InputChannelOffer
+from wakeful_protocol.rules import RESERVED_KEYS, deadlock, require
+from wakeful_protocol.types import BackendKind, Event, Mandate, MessageStatus, Sender
+from wakeful_sdk._api.options import MemoryOptions
 from wakeful_sdk._errors import KernelError
-from wakeful_sdk._framing import Body, Loose
-from wakeful_sdk._media import Media
-from wakeful_sdk._memories import Recollection
-from wakeful_sdk._offers import AnyOffer, CleanerOffer, InputChannelOffer
-from wakeful_sdk._options import MemoryOptions
-from wakeful_sdk._rules import RESERVED_KEYS, deadlock, require
-from wakeful_sdk._types import BackendKind, Event, Mandate, MessageStatus, Sender
 from wakeful_sdk.testing._launch import Launch
 from wakeful_sdk.testing._log import Log
 from wakeful_sdk.testing._process import Occasion
@@ -51,23 +51,23 @@ class Requests:
         self.problem: str | None = None
         self._replies_by_id: dict[str, str] = {}
         self._methods = {
-            protocol.REGISTER: _Method(AnyOffer, lambda offer, _: registry.add(offer)),
-            protocol.UNREGISTER: _Method(protocol.OfferKey, lambda key, _: registry.remove(key.kind, key.name)),
-            protocol.REPORT_HEALTH: _Method(protocol.HealthReport, lambda report, _: self.report(report.problem)),
-            protocol.INJECT: _Method(protocol.Injection, self._inject),
-            protocol.GET_STATUS: _Method(protocol.StatusQuery, self._status),
-            protocol.STOP: _Method(protocol.StatusQuery, lambda query, during: not self._status(query, during)),
-            protocol.GET_ACCOUNTS: _Method(protocol.ChannelQuery, lambda *_: {}),
-            protocol.GET_MANDATE: _Method(protocol.Nothing, _mandate),
-            protocol.GET_TIME_ZONE: _Method(protocol.Nothing, lambda *_: "UTC"),
-            protocol.SET_BUSY: _Method(protocol.Busy, lambda *_: None),
-            protocol.EMIT: _Method(protocol.Emission, self._emit),
-            protocol.GET_MEDIA: _Method(protocol.MediaQuery, self._get_media),
-            protocol.REMEMBER: _Method(protocol.Note, self._remember, "memory"),
-            protocol.SEARCH: _Method(protocol.MemoryQuery, self._search, "memory"),
-            protocol.FORGET: _Method(protocol.Forgetting, self._forget, "memory"),
-            protocol.COMPLETE: _Method(protocol.Completion, self._complete, "model"),
-            protocol.CALL_BACKEND: _Method(protocol.BackendCall, self._call_backend, "backends"),
+            wire.REGISTER: _Method(AnyOffer, lambda offer, _: registry.add(offer)),
+            wire.UNREGISTER: _Method(wire.OfferKey, lambda key, _: registry.remove(key.kind, key.name)),
+            wire.REPORT_HEALTH: _Method(wire.HealthReport, lambda report, _: self.report(report.problem)),
+            wire.INJECT: _Method(wire.Injection, self._inject),
+            wire.GET_STATUS: _Method(wire.StatusQuery, self._status),
+            wire.STOP: _Method(wire.StatusQuery, lambda query, during: not self._status(query, during)),
+            wire.GET_ACCOUNTS: _Method(wire.ChannelQuery, lambda *_: {}),
+            wire.GET_MANDATE: _Method(wire.Nothing, _mandate),
+            wire.GET_TIME_ZONE: _Method(wire.Nothing, lambda *_: "UTC"),
+            wire.SET_BUSY: _Method(wire.Busy, lambda *_: None),
+            wire.EMIT: _Method(wire.Emission, self._emit),
+            wire.GET_MEDIA: _Method(wire.MediaQuery, self._get_media),
+            wire.REMEMBER: _Method(wire.Note, self._remember, "memory"),
+            wire.SEARCH: _Method(wire.MemoryQuery, self._search, "memory"),
+            wire.FORGET: _Method(wire.Forgetting, self._forget, "memory"),
+            wire.COMPLETE: _Method(wire.Completion, self._complete, "model"),
+            wire.CALL_BACKEND: _Method(wire.BackendCall, self._call_backend, "backends"),
         }
 
     def answer(self, name: str, body: Body, during: Occasion | None) -> object:
@@ -82,7 +82,7 @@ class Requests:
             self._log.note(problem)
         self.problem = problem
 
-    def _inject(self, request: protocol.Injection, during: Occasion | None) -> protocol.Injected:
+    def _inject(self, request: wire.Injection, during: Occasion | None) -> wire.Injected:
         reason = deadlock(request.priority, during.method, _TURN_LEVEL, during.is_exclusive) if during else None
         if request.wait and reason:
             raise KernelError(reason)
@@ -102,19 +102,19 @@ class Requests:
             self.injected.append(injection)
         if request.wait and injection.id not in self._replies_by_id:
             self._replies_by_id[injection.id] = _next_of(self._replies, "replies")
-        return protocol.Injected(injection.id, self._replies_by_id[injection.id] if request.wait else None)
+        return wire.Injected(injection.id, self._replies_by_id[injection.id] if request.wait else None)
 
-    def _status(self, query: protocol.StatusQuery, _: Occasion | None) -> MessageStatus:
+    def _status(self, query: wire.StatusQuery, _: Occasion | None) -> MessageStatus:
         if all(each.id != query.id for each in self.injected):
             raise KernelError(f"this plugin gave no input with the id {query.id!r}")
         return MessageStatus(status="done", reply=self._replies_by_id.get(query.id), delivery="sent")
 
-    def _extra(self, request: protocol.Injection) -> dict[str, object]:
+    def _extra(self, request: wire.Injection) -> dict[str, object]:
         if skipped := sorted(RESERVED_KEYS & request.payload.keys()):
             self._log.note(f"these payload keys are reserved, and were skipped: {', '.join(skipped)}")
         return {key: value for key, value in request.payload.items() if key not in RESERVED_KEYS}
 
-    def _memory_options(self, request: protocol.Injection) -> MemoryOptions:
+    def _memory_options(self, request: wire.Injection) -> MemoryOptions:
         if (request.account or request.group) and not (request.channel and request.account):
             raise ValueError("an account needs a channel, and a group needs an account")
         options: MemoryOptions = msgspec.to_builtins(request.memory)
@@ -124,46 +124,46 @@ class Requests:
             self._registry.get(CleanerOffer, cleaner)
         return options
 
-    def _emit(self, request: protocol.Emission, _: Occasion | None) -> None:
+    def _emit(self, request: wire.Emission, _: Occasion | None) -> None:
         event = Event(type=f"{self._launch.name}.{request.type}", text=request.text, data=request.data)
         self.emitted.append(event)
         self._tell(event)
 
-    def _get_media(self, request: protocol.MediaQuery, during: Occasion | None) -> Media:
+    def _get_media(self, request: wire.MediaQuery, during: Occasion | None) -> Media:
         return self._conversation(request, during).shelf.get(request.reference)
 
-    def _remember(self, request: protocol.Note, during: Occasion | None) -> str:
+    def _remember(self, request: wire.Note, during: Occasion | None) -> str:
         note_id = request.id or uuid.uuid4().hex
         self._conversation(request, during).notes[note_id] = request.text
         return note_id
 
-    def _search(self, request: protocol.MemoryQuery, during: Occasion | None) -> list[Recollection]:
+    def _search(self, request: wire.MemoryQuery, during: Occasion | None) -> list[Recollection]:
         return self._conversation(request, during).search(request.query)[: request.limit]
 
-    def _forget(self, request: protocol.Forgetting, during: Occasion | None) -> None:
+    def _forget(self, request: wire.Forgetting, during: Occasion | None) -> None:
         self._conversation(request, during).notes.pop(request.id, None)
 
-    def _complete(self, request: protocol.Completion, _: Occasion | None) -> str:
+    def _complete(self, request: wire.Completion, _: Occasion | None) -> str:
         self.prompts.append(ModelRequest(system=request.system, messages=request.messages))
         return _next_of(self._completions, "completions")
 
-    def _call_backend(self, request: protocol.BackendCall, _: Occasion | None) -> Loose:
+    def _call_backend(self, request: wire.BackendCall, _: Occasion | None) -> Loose:
         if request.job not in self._backends:
             raise KernelError(f"the test has no {request.job} back end; give one in Harness(backends=...)")
         method = getattr(self._backends[request.job], request.method)
         return Loose(method(**{name: loose.value for name, loose in request.arguments.items()}))
 
-    def _conversation(self, request: protocol.OnBehalf, during: Occasion | None) -> Conversation:
+    def _conversation(self, request: wire.OnBehalf, during: Occasion | None) -> Conversation:
         return self.conversations.of(_sender_of(request, during))
 
 
-def _mandate(_: protocol.Nothing, during: Occasion | None) -> Mandate:
+def _mandate(_: wire.Nothing, during: Occasion | None) -> Mandate:
     if during is None or during.sender is None:
         raise KernelError("a mandate is given only within a tool or a handler")
     return Mandate(sender=during.sender)
 
 
-def _sender_of(request: protocol.OnBehalf, during: Occasion | None) -> Sender:
+def _sender_of(request: wire.OnBehalf, during: Occasion | None) -> Sender:
     return (during.sender if during else None) or request.sender or Sender()
 
 

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import msgspec
 
-from wakeful_sdk._types import ChatMessage, ToolCall
+from wakeful_protocol.types import ChatMessage, ToolCall
 from wakeful_sdk.testing._stores import Shelf
 
 ModelReply: TypeAlias = str | ToolCall | Sequence[str | ToolCall]

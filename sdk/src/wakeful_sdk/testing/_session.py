@@ -2,12 +2,12 @@
 
 from typing import Any, TypeVar
 
-from wakeful_sdk import _protocol as protocol
+from wakeful_protocol import wire
+from wakeful_protocol.framing import Loose
+from wakeful_protocol.offers import SettingsOffer
+from wakeful_protocol.region import FIELD_COUNT, MAGIC
+from wakeful_protocol.types import Sender
 from wakeful_sdk._errors import ToolError
-from wakeful_sdk._framing import Loose
-from wakeful_sdk._offers import SettingsOffer
-from wakeful_sdk._region import FIELD_COUNT, MAGIC
-from wakeful_sdk._types import Sender
 from wakeful_sdk.testing._events import Events
 from wakeful_sdk.testing._launch import Launch
 from wakeful_sdk.testing._log import Log
@@ -62,23 +62,23 @@ class Session:
     ) -> _Result:
         return self.process.call(what, Occasion(method, sender), params, result)
 
-    def run_hook(self, hook: protocol.Hook) -> None:
+    def run_hook(self, hook: wire.Hook) -> None:
         if hook in self._hooks:
             try:
-                self.call(f"its {hook} handler", protocol.RUN_HOOK, protocol.HookRequest(hook), Loose)
+                self.call(f"its {hook} handler", wire.RUN_HOOK, wire.HookRequest(hook), Loose)
             except ToolError as error:
                 raise self.log.failure(f"its {hook} handler failed: {error}") from None
 
-    def _shake_hands(self, settings: dict[str, Any]) -> protocol.Welcome:
-        greeting = protocol.Greeting(
-            protocol=protocol.MAJOR_VERSION, name=self.name, region_fd=self.process.region_fd, settings=settings
+    def _shake_hands(self, settings: dict[str, Any]) -> wire.Welcome:
+        greeting = wire.Greeting(
+            protocol=wire.MAJOR_VERSION, name=self.name, region_fd=self.process.region_fd, settings=settings
         )
         try:
-            welcome = self.call("loading", protocol.INITIALIZE, greeting, protocol.Welcome)
+            welcome = self.call("loading", wire.INITIALIZE, greeting, wire.Welcome)
         except ToolError as error:
             raise self.log.failure(str(error)) from None
-        if welcome.protocol != protocol.MAJOR_VERSION:
-            raise self.log.failure(f"it speaks protocol {welcome.protocol}, and not {protocol.MAJOR_VERSION}")
+        if welcome.protocol != wire.MAJOR_VERSION:
+            raise self.log.failure(f"it speaks protocol {welcome.protocol}, and not {wire.MAJOR_VERSION}")
         if (region := welcome.region) and (region.magic != MAGIC.decode() or not 0 < region.fields <= FIELD_COUNT):
             raise self.log.failure(f"it expects a shared region {region.magic!r} with {region.fields} fields")
         self.process.shares_memory = region is not None

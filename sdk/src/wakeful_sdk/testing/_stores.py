@@ -2,10 +2,10 @@
 
 import re
 
-from wakeful_sdk._media import Media
-from wakeful_sdk._memories import Recollection
-from wakeful_sdk._references import Hashed, digest_in, with_references
-from wakeful_sdk._types import ChatMessage, Sender, audience_of
+from wakeful_protocol.media import Media
+from wakeful_protocol.memories import Recollection
+from wakeful_protocol.references import Hashed, digest_in, with_references
+from wakeful_protocol.types import ChatMessage, Sender, audience_of
 
 _TERM = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+")  # Chinese has no spaces, so each character is one
 

@@ -8,13 +8,12 @@ from typing import Any, TypeVar, cast
 import msgspec
 from msgspec.structs import asdict, replace
 
-from wakeful_sdk import _contexts as contexts
-from wakeful_sdk import _protocol as protocol
+from wakeful_protocol import contexts, wire
+from wakeful_protocol.framing import Loose
+from wakeful_protocol.offers import OUTPUT_TOOL_PREFIX, HandlerOffer, OutputChannelOffer, ToolOffer
+from wakeful_protocol.rules import carried, is_wanted
+from wakeful_protocol.types import ChatMessage, Event, Outgoing, ToolCall, ToolSpec
 from wakeful_sdk._errors import ToolError
-from wakeful_sdk._framing import Loose
-from wakeful_sdk._offers import OUTPUT_TOOL_PREFIX, HandlerOffer, OutputChannelOffer, ToolOffer
-from wakeful_sdk._rules import carried, is_wanted
-from wakeful_sdk._types import ChatMessage, Event, Outgoing, ToolCall, ToolSpec
 from wakeful_sdk.testing._process import Occasion
 from wakeful_sdk.testing._records import Approval, ModelRequest, Turn
 from wakeful_sdk.testing._script import PAST_THE_SCRIPT, ModelReply, as_message
@@ -123,11 +122,9 @@ class TurnRunner:
         try:
             if tool.name.startswith(OUTPUT_TOOL_PREFIX):
                 return self._send(tool, call.arguments)
-            on = Occasion(protocol.CALL_TOOL, self._context.sender, tool.exclusive)
-            request = protocol.ToolRequest(tool.name, call.arguments, self._context)
-            result = self._session.process.call(
-                f"the tool {tool.name}", on, request, protocol.ToolResult, tool.timeout_s
-            )
+            on = Occasion(wire.CALL_TOOL, self._context.sender, tool.exclusive)
+            request = wire.ToolRequest(tool.name, call.arguments, self._context)
+            result = self._session.process.call(f"the tool {tool.name}", on, request, wire.ToolResult, tool.timeout_s)
         except TimeoutError:
             return f"Error: {tool.name} took over {tool.timeout_s:g} s and was ended. It may have had an effect."
         except (ToolError, ValueError) as error:
@@ -142,9 +139,9 @@ class TurnRunner:
         message = replace(msgspec.convert(arguments | {"key": uuid.uuid4().hex, "media": []}, Outgoing), media=media)
         if not (message.text or message.media or message.data):
             raise ValueError("there is nothing to send")
-        request, sender = protocol.SendRequest(channel.name, message), self._context.sender
+        request, sender = wire.SendRequest(channel.name, message), self._context.sender
         try:
-            self._session.call(f"a send on {channel.name}", protocol.SEND, request, Loose, sender)
+            self._session.call(f"a send on {channel.name}", wire.SEND, request, Loose, sender)
         except ToolError as error:
             raise ToolError(f"the channel did not confirm the send: {error}") from None
         return "Sent."
@@ -169,7 +166,7 @@ class TurnRunner:
         what, request = f"{handler.stage} handler {handler.name}", {"name": handler.name, "context": context}
         result = cast(type[_Context], type(context) | None)
         try:
-            return self._session.call(f"the {what}", protocol.RUN_STAGE, request, result, context.sender) or context
+            return self._session.call(f"the {what}", wire.RUN_STAGE, request, result, context.sender) or context
         except ToolError as error:
             self._session.requests.report(f"{what} failed: {error}")
             if handler.guard:

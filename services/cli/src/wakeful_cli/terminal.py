@@ -14,7 +14,7 @@ from wakeful_common.limits import TEXT_LIMIT_BYTES
 from wakeful_common.messages import MessageState
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
-from wakeful_sdk._text import decode_text
+from wakeful_sdk._helpers.text import decode_text
 
 _QUIET_WAIT_S = 2
 

@@ -14,40 +14,40 @@ from wakeful_common.settings import Settings
 from wakeful_common.store import Store
 from wakeful_common.tasks import background
 from wakeful_common.vault import Vault
-from wakeful_kernel.agent import Charter
-from wakeful_kernel.agents import Agents
-from wakeful_kernel.approvals import Approvals
-from wakeful_kernel.backends import Backends
-from wakeful_kernel.commands import Commands
-from wakeful_kernel.context import Conversations
-from wakeful_kernel.core_tools import CoreTools
-from wakeful_kernel.events import Events
-from wakeful_kernel.gauge import Gauge
-from wakeful_kernel.intake import Intake
-from wakeful_kernel.journal import Journal
-from wakeful_kernel.journal_writer import JournalWriter
-from wakeful_kernel.keyring import Held, Keyring
-from wakeful_kernel.local_time import LocalTime
-from wakeful_kernel.long_term import LongTerm, Unfinished
-from wakeful_kernel.media import Label, Shelf
+from wakeful_kernel.agents.agent import Charter
+from wakeful_kernel.agents.agents import Agents
+from wakeful_kernel.agents.triage import run_triage
+from wakeful_kernel.api.commands import Commands
+from wakeful_kernel.api.core_tools import CoreTools
+from wakeful_kernel.api.intake import Intake
+from wakeful_kernel.api.pairing import Pairer
+from wakeful_kernel.api.residents import Residents
+from wakeful_kernel.api.views import Views
+from wakeful_kernel.conversation.context import Conversations
+from wakeful_kernel.conversation.long_term import LongTerm, Unfinished
+from wakeful_kernel.conversation.media import Label, Shelf
+from wakeful_kernel.conversation.output_store import Kept, OutputStore
+from wakeful_kernel.conversation.persona import Persona
+from wakeful_kernel.extensions.backends import Backends
+from wakeful_kernel.extensions.events import Events
+from wakeful_kernel.extensions.registry import Registry
+from wakeful_kernel.extensions.stages import Stages
+from wakeful_kernel.household.approvals import Approvals
+from wakeful_kernel.household.keyring import Held, Keyring
+from wakeful_kernel.household.local_time import LocalTime
+from wakeful_kernel.household.outbox import Outbox
+from wakeful_kernel.household.people import Directory
+from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.memory.commands import MemoryCommands
 from wakeful_kernel.memory.memories import Memories
 from wakeful_kernel.memory.tools import MemoryTools
-from wakeful_kernel.outage import Outage
-from wakeful_kernel.outbox import Outbox
-from wakeful_kernel.output_store import Kept, OutputStore
-from wakeful_kernel.pairing import Pairer
 from wakeful_kernel.parts import Parts
-from wakeful_kernel.people import Directory
-from wakeful_kernel.persona import Persona
-from wakeful_kernel.records import load_records
-from wakeful_kernel.registry import Registry
-from wakeful_kernel.residents import Residents
-from wakeful_kernel.secret_filter import SecretFilter
-from wakeful_kernel.stages import Stages
-from wakeful_kernel.tool_usage import ToolUsage, Uses
-from wakeful_kernel.triage import run_triage
-from wakeful_kernel.views import Views
+from wakeful_kernel.state.journal import Journal
+from wakeful_kernel.state.journal_writer import JournalWriter
+from wakeful_kernel.state.records import load_records
+from wakeful_kernel.state.token_budget import Gauge
+from wakeful_kernel.tools.usage import ToolUsage, Uses
+from wakeful_kernel.turn.outage import Outage
 
 _SWEEP_EVERY_S = 3600
 _LAST_WRITE_TIMEOUT_S = 2

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from wakeful_common.store import Store
 from wakeful_memory.blobs import BlobStore
-from wakeful_memory.embeddings import JointEmbeddings, TextEmbeddings
+from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
 from wakeful_memory.graph import GraphStore
 from wakeful_memory.graph.knowledge import Knowledge
 from wakeful_memory.vectors import VectorStore

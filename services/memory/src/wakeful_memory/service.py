@@ -13,13 +13,13 @@ from wakeful_common.masking import Known
 from wakeful_common.messages import Embedded, Empty, Health, Storing
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
-from wakeful_memory.embeddings import JointEmbeddings, TextEmbeddings
-from wakeful_memory.filling import texts_without
+from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
 from wakeful_memory.graph.knowledge import Knowledge
 from wakeful_memory.media import MediaKeeper
 from wakeful_memory.parts import Parts, Stores
-from wakeful_memory.reading import Reader
-from wakeful_memory.upkeep import Upkeep
+from wakeful_memory.search.reader import Reader
+from wakeful_memory.upkeep.filling import texts_without
+from wakeful_memory.upkeep.worker import Upkeep
 from wakeful_memory.writing import Writer
 
 _WRITE_USES_EVERY_S = 10

@@ -13,8 +13,8 @@ from wakeful_memory.parts import Parts
 from wakeful_memory.tombstones import Tombstones
 from wakeful_memory.vectors import Entry, Where, blocks_in, blocks_with, in_order
 from wakeful_memory.words import document_vector, spoken
+from wakeful_protocol.references import digests_in
 from wakeful_sdk import Document
-from wakeful_sdk._references import digests_in
 
 _WAITS_FOR_EMBEDDER_S = 60
 

@@ -12,13 +12,13 @@ from wakeful_common.bus import Bus
 from wakeful_common.errors import InvalidError, WakefulError
 from wakeful_common.messages import Empty, Health, ModelInfo, ModelState, ProviderState, Role
 from wakeful_common.settings import PROVIDER_NAME, Settings, address_of
-from wakeful_gateway.catalog import arranged
-from wakeful_gateway.choices import Choices, split_models
-from wakeful_gateway.fallback import NO_MODEL, Fallback
-from wakeful_gateway.ledger import Ledger
-from wakeful_gateway.library import Library
-from wakeful_gateway.models import Models
-from wakeful_gateway.spending_day import SpendingDay
+from wakeful_gateway.catalog.choices import Choices, split_models
+from wakeful_gateway.catalog.library import Library
+from wakeful_gateway.catalog.models import Models
+from wakeful_gateway.catalog.ordering import arranged
+from wakeful_gateway.completion.fallback import NO_MODEL, Fallback
+from wakeful_gateway.spending.day import SpendingDay
+from wakeful_gateway.spending.ledger import Ledger
 
 CHAIN_LIMIT = 10
 _LISTING_LIMIT_S = 7  # a slash command's sender is kept waiting for 10

@@ -12,14 +12,14 @@ from wakeful_common.settings import Settings
 from wakeful_common.store import Store
 from wakeful_common.tasks import background
 from wakeful_common.vault import Vault
-from wakeful_gateway.choices import Choices
-from wakeful_gateway.fallback import Fallback
-from wakeful_gateway.ledger import Ledger
-from wakeful_gateway.library import Library
+from wakeful_gateway.call.routing import open_session
+from wakeful_gateway.catalog.choices import Choices
+from wakeful_gateway.catalog.library import Library
+from wakeful_gateway.catalog.models import Models
+from wakeful_gateway.completion.fallback import Fallback
 from wakeful_gateway.management import Management
-from wakeful_gateway.models import Models
-from wakeful_gateway.routing import open_session
-from wakeful_gateway.spending_day import SpendingDay
+from wakeful_gateway.spending.day import SpendingDay
+from wakeful_gateway.spending.ledger import Ledger
 
 _log = logging.getLogger(__name__)
 

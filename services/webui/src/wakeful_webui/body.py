@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from wakeful_common.errors import InvalidError, TooLargeError, WakefulError
 from wakeful_common.limits import MEDIA_LIMIT_BYTES, MIB
 from wakeful_common.masking import Known
-from wakeful_sdk._text import decode_text
+from wakeful_sdk._helpers.text import decode_text
 from wakeful_webui.gate import is_open
 from wakeful_webui.problems import problem
 

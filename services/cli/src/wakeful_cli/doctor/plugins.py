@@ -29,8 +29,8 @@ async def survey_running(client: Client) -> Survey:
 
 
 def survey_files(settings: Settings) -> Survey:
-    from wakeful_kernel.plugins.discovery import discover, find_bundled
-    from wakeful_kernel.plugins.folders import Folders
+    from wakeful_kernel.plugins.runtime.discovery import discover, find_bundled
+    from wakeful_kernel.plugins.runtime.folders import Folders
 
     folders, survey = Folders(settings.home), Survey([], {})
     try:
@@ -53,7 +53,7 @@ def survey_files(settings: Settings) -> Survey:
 
 
 def _read_version(path: Path) -> str:
-    from wakeful_sdk._manifest import read_manifest
+    from wakeful_protocol.manifest import read_manifest
 
     manifest = read_manifest(path) if path.is_dir() else None
     entry = path / manifest.entry if manifest else path

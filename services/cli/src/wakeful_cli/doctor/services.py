@@ -80,7 +80,7 @@ def sandbox_finding(answer: Answer) -> Finding:
     if answer.is_up("kernel"):  # it may be on another machine
         lack = split_off_sandbox(answer.services["kernel"].problem)[0]
     else:
-        from wakeful_kernel.plugins.sandbox import shortcoming
+        from wakeful_kernel.plugins.runtime.sandbox import shortcoming
 
         lack = shortcoming()
     if lack:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wakeful_common.errors import InvalidError, TooLargeError
 from wakeful_common.limits import MEDIA_LIMIT_BYTES, MIB
-from wakeful_sdk._text import decode_text
+from wakeful_sdk._helpers.text import decode_text
 
 _SAMPLE_CHARS = 4096
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")

@@ -10,7 +10,7 @@ from wakeful_cli.screen import show
 from wakeful_common.errors import InvalidError, NotFoundError
 from wakeful_common.scopes import HOUSEHOLD
 from wakeful_sdk import Document
-from wakeful_sdk._text import encodable
+from wakeful_sdk._helpers.text import encodable
 
 _PREVIEW_CHARS = 1000
 

@@ -14,8 +14,8 @@ import msgspec
 from wakeful_cli.memory.api import fields_of
 from wakeful_cli.screen import one_line
 from wakeful_common.errors import InvalidError
+from wakeful_protocol.references import digests_in
 from wakeful_sdk import Fact, Recollection
-from wakeful_sdk._references import digests_in
 
 VERSION = 1
 MANIFEST, MEDIA_FOLDER = "wakeful-export.json", "media"

@@ -12,8 +12,8 @@ from wakeful_cli.memory.naming import counted
 from wakeful_cli.screen import show
 from wakeful_common.errors import InvalidError, NotFoundError
 from wakeful_common.limits import MIB
+from wakeful_protocol.references import digests_in
 from wakeful_sdk import Recollection
-from wakeful_sdk._references import digests_in
 
 _STEM_LIMIT_CHARS = 50  # of up to four bytes each
 _PART_LIMIT_BYTES = 8 * MIB  # well below what import reads

@@ -20,8 +20,8 @@ from wakeful_cli.memory.report import Report
 from wakeful_cli.memory.walking import Walk
 from wakeful_common.errors import InvalidError, UnavailableError, WakefulError
 from wakeful_common.limits import MIB
+from wakeful_protocol.references import Hashed
 from wakeful_sdk import Document, Media
-from wakeful_sdk._references import Hashed
 
 _BATCH_LIMIT_DOCUMENTS = 64
 _BATCH_FULL_BYTES = MIB  # one more document, at its largest and all escaped, still fits the route's 16 MiB

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from wakeful_cli.screen import one_line, show
 from wakeful_common.errors import ConflictError, InvalidError
-from wakeful_sdk._manifest import NAME_RULE, PLUGIN_NAME
-from wakeful_sdk._package import SUFFIX, Package, PackageError, build
-from wakeful_sdk._scaffold import Language, starter_files
+from wakeful_protocol.manifest import NAME_RULE, PLUGIN_NAME
+from wakeful_protocol.package import SUFFIX, Package, PackageError, build
+from wakeful_sdk._authoring.scaffold import Language, starter_files
 
 
 def start_plugin(folder: Path, language: Language) -> None:

@@ -12,7 +12,7 @@ from wakeful_cli.plugins.status import command_for, report, require_loaded
 from wakeful_cli.screen import one_line, show
 from wakeful_common.errors import InvalidError
 from wakeful_common.messages import PluginState
-from wakeful_sdk._package import PACKED_LIMIT_BYTES, PackageError, build, check_packed_size
+from wakeful_protocol.package import PACKED_LIMIT_BYTES, PackageError, build, check_packed_size
 
 
 async def install_plugin(api: PluginApi, source: str, sha256: str | None, is_agreed: bool) -> None:

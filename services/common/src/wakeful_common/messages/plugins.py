@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from wakeful_common.bus import Endpoint
 from wakeful_common.messages.empty import Empty
+from wakeful_protocol.offers import ProviderProfile
+from wakeful_protocol.wire import RouteResult
 from wakeful_sdk import Request
-from wakeful_sdk._offers import ProviderProfile
-from wakeful_sdk._protocol import RouteResult
 
 Phase = Literal["starting", "running", "idle", "unconfigured", "restarting", "failed"]
 PluginOrigin = Literal["bundled", "installed", "dropped"]

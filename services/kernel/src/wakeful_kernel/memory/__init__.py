@@ -1,1 +1,1 @@
-"""The kernel's side of memory: pruning the context, archiving it, recalling, and forgetting."""
+"""Memory as people and the model use it: remembering, searching, forgetting and archiving."""

@@ -4,11 +4,11 @@ import asyncio
 
 from wakeful_common.messages import Storing
 from wakeful_common.scopes import audience_in
-from wakeful_kernel.agents import Agents
-from wakeful_kernel.context import Context, Row, digests_of
+from wakeful_kernel.agents.agents import Agents
+from wakeful_kernel.conversation.context import Context, Row, digests_of
 from wakeful_kernel.parts import Parts
+from wakeful_protocol.references import digests_in
 from wakeful_sdk import Document
-from wakeful_sdk._references import digests_in
 
 _BATCH = 20
 _BATCH_LIMIT_CHARS = 4_000_000

@@ -6,10 +6,10 @@ from typing import Any
 
 from wakeful_common.errors import WakefulError
 from wakeful_common.tasks import Background
-from wakeful_kernel.context import PROTECTED_EXCHANGES, Context
+from wakeful_kernel.conversation.context import PROTECTED_EXCHANGES, Context
 from wakeful_kernel.memory.memories import Memories
-from wakeful_kernel.memory.pruning import Occasion, prune
 from wakeful_kernel.parts import Parts
+from wakeful_kernel.recall.pruning import Occasion, prune
 from wakeful_sdk import ToolContext
 
 _WAITS_S = 6  # the sender's request is open meanwhile, and is given 10

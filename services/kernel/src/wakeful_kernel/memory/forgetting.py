@@ -8,17 +8,17 @@ from msgspec.structs import replace
 from wakeful_common.messages import Address, Forgetting, Forgotten, Storing, audience_of
 from wakeful_common.scopes import audience_in, readable_from
 from wakeful_common.terms import telling_terms
-from wakeful_kernel.agents import Agents
-from wakeful_kernel.context import SUMMARY_KEY, Context, digests_of
-from wakeful_kernel.exchange import FORGOTTEN, Exchange
-from wakeful_kernel.frame import Forgot, Noted
-from wakeful_kernel.long_term import Unfinished
+from wakeful_kernel.agents.agents import Agents
+from wakeful_kernel.conversation.context import SUMMARY_KEY, Context, digests_of
+from wakeful_kernel.conversation.long_term import Unfinished
+from wakeful_kernel.conversation.output_store import scope_of
 from wakeful_kernel.memory.archiving import Archiver
-from wakeful_kernel.memory.matching import in_context
-from wakeful_kernel.output_store import scope_of
 from wakeful_kernel.parts import Parts
+from wakeful_kernel.recall.matching import in_context
+from wakeful_kernel.state.exchange import FORGOTTEN, Exchange
+from wakeful_kernel.state.frame import Forgot, Noted
+from wakeful_protocol.references import digests_in
 from wakeful_sdk import Recollection
-from wakeful_sdk._references import digests_in
 
 _LEAST_TERMS = 2
 

@@ -13,14 +13,14 @@ from wakeful_common.messages import Address, Attachment, Correction, Empty, List
 from wakeful_common.notes import shortened
 from wakeful_common.scopes import RESIDENT_PREFIX, audience_in
 from wakeful_common.terms import telling_terms
-from wakeful_kernel.agents import Agents
-from wakeful_kernel.context import Row
-from wakeful_kernel.long_term import Unfinished
+from wakeful_kernel.agents.agents import Agents
+from wakeful_kernel.conversation.context import Row
+from wakeful_kernel.conversation.long_term import Unfinished
 from wakeful_kernel.memory.archiving import Archiver
 from wakeful_kernel.memory.forgetting import Forgetter
-from wakeful_kernel.memory.masking import masked
-from wakeful_kernel.memory.matching import in_context, with_matches
 from wakeful_kernel.parts import Parts
+from wakeful_kernel.recall.masking import masked
+from wakeful_kernel.recall.matching import in_context, with_matches
 from wakeful_sdk import Document, Recollection
 
 _log = logging.getLogger(__name__)

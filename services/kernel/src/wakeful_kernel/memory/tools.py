@@ -8,14 +8,14 @@ from wakeful_common.messages import Address, Correction, Search, Storing
 from wakeful_common.notes import excerpt
 from wakeful_common.scopes import HOUSEHOLD, readable_from
 from wakeful_common.terms import telling_terms
-from wakeful_kernel.agents import Agents
-from wakeful_kernel.frame import Noted
+from wakeful_kernel.agents.agents import Agents
+from wakeful_kernel.agents.task import Task
+from wakeful_kernel.conversation.prompt import described
 from wakeful_kernel.memory.memories import Memories
 from wakeful_kernel.parts import Parts
-from wakeful_kernel.prompt import described
-from wakeful_kernel.task import Task
+from wakeful_kernel.state.frame import Noted
+from wakeful_protocol.references import digests_in
 from wakeful_sdk import Document, ToolContext
-from wakeful_sdk._references import digests_in
 
 _RESULTS = 8
 

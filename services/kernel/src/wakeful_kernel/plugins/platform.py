@@ -11,24 +11,24 @@ from wakeful_common.store import Store
 from wakeful_common.tasks import Worker, background
 from wakeful_common.vault import Vault
 from wakeful_kernel.assembly import Core
-from wakeful_kernel.plugins.auditors import Auditors
-from wakeful_kernel.plugins.census import Census
-from wakeful_kernel.plugins.channels import Channels
-from wakeful_kernel.plugins.configuration import Configuration, Configurations
-from wakeful_kernel.plugins.entries import EntryMaker
-from wakeful_kernel.plugins.folders import Folders, delete_tree
-from wakeful_kernel.plugins.front import Front
-from wakeful_kernel.plugins.helper import Helper
-from wakeful_kernel.plugins.host import PluginHost
-from wakeful_kernel.plugins.launch import Launcher
-from wakeful_kernel.plugins.management import Management
-from wakeful_kernel.plugins.requests import Requests
-from wakeful_kernel.plugins.sandbox import Sandbox, shortcoming
-from wakeful_kernel.plugins.skills import offer_skills
-from wakeful_kernel.plugins.supervisor import Memo, Workshop
-from wakeful_kernel.plugins.toolchain import Toolchain
-from wakeful_kernel.records import load_records
-from wakeful_sdk._protocol import INSTALL_PACKAGE, TEST_PACKAGE, PackageRequest
+from wakeful_kernel.plugins.bridge.auditors import Auditors
+from wakeful_kernel.plugins.bridge.channels import Channels
+from wakeful_kernel.plugins.bridge.entries import EntryMaker
+from wakeful_kernel.plugins.bridge.proxy import Front
+from wakeful_kernel.plugins.bridge.requests import Requests
+from wakeful_kernel.plugins.bridge.skills import offer_skills
+from wakeful_kernel.plugins.install.configuration import Configuration, Configurations
+from wakeful_kernel.plugins.install.host import PluginHost
+from wakeful_kernel.plugins.install.installer import Helper
+from wakeful_kernel.plugins.install.management import Management
+from wakeful_kernel.plugins.install.supervisor import Memo, Workshop
+from wakeful_kernel.plugins.install.toolchain import Toolchain
+from wakeful_kernel.plugins.runtime.folders import Folders, delete_tree
+from wakeful_kernel.plugins.runtime.launch import Launcher
+from wakeful_kernel.plugins.runtime.resource_monitor import Census
+from wakeful_kernel.plugins.runtime.sandbox import Sandbox, shortcoming
+from wakeful_kernel.state.records import load_records
+from wakeful_protocol.wire import INSTALL_PACKAGE, TEST_PACKAGE, PackageRequest
 
 _log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from wakeful_sdk._heap import trim_heap
+from wakeful_sdk._runtime.heap import trim_heap
 
 _MADV_PAGEOUT = 21  # nothing is lost by it: a page that is wanted again is read from its file
 

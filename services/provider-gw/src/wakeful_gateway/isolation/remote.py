@@ -14,9 +14,9 @@ import msgspec
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import ModelInfo, ModelReply, ModelRequest
 from wakeful_common.tasks import Background
+from wakeful_gateway.call.routing import RouteSpec
 from wakeful_gateway.isolation.wire import Failure, Job, News, Opening, framed, receive
-from wakeful_gateway.routing import RouteSpec
-from wakeful_gateway.stream import OnText, OnWaste
+from wakeful_gateway.reply.stream import OnText, OnWaste
 
 _Result = TypeVar("_Result")
 

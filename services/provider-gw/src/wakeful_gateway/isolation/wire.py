@@ -9,7 +9,7 @@ from msgspec import Struct
 from wakeful_common.errors import WakefulError, error_from
 from wakeful_common.messages import ModelRequest, Usage
 from wakeful_gateway.attempt import AttemptError, Kind, TooLongError
-from wakeful_gateway.routing import RouteSpec
+from wakeful_gateway.call.routing import RouteSpec
 
 _Message = TypeVar("_Message")
 

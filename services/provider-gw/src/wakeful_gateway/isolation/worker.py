@@ -10,10 +10,10 @@ import aiohttp
 import msgspec
 
 from wakeful_common.errors import WakefulError
-from wakeful_gateway.adapter import Adapter
+from wakeful_gateway.call.route import Route
+from wakeful_gateway.call.routing import RouteSpec, open_session, route_for
 from wakeful_gateway.isolation.wire import BEAT_EVERY_S, Failure, Job, News, Opening, framed, receive
-from wakeful_gateway.provider import Route
-from wakeful_gateway.routing import RouteSpec, open_session, route_for
+from wakeful_gateway.scripting.adapter import Adapter
 
 _ORPHAN_LIMIT_S = 30
 

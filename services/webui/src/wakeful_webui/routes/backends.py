@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.messages import Empty
-from wakeful_sdk._types import BackendKind
+from wakeful_protocol.types import BackendKind
 from wakeful_webui.routes import Body, Name
 
 

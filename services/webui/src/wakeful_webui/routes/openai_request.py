@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 from wakeful_common.errors import InvalidError
 from wakeful_common.messages import Throwaway
 from wakeful_common.pictures import COUNT_LIMIT, TOTAL_LIMIT_BYTES
+from wakeful_protocol.references import Hashed, with_references
 from wakeful_sdk import ChatMessage, Media
-from wakeful_sdk._references import Hashed, with_references
 from wakeful_webui.data_urls import picture_at
 
 MODEL = "wakeful"

@@ -1,0 +1,39 @@
+"""The command and the environment that a plugin's process starts with."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from wakeful_protocol.wire import DATA_DIR_VARIABLE, WORKSPACE_VARIABLE
+
+SCRIPT_SUFFIXES = (".py", ".lua")
+PATH_VARIABLES = ("PYTHONPATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
+_PASSED_VARIABLES = (
+    *("PATH", "LANG", "LC_ALL", "TZ", *PATH_VARIABLES),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
+)
+
+
+def arguments_of(capabilities: Iterable[str], kind: str) -> list[str]:
+    return [each.removeprefix(f"{kind}:") for each in capabilities if each.startswith(f"{kind}:")]
+
+
+def command_for(entry: Path) -> list[str]:
+    runner = [sys.executable, "-P", "-m", "wakeful_sdk._runtime.runner"] if entry.suffix in SCRIPT_SUFFIXES else []
+    return [*runner, str(entry)]
+
+
+def environment_for(capabilities: list[str], data: Path, temporary: Path, workspace: Path) -> dict[str, str]:
+    names = [*_PASSED_VARIABLES, *arguments_of(capabilities, "env"), *["DOCKER_HOST"] * ("docker" in capabilities)]
+    own = {DATA_DIR_VARIABLE: str(data), "HOME": str(data), "TMPDIR": str(temporary), "PYTHONUTF8": "1"}
+    if "workspace" in capabilities:
+        own[WORKSPACE_VARIABLE] = str(workspace)
+    return {name: os.environ[name] for name in names if name in os.environ} | own
+
+
+def exit_cause(return_code: int) -> str:
+    if return_code >= 0:
+        return f"it exited with code {return_code}"
+    return f"it was killed by signal {-return_code} ({signal.strsignal(-return_code)})"

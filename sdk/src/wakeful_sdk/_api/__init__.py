@@ -1,0 +1,1 @@
+"""The `Plugin` object, and what a plugin asks of Wakeful through it."""

@@ -1,0 +1,1 @@
+"""Making, building and installing plugins."""

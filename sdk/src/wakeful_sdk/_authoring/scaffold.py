@@ -1,0 +1,71 @@
+"""The files that a new plugin starts with."""
+
+from string import Template
+from typing import Literal
+
+from wakeful_protocol.manifest import MANIFEST
+from wakeful_sdk._api.plugin import channel_name
+
+Language = Literal["python", "lua"]
+
+_MANIFEST = """\
+name = "$name"
+version = "0.1.0"
+description = "Greets people."
+
+# What it needs beyond its sandbox, such as "memory" or "read:~/Documents". The owner must grant these.
+capabilities = []
+"""
+
+_DEPENDENCIES = """
+# Packages from PyPI, such as "httpx==0.28.1". They get an environment of their own.
+dependencies = []
+"""
+
+_PYTHON = '''\
+from wakeful_sdk import Plugin
+
+plugin = Plugin("$name")
+
+
+# The model sees a tool's name, docstring and parameters, and decides when to call it.
+@plugin.tool
+def $tool(name: str) -> str:
+    """Greet someone by name."""
+    return f"Hello, {name}!"
+'''
+
+_LUA = """\
+-- The model sees a tool's name, description and params, and decides when to call it.
+plugin.tool("$tool", {
+  description = "Greet someone by name.",
+  params = { name = "string" },
+}, function(args)
+  return "Hello, " .. args.name .. "!"
+end)
+"""
+
+_TEST = """\
+from pathlib import Path
+
+from wakeful_sdk.testing import Harness, call
+
+PLUGIN = Path(__file__).parent
+
+
+def test_the_model_can_greet():
+    with Harness(PLUGIN) as agent:
+        turn = agent.ask("Say hello to Ada.", model=[call("$tool", name="Ada"), "Done."])
+    assert turn.results == ["Hello, Ada!"]
+"""
+
+
+def starter_files(name: str, language: Language) -> dict[str, str]:
+    """Their texts, by file name."""
+    # A tool's name is ASCII, and two plugins cannot share one.
+    tool = f"greet_from_{channel_name(name)}".replace("-", "_")
+    templates = {
+        "python": {MANIFEST: _MANIFEST + _DEPENDENCIES, "plugin.py": _PYTHON, "test_plugin.py": _TEST},
+        "lua": {MANIFEST: _MANIFEST, "plugin.lua": _LUA, "test_plugin.py": _TEST},
+    }
+    return {file: Template(text).substitute(name=name, tool=tool) for file, text in templates[language].items()}

@@ -1,0 +1,1 @@
+"""What plugins often need, and that does not involve the kernel."""

@@ -1,0 +1,28 @@
+"""A thread starts with an empty context. Work that a guest's call hands to one would then count as the owner's."""
+
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from wakeful_sdk._api.host import Occasion, occasion
+
+
+def carry_occasion_into_threads() -> None:
+    start, submit = threading.Thread.start, ThreadPoolExecutor.submit
+
+    def start_within(thread: threading.Thread) -> None:
+        thread.run = partial(_within, occasion.get(), thread.run)  # type: ignore[method-assign, assignment]
+        start(thread)
+
+    def submit_within(pool: ThreadPoolExecutor, job: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        return submit(pool, _within, occasion.get(), partial(job, *args, **kwargs))
+
+    threading.Thread.start = start_within  # type: ignore[method-assign, assignment]
+    ThreadPoolExecutor.submit = submit_within  # type: ignore[method-assign, assignment]
+
+
+def _within(during: Occasion, work: Callable[[], object]) -> object:
+    occasion.set(during)
+    return work()

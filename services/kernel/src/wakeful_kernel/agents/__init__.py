@@ -1,0 +1,1 @@
+"""The main agent and its residents, and the tasks that they run."""

@@ -1,0 +1,102 @@
+"""The main agent and its residents, and which of them an input belongs to."""
+
+from collections.abc import Iterator
+
+from wakeful_common.errors import NotFoundError
+from wakeful_common.messages import Origin, StopRequest
+from wakeful_common.tasks import Background
+from wakeful_kernel.agents.agent import Agent, Charter
+from wakeful_kernel.agents.task import Task
+from wakeful_kernel.parts import Parts
+from wakeful_kernel.state.frame import Frame
+from wakeful_kernel.state.records import Records
+from wakeful_sdk import Sender, ToolContext
+
+
+class Agents:
+    def __init__(
+        self, parts: Parts, background: Background, charters: Records[Charter], channels: Records[str]
+    ) -> None:
+        self._parts, self._background, self._charters = parts, background, charters
+        self.channels = channels  # a channel's name -> the id of its resident
+        self.main = Agent(parts, background)
+        self._leaving: list[Agent] = []
+        self.residents = {each.id: Agent(parts, background, each) for each in charters.values()}
+
+    def __iter__(self) -> Iterator[Agent]:
+        return iter([self.main, *self.residents.values(), *self._leaving])
+
+    @property
+    def open_count(self) -> int:
+        return sum(len(agent.tasks) for agent in self)
+
+    def task(self, message_id: str) -> Task | None:
+        return next((agent.tasks[message_id] for agent in self if message_id in agent.tasks), None)
+
+    def caller(self, context: ToolContext) -> Task:
+        """Of one of the kernel's own tools, which end with their task."""
+        task = self.task(context.message_id)
+        assert task
+        return task
+
+    def named(self, name: str) -> Agent:
+        for agent in self.residents.values():
+            if agent.charter and agent.charter.name == name:
+                return agent
+        raise NotFoundError(f"There is no resident named {name[:70]!r}.")
+
+    def owner_of(self, origin: Origin | None) -> Agent:
+        return self.residents.get(self.channels.get(origin.channel, ""), self.main) if origin else self.main
+
+    def started(self, origin: Origin | None) -> list[Task]:
+        """Every agent's, beginning with the agent that `origin` is routed to."""
+        return [task for agent in dict.fromkeys([self.owner_of(origin), *self]) for task in agent.started()]
+
+    def admit(self, frame: Frame) -> None:
+        agent = self.residents.get(frame.input.resident or "", self.main)
+        agent.admit(Task(self._parts, frame, agent))
+
+    async def stop(self, request: StopRequest, origin: Origin | None = None) -> list[str]:
+        """The ids that were stopped. Returns once that is in the journal, so that no restart brings them back."""
+        agents = list(self)
+        if not request.all and request.id is None:
+            own = next((task for task in self.started(origin) if task.sender.user == request.sender.user), None)
+            agents = [own.agent if own else self.owner_of(origin)]
+        return await _ended([task for agent in agents for task in agent.halt(request)])
+
+    async def stop_all_from(self, account: Origin) -> None:
+        def is_from_it(origin: Origin | None) -> bool:
+            return origin is not None and Origin(origin.channel, origin.account) == account
+
+        tasks = [task for agent in self for task in agent.tasks.values() if is_from_it(task.frame.input.origin)]
+        for task in tasks:
+            task.agent.halt(StopRequest(Sender(), task.id))
+        await _ended(tasks)
+
+    async def add(self, charter: Charter) -> None:
+        self.residents[charter.id] = Agent(self._parts, self._background, charter)
+        await self._charters.put(charter.id, charter)
+
+    async def remove(self, resident: Agent) -> None:
+        """Its channels and waiting inputs go to the main agent. What it had started is stopped."""
+        if (charter := resident.charter) is None or self.residents.pop(charter.id, None) is None:
+            return
+        self._leaving.append(resident)
+        for channel in [name for name, owner in self.channels.items() if owner == charter.id]:
+            self.channels.delete(channel)
+        written = self._charters.delete(charter.id)
+        steers = [steer for host in resident.started() for steer in resident.steers_for(host)]
+        for task in [task for task in resident.waiting() if not task.is_launched and task not in steers]:
+            resident.give_up(task)
+            task.move_to(self.main)
+            self.main.admit(task)
+        resident.halt(StopRequest(Sender(), all=True))
+        await written
+        await _ended(list(resident.tasks.values()))
+        self._leaving.remove(resident)
+
+
+async def _ended(tasks: list[Task]) -> list[str]:
+    for task in tasks:
+        await task.has_ended.wait()
+    return [task.id for task in tasks if task.state.status == "stopped"]

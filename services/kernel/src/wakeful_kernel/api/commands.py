@@ -1,0 +1,136 @@
+"""Slash commands, the same on every channel. They bypass every queue and handler."""
+
+import asyncio
+from typing import Literal, NamedTuple
+
+from wakeful_common.errors import ForbiddenError, InvalidError
+from wakeful_common.messages import ApprovalAnswer, StopRequest, audience_of
+from wakeful_kernel.agents.agents import Agents
+from wakeful_kernel.agents.task import Task
+from wakeful_kernel.api import model_commands
+from wakeful_kernel.extensions.registry import PluginError
+from wakeful_kernel.household.approvals import question_about
+from wakeful_kernel.memory.commands import MemoryCommands
+from wakeful_kernel.parts import Parts
+from wakeful_kernel.state.frame import Input
+from wakeful_protocol.offers import CommandOffer
+from wakeful_protocol.rules import BUILT_IN_COMMANDS, COMMAND
+from wakeful_protocol.wire import RUN_COMMAND, CommandRequest
+from wakeful_sdk import Sender
+
+_PLUGIN_TIMEOUT_S = 8  # the sender's request is open meanwhile, and is given 10
+
+_HELP = """\
+/stop: stop your running task. /stop all: and all that wait
+/status: what is running and waiting
+/steer TEXT: add this to your running task
+/interrupt TEXT: serve this now, then carry on
+/compact: move older exchanges to memory. /compact TOPIC keeps those about it
+/new: move this conversation to memory, and start afresh
+/help: this list"""
+_OWNERS_HELP = """
+/approve ID, /always ID, /deny ID: answer a request to run a sensitive tool
+/model: which model answers. /model PROVIDER/MODEL switches, /model reset goes back, /model PROVIDER lists
+/usage: tokens and cost"""
+
+_ANSWERS: dict[str, Literal["once", "always", "deny"]] = {"approve": "once", "always": "always", "deny": "deny"}
+_LISTED_TASKS = 10
+_QUOTED_CHARS = 60
+
+
+class Command(NamedTuple):
+    name: str
+    argument: str
+
+
+class Commands:
+    def __init__(self, agents: Agents, parts: Parts, memory: MemoryCommands) -> None:
+        self._local_time = parts.local_time
+        self._memory = memory
+        self._agents, self._approvals, self._registry, self._bus = agents, parts.approvals, parts.registry, parts.bus
+
+    def parse(self, text: str) -> Command | None:
+        """Other text that starts with a slash, such as a path, is an ordinary message."""
+        match = COMMAND.match(text)
+        if match and ((name := match[1].lower()) in BUILT_IN_COMMANDS or self._registry.find(CommandOffer, name)):
+            return Command(name, text[match.end() :].strip())
+        return None
+
+    async def reply_to(self, command: Command, item: Input) -> str:
+        match command.name:
+            case "stop" if command.argument.lower() not in ("", "all"):
+                raise InvalidError("Nothing was stopped. Send /stop by itself, or /stop all.")
+            case "stop":
+                request = StopRequest(item.sender, all=bool(command.argument))
+                count = len(await self._agents.stop(request, item.origin))
+                return f"Stopped {count} task{'s' * (count != 1)}." if count else "Nothing was running."
+            case "status":
+                return self._status(item)
+            case "approve" | "always" | "deny":
+                return await self._answer(command, item.sender)
+            case "steer" | "interrupt":
+                raise InvalidError(f"Say what to add: /{command.name} TEXT")
+            case "model" | "usage" if not item.sender.is_owner:
+                raise ForbiddenError(f"/{command.name} is the owner's.")
+            case "model":
+                return await model_commands.model(self._bus, command.argument[:2000])
+            case "usage":
+                return await model_commands.usage(self._bus, self._local_time.now().date())
+        return await self._reply_to_other(command, item)
+
+    async def _reply_to_other(self, command: Command, item: Input) -> str:
+        agent = self._agents.residents.get(item.resident or "", self._agents.main)
+        conversation = agent.conversation_with(audience_of(item.sender))
+        match command.name:
+            case "compact":
+                return await self._memory.compact(conversation, command.argument, item.context)
+            case "new" if command.argument:
+                raise InvalidError("Nothing was changed. Send /new by itself.")
+            case "new":
+                return await self._memory.start_afresh(conversation)
+            case "help":
+                return self._help(item.sender)
+        return await self._ask_plugin(command, item)
+
+    def _help(self, sender: Sender) -> str:
+        offers = [each.offer for each in self._registry.all(CommandOffer) if sender.is_owner or each.offer.guests]
+        added = "".join(f"\n/{offer.name}: {offer.description}".removesuffix(": ") for offer in offers)
+        return _HELP + _OWNERS_HELP * sender.is_owner + added
+
+    async def _ask_plugin(self, command: Command, item: Input) -> str:
+        entry = self._registry.find(CommandOffer, command.name)
+        if entry is None or not (item.sender.is_owner or entry.offer.guests):
+            raise ForbiddenError(f"/{command.name} is not open to you.")
+        request = CommandRequest(command.name, command.argument, item.context)
+        try:
+            async with asyncio.timeout(_PLUGIN_TIMEOUT_S):
+                return await entry.callee.call(RUN_COMMAND, request, str, item.context) or "Done."
+        except TimeoutError:
+            raise PluginError(f"/{command.name} took over {_PLUGIN_TIMEOUT_S} s, and was ended.") from None
+
+    async def _answer(self, command: Command, sender: Sender) -> str:
+        if not sender.is_owner:
+            raise ForbiddenError("Only the owner can answer that.")
+        if not command.argument:  # never "the latest": another may have come since the owner looked
+            raise InvalidError(f"Give the id, as in /{command.name} 1a2b3c4d. /status lists what waits.")
+        await self._approvals.answer(ApprovalAnswer(command.argument.lower()[:64], _ANSWERS[command.name]))
+        return "Denied." if command.name == "deny" else "Approved."
+
+    def _status(self, item: Input) -> str:
+        """Words only from the asker's own conversation."""
+        tasks = [task for agent in self._agents for task in agent.tasks.values()]
+        own = [task for task in tasks if task.sender == item.sender]
+        lines = [_line_about(task) for task in own[:_LISTED_TASKS]]
+        if len(own) > _LISTED_TASKS:
+            lines.append(f"…and {len(own) - _LISTED_TASKS} more of yours")
+        if others := len(tasks) - len(own):
+            lines.append(f"Open in other conversations: {others}")
+        if item.sender == Sender():
+            lines += map(question_about, self._approvals.pending()[:_LISTED_TASKS])
+        return "\n".join(lines) or "Idle."
+
+
+def _line_about(task: Task) -> str:
+    status = "waiting for approval" if task.frame.is_parked else task.state.status
+    where = f" at {task.agent.charter.name}" if task.agent.charter else ""
+    return f"{status}{where}: {' '.join(task.frame.input.text[:_QUOTED_CHARS].split())}"

@@ -1,0 +1,1 @@
+"""What a conversation holds, and the prompt that is made of it."""

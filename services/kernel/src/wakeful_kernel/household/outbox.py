@@ -1,0 +1,119 @@
+"""What is still to be delivered to channels: at least once, and in order for each recipient.
+
+A channel takes what is due, and settles each delivery once it has sent it. Until then the delivery stays, through any
+outage or crash, and holds back the later ones to the same recipient.
+"""
+
+import asyncio
+from collections.abc import Container, Sequence
+from contextlib import suppress
+
+import msgspec
+
+from wakeful_common.messages import Delivery, DueQuery, Empty, Event, MessageState, Origin, Settlement
+from wakeful_kernel.extensions.events import Events
+from wakeful_kernel.state.frame import Input
+from wakeful_kernel.state.journal import Journal, Outcome
+from wakeful_kernel.state.records import Records
+
+DUE_LIMIT = 100
+
+
+class Outbox:
+    def __init__(self, pending: Records[Delivery], journal: Journal, events: Events) -> None:
+        self._pending, self._journal, self._events = pending, journal, events
+        self._changed = asyncio.Event()
+
+    def backlog(self) -> dict[str, int]:
+        """How many deliveries wait, by channel."""
+        counts: dict[str, int] = {}
+        for delivery in self._pending.values():
+            counts[delivery.to.channel] = counts.get(delivery.to.channel, 0) + 1
+        return counts
+
+    def __len__(self) -> int:
+        return len(self._pending)
+
+    async def conclude(self, item: Input, state: MessageState, now: float) -> MessageState:
+        """Write the final status and its delivery, together with whatever the caller has just queued."""
+        if item.origin:
+            text = state.reply if state.reply is not None else state.error or "Stopped."
+            self._post(Delivery(self._journal.new_key(), item.origin, item.id, "reply", text))
+        else:  # an API client reads the status itself
+            state = msgspec.structs.replace(state, delivery="sent")
+        source = {"channel": item.context.channel, "plugin": item.injected and item.injected.plugin}
+        self._journal.audit.note(
+            "turn", item, now, status=state.status, level=item.level, accepted_at=item.accepted_at, **source
+        )
+        await self._journal.put_outcome(Outcome(state, item.sender, item.fingerprint), now)
+        return state
+
+    async def notify(self, event: Event, origins: list[Origin], choices: Sequence[str] = ()) -> None:
+        """Say something ahead of the reply. This too is written with whatever the caller has just queued."""
+        written = [
+            self._post(Delivery(self._journal.new_key(), to, event.id, "notice", event.text, list(choices)))
+            for to in origins
+        ]
+        await asyncio.gather(*written)
+        await self._events.publish(event)
+
+    async def tell(self, item: Input, text: str) -> None:
+        """A notice to the sender of that input, where it came from."""
+        await self.notify(Event("notice", item.id, item.sender, text), [item.origin] if item.origin else [])
+
+    async def due(self, query: DueQuery) -> list[Delivery]:
+        """The first delivery to each recipient."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(query.wait_s):
+                await self.await_due(query.channel)
+        if due := self._firsts(query.channel):
+            await self._journal.fence()
+        return due
+
+    async def await_due(self, channel: str, but_for: Container[str] = ()) -> list[Delivery]:
+        """`but_for` holds the keys of those that the caller has in hand."""
+        while not (due := [each for each in self._firsts(channel) if each.key not in but_for]):
+            await self._changed.wait()
+        return due
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._pending
+
+    async def settle(self, settlement: Settlement) -> Empty:
+        """Settling twice is harmless."""
+        delivery = self._pending.get(settlement.key)
+        if delivery and delivery.to.channel == settlement.channel:
+            outcome = await self._journal.outcome(delivery.message_id) if delivery.kind == "reply" else None
+            if outcome and delivery.key in self._pending:
+                outcome.state = msgspec.structs.replace(outcome.state, delivery=settlement.result)
+                self._journal.put_outcome(outcome, None)
+            self._announce_change()
+            await self._pending.delete(delivery.key)
+        return Empty()
+
+    async def fail_all_to(self, account: Origin) -> None:
+        for delivery in [
+            each for each in self._pending.values() if msgspec.structs.replace(each.to, thread=None) == account
+        ]:
+            await self.settle(Settlement(account.channel, delivery.key, "failed"))
+
+    def reword(self, message_id: str, text: str) -> None:
+        """The reply to that message, if it is still to be delivered."""
+        for delivery in [each for each in self._pending.values() if each.message_id == message_id]:
+            if delivery.kind == "reply":
+                self._pending.put(delivery.key, msgspec.structs.replace(delivery, text=text))
+
+    def _post(self, delivery: Delivery) -> asyncio.Future[None]:
+        self._announce_change()
+        return self._pending.put(delivery.key, delivery)
+
+    def _announce_change(self) -> None:
+        self._changed.set()
+        self._changed.clear()
+
+    def _firsts(self, channel: str) -> list[Delivery]:
+        firsts: dict[tuple[bool, str], Delivery] = {}
+        for delivery in self._pending.values():
+            if (to := delivery.to).channel == channel and len(firsts) < DUE_LIMIT:
+                firsts.setdefault((to.group is None, to.group or to.account), delivery)
+        return list(firsts.values())

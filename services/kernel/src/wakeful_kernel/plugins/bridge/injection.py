@@ -1,0 +1,176 @@
+"""Inputs from plugins: whose they are, what rights they have, and when waiting for the reply would deadlock."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from contextlib import nullcontext
+
+import msgspec
+
+from wakeful_common.errors import ForbiddenError, InvalidError, QueueFullError, TooLargeError, WakefulError
+from wakeful_common.limits import HIGHEST_CLIENT_LEVEL, NAME_LIMIT_CHARS
+from wakeful_common.messages import MessageQuery, MessageState, Origin, StopRequest, Submission
+from wakeful_kernel.agents.task import Task
+from wakeful_kernel.api.intake import Terms
+from wakeful_kernel.assembly import Core
+from wakeful_kernel.conversation.media import hashed
+from wakeful_kernel.plugins.runtime.instance import Instance
+from wakeful_kernel.plugins.runtime.process import During
+from wakeful_kernel.scheduling.scheduler import LEVELS
+from wakeful_kernel.state.frame import Injected, narrowest
+from wakeful_protocol import wire
+from wakeful_protocol.offers import CleanerOffer, InputChannelOffer, MemoryPolicy, OutputChannelOffer
+from wakeful_protocol.references import with_references
+from wakeful_protocol.rules import RESERVED_KEYS, deadlock
+from wakeful_sdk import Mandate, MessageStatus, Sender
+
+OPEN_LIMIT = 100  # so that a plugin which loops does not bury people's messages
+PAYLOAD_LIMIT_BYTES = 64 * 1024
+
+
+def sender_of(request: wire.OnBehalf, during: During | None) -> Sender:
+    if during and during.context:
+        return during.context.sender
+    sender = request.sender or Sender()
+    for name in (sender.user, sender.group):
+        if name is not None and not (0 < len(name) <= 2 * NAME_LIMIT_CHARS and name.isprintable()):
+            raise InvalidError(f"{name[:70]!r} cannot be a user's or a group's name")
+    return sender
+
+
+class Injector:
+    def __init__(self, core: Core) -> None:
+        self._parts, self._agents, self._intake = core.parts, core.agents, core.intake
+        self._in_order: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # by plugin
+
+    async def inject(self, instance: Instance, request: wire.Injection, during: During | None) -> wire.Injected:
+        """Inputs are accepted in the order that they were sent, even if the plugin waits for none of them."""
+        is_command = request.account and self._intake.is_command(request.text)  # which waits for nothing
+        async with nullcontext() if is_command else self._in_order[instance.release.name]:
+            state = await self._accept(instance, request, during)
+        return wire.Injected(state.id, await self._reply_to(state) if request.wait else None)
+
+    async def _accept(self, instance: Instance, request: wire.Injection, during: During | None) -> MessageState:
+        plugin, capabilities = instance.release.name, instance.release.code.manifest.capabilities
+        caller = self._agents.task(during.context.message_id) if during and during.context else None
+        highest_level = LEVELS[-1] if "kernel" in capabilities else HIGHEST_CLIENT_LEVEL
+        if request.wait:
+            _refuse_deadlock(min(request.priority, highest_level), during, caller)
+        answer = request.answer and self._parts.secrets.masked(sender_of(request, during), request.answer)
+        injected = Injected(plugin, request.channel, self._policy(plugin, request), _extra(instance, request), answer)
+        media = await hashed(request.media)
+        submission = Submission(
+            id=f"{request.channel or f'plugin.{plugin}'}:{request.id or self._parts.new_id()}",
+            text=with_references(instance.log.without_secrets(request.text), media),
+            level=request.priority,
+            sender=sender_of(request, during),
+            origin=_origin_of(request),
+        )
+        has_way_back = request.account or self._parts.registry.find(OutputChannelOffer, request.channel or "")
+        rights = caller.frame.allowed_tools if caller else None
+        terms = Terms(rights, highest_level, injected, media, is_answered=bool(has_way_back) and not request.wait)
+        if mandate := request.mandate:
+            submission = self._under(mandate, submission, request, during)
+            terms = terms._replace(allowed_tools=narrowest(rights, mandate.allowed_tools), is_answered=not request.wait)
+        elif request.account:
+            self._check_account(submission, during)
+            return await self._intake.submit(submission, terms)
+        if self._open_count(plugin) >= OPEN_LIMIT and not self._agents.task(submission.id):
+            raise QueueFullError(f"this plugin has {OPEN_LIMIT} inputs open already")
+        return await self._intake.delegate(submission, terms)
+
+    async def mandate(self, _: Instance, __: wire.Nothing, during: During | None) -> Mandate:
+        if not (during and during.context and (task := self._agents.task(during.context.message_id))):
+            raise InvalidError("a mandate is given only within a tool or a handler")
+        to = msgspec.structs.asdict(origin) if (origin := task.frame.input.origin) else {}
+        return Mandate(sender=task.sender, allowed_tools=task.frame.allowed_tools, **to)
+
+    async def status(self, instance: Instance, query: wire.StatusQuery, _: During | None) -> MessageStatus:
+        self._require_own(instance, query.id)
+        state = await self._intake.message(MessageQuery(query.id, query.wait_s))
+        return MessageStatus(status=state.status, reply=state.reply, error=state.error, delivery=state.delivery)
+
+    async def stop(self, instance: Instance, query: wire.StatusQuery, _: During | None) -> bool:
+        self._require_own(instance, query.id)
+        return bool(await self._agents.stop(StopRequest(Sender(), query.id)))
+
+    async def accounts(self, instance: Instance, query: wire.ChannelQuery, _: During | None) -> dict[str, Sender]:
+        self._own_channel(instance.release.name, query.channel)
+        return self._parts.people.accounts_on(query.channel)
+
+    def _require_own(self, instance: Instance, message_id: str) -> None:
+        plugin, source = instance.release.name, message_id.partition(":")[0]
+        channel = self._parts.registry.find(InputChannelOffer, source)
+        if source != f"plugin.{plugin}" and not (channel and channel.plugin == plugin):
+            raise InvalidError(f"this plugin gave no input with the id {message_id[:200]!r}")
+
+    def _own_channel(self, plugin: str, name: str) -> InputChannelOffer:
+        channel = self._parts.registry.find(InputChannelOffer, name)
+        if channel is None or channel.plugin != plugin:
+            raise InvalidError(f"this plugin has no input channel {name[:70]!r}")
+        return channel.offer
+
+    def _under(
+        self, mandate: Mandate, submission: Submission, request: wire.Injection, during: During | None
+    ) -> Submission:
+        if request.channel:
+            raise InvalidError("an input with a mandate has that mandate's channel, and no other")
+        if during and during.context and during.context.sender not in (Sender(), mandate.sender):
+            raise ForbiddenError("within a guest's or a group's call, a mandate can only be theirs")
+        origin = _origin_of(mandate)
+        if origin and origin.account and self._parts.people.sender_at(origin) != mandate.sender:
+            raise ForbiddenError("the account that asked now belongs to someone else")
+        sender = sender_of(wire.OnBehalf(sender=mandate.sender), None)
+        return msgspec.structs.replace(submission, sender=sender, origin=origin)
+
+    def _check_account(self, submission: Submission, during: During | None) -> None:
+        assert submission.origin
+        guest = during.context.sender.user if during and during.context else None
+        if guest is not None and self._parts.people.sender_at(submission.origin).user != guest:
+            raise ForbiddenError("within a guest's call, an input can only be from that guest")
+
+    def _open_count(self, plugin: str) -> int:
+        injected = (task.frame.input.injected for agent in self._agents for task in agent.tasks.values())
+        return sum(each is not None and each.plugin == plugin for each in injected)
+
+    def _policy(self, plugin: str, request: wire.Injection) -> MemoryPolicy:
+        policy = request.memory
+        if request.channel is not None:
+            defaults = self._own_channel(plugin, request.channel).memory
+            policy = msgspec.structs.replace(defaults, **msgspec.to_builtins(policy))
+        if (request.account or request.group) and not (request.channel and request.account):
+            raise InvalidError("an account needs a channel, and a group needs an account")
+        if policy.cleaner_name and not self._parts.registry.find(CleanerOffer, policy.cleaner_name):
+            raise InvalidError(f"there is no cleaner named {policy.cleaner_name[:70]!r}")
+        return policy
+
+    async def _reply_to(self, state: MessageState) -> str:
+        if task := self._agents.task(state.id):
+            await task.has_ended.wait()
+            state = task.state
+        elif not state.is_final:  # it has ended just now
+            outcome = await self._parts.journal.outcome(state.id)
+            state = outcome.state if outcome else state
+        if state.reply is None:
+            raise WakefulError(state.error or "the task was stopped")
+        return state.reply
+
+
+def _origin_of(given: wire.Injection | Mandate) -> Origin | None:
+    return Origin(given.channel, given.account or "", given.group, given.thread) if given.channel else None
+
+
+def _refuse_deadlock(level: int, during: During | None, caller: Task | None) -> None:
+    is_exclusive = caller is not None and caller.agent.is_held and caller.agent.running is caller
+    if during and (
+        reason := deadlock(level, during.method, caller.frame.input.level if caller else None, is_exclusive)
+    ):
+        raise WakefulError(reason)
+
+
+def _extra(instance: Instance, request: wire.Injection) -> dict[str, object]:
+    if (size := len(msgspec.json.encode(request.payload))) > PAYLOAD_LIMIT_BYTES:
+        raise TooLargeError(f"the payload is {size:,} bytes, and the limit is {PAYLOAD_LIMIT_BYTES:,}")
+    if skipped := sorted(RESERVED_KEYS & request.payload.keys()):
+        instance.log.note(f"these payload keys are reserved, and were skipped: {', '.join(skipped)}", logging.WARNING)
+    return {key: value for key, value in request.payload.items() if key not in RESERVED_KEYS}

@@ -1,0 +1,1 @@
+"""Installing, configuring and reloading plugins."""

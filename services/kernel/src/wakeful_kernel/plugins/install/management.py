@@ -1,0 +1,171 @@
+"""What the owner can see of plugins, and do with them."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from wakeful_common import messages
+from wakeful_common.errors import ConflictError, InvalidError, NotFoundError
+from wakeful_common.messages import Empty, LogLine, PluginState
+from wakeful_kernel.extensions.backends import Backends
+from wakeful_kernel.extensions.registry import PluginError, Registry
+from wakeful_kernel.plugins.install.host import PluginHost
+from wakeful_kernel.plugins.install.supervisor import Supervisor, Workshop
+from wakeful_kernel.plugins.runtime.discovery import Source
+from wakeful_kernel.plugins.runtime.folders import delete_tree
+from wakeful_protocol.offers import RouteOffer
+from wakeful_protocol.rules import route_for
+from wakeful_protocol.wire import SERVE_ROUTE, RouteRequest, RouteResult
+
+SETTLING_WAITS_S = 30
+
+
+class Management:
+    def __init__(self, host: PluginHost, shop: Workshop, registry: Registry, backends: Backends) -> None:
+        self._host, self._shop, self._registry, self._backends = host, shop, registry, backends
+
+    async def listing(self, _: Empty) -> list[PluginState]:
+        return [self._state_of(supervisor) for supervisor in self._host.present()]
+
+    async def log(self, query: messages.LogQuery) -> list[LogLine]:
+        return [line for line in self._host.named(query.name).front.log.lines if line.number > query.after]
+
+    async def settings(self, name: str) -> messages.PluginSettings:
+        return self._shop.configurations.shown(name, self._host.named(name).settings_schema)
+
+    async def configure(self, change: messages.SettingsChange) -> PluginState:
+        supervisor = self._host.named(change.name)
+        if (schema := supervisor.settings_schema) is None:
+            until = f" so far. It needs {supervisor.needs}" if supervisor.needs else ""
+            raise ConflictError(f"The plugin {change.name} has declared no settings{until}.")
+        await self._shop.configurations.change(change.name, schema, change.values)
+        return await self._reloaded(supervisor)
+
+    async def grant(self, grant: messages.Grant) -> PluginState:
+        supervisor = self._host.named(grant.name)
+        for capability in grant.capabilities or ():
+            if capability not in (declared := supervisor.manifest.capabilities):
+                raise InvalidError(
+                    f"{grant.name} does not ask for {capability[:200]!r}, but for: {', '.join(declared) or 'nothing'}."
+                )
+            if objection := self._shop.sandbox.objection_to(capability):
+                raise InvalidError(f"{objection}.")
+        await self._shop.configurations.grant(grant)
+        return await self._reloaded(supervisor)
+
+    async def restart(self, name: str) -> PluginState:
+        return await self._reloaded(self._host.named(name), is_forced=True)
+
+    async def install(
+        self, installation: messages.Installation, admit: Callable[[str], None] | None = None
+    ) -> PluginState:
+        name = await self._shop.helper.install_package(
+            installation, self._shop.folders.installed, self._host.folders_lock, admit
+        )
+        await self._host.scan()
+        return await self._settled(self._host.named(name))
+
+    def origin_of(self, name: str) -> messages.PluginOrigin | None:
+        return next(
+            (each.source.origin for each in self._host.present() if each.source and each.front.name == name), None
+        )
+
+    async def remove(self, removal: messages.Removal) -> Empty:
+        supervisor = self._host.named(removal.name)
+        source, front = supervisor.source, supervisor.front
+        assert source
+        if source.origin == "bundled":
+            raise ConflictError(f"The plugin {removal.name} is part of Wakeful, and cannot be removed.")
+        if not await asyncio.to_thread(_can_move, source):
+            raise ConflictError(
+                f"Wakeful may not change the plugins folder. Delete {source.path.name} from it yourself."
+            )
+        try:
+            if front.keeper:
+                await front.keeper.uninstall()
+        except PluginError as error:
+            front.log.note(f"it is removed all the same: {error}")
+        async with self._host.folders_lock:
+            await asyncio.to_thread(_put_away, source)
+        await self._host.scan(removed=removal.name)
+        if removal.purge:
+            await self._shop.configurations.erase(removal.name)
+            with suppress(TimeoutError):
+                async with asyncio.timeout(SETTLING_WAITS_S):
+                    await supervisor.drained()  # or its stop handler might write there again
+            await asyncio.to_thread(delete_tree, self._shop.folders.data(removal.name))
+        return Empty()
+
+    async def choose_backend(self, choice: messages.BackendChoice) -> Empty:
+        await self._backends.choose(choice)
+        await self._host.heed_choices()
+        return Empty()
+
+    async def call_route(self, call: messages.RouteCall) -> RouteResult:
+        self._host.named(call.plugin)
+        request, timeout_s = call.request, self._shop.settings.tool_timeout_s
+        own = {route.name: route for route in self._registry.all(RouteOffer) if route.plugin == call.plugin}
+        if not (route := own.get(route_for(request.method, request.path, own) or "")):
+            raise NotFoundError(f"The plugin {call.plugin} serves no {request.method} {request.path[:200]}.")
+        try:
+            async with asyncio.timeout(timeout_s):
+                return await route.callee.call(SERVE_ROUTE, RouteRequest(route.name, request), RouteResult)
+        except TimeoutError:
+            raise PluginError(f"The plugin {call.plugin} took over {timeout_s:g} s.") from None
+
+    async def _reloaded(self, supervisor: Supervisor, is_forced: bool = False) -> PluginState:
+        supervisor.reload(is_forced)
+        return await self._settled(supervisor)
+
+    async def _settled(self, supervisor: Supervisor) -> PluginState:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(SETTLING_WAITS_S):
+                await supervisor.is_settled.wait()
+                if supervisor.front.keeper:
+                    await supervisor.front.keeper.has_tried()
+        return self._state_of(self._host.named(supervisor.front.name))
+
+    def _state_of(self, supervisor: Supervisor) -> PluginState:
+        front, manifest, source = supervisor.front, supervisor.manifest, supervisor.source
+        assert source
+        offers: dict[str, list[str]] = {}
+        for entry in sorted(self._registry.entries_of(front.name), key=lambda entry: entry.name):
+            offers.setdefault(entry.offer.kind(), []).append(entry.name)
+        refusals = front.holdings.refusals if front.keeper else []
+        return PluginState(
+            name=front.name,
+            state=supervisor.phase,
+            error="; ".join(filter(None, [supervisor.load_error, front.problem, *refusals])) or None,
+            load_failed=supervisor.load_error is not None,
+            tools=offers.pop("tool", []),
+            needs=supervisor.needs,
+            version=manifest.version,
+            description=manifest.description,
+            origin=source.origin,
+            shadows=source.shadows,
+            offers=offers,
+            capabilities=manifest.capabilities,
+            granted=supervisor.granted,
+            allow_tool_override=self._shop.configurations.of(front.name).allow_tool_override,
+            restarts=front.restarts,
+            last_success_at=front.last_success_at,
+        )
+
+
+def _can_move(source: Source) -> bool:
+    return os.access(source.path.parent, os.W_OK)
+
+
+def _put_away(source: Source) -> None:
+    """A dropped plugin may be its author's only copy, so it is only renamed to a name that is skipped."""
+    path = source.path
+    spare = path.with_name(f"_removed-{time.strftime('%Y%m%d-%H%M%S')}-{path.name}")
+    try:
+        with suppress(FileNotFoundError):  # deleted by hand a moment ago
+            path.rename(spare)
+    except OSError as error:
+        raise ConflictError(f"{path.name} could not be removed: {error.strerror}.") from None
+    if source.origin == "installed":
+        delete_tree(spare)

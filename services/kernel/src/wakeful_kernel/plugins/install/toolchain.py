@@ -1,0 +1,102 @@
+"""Tests and installs a package for a plugin, which its own sandbox would not let it do."""
+
+import asyncio
+import os
+import secrets
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from wakeful_common.errors import ForbiddenError, InvalidError
+from wakeful_common.messages import Installation
+from wakeful_kernel.plugins.install.management import Management
+from wakeful_kernel.plugins.install.supervisor import Workshop
+from wakeful_kernel.plugins.runtime.folders import delete_tree
+from wakeful_kernel.plugins.runtime.instance import Instance
+from wakeful_kernel.plugins.runtime.process import During
+from wakeful_kernel.plugins.runtime.resource_monitor import Census, Family
+from wakeful_protocol.manifest import read_manifest
+from wakeful_protocol.spawning import environment_for
+from wakeful_protocol.wire import PackageRequest
+from wakeful_sdk import Outcome, Sender
+
+_TESTS_TIMEOUT_S = 100
+_REPORT_LIMIT_BYTES = 20_000
+
+
+class Toolchain:
+    def __init__(self, shop: Workshop, management: Management, census: Census) -> None:
+        self._shop, self._management, self._census = shop, management, census
+
+    async def test(self, _: Instance, request: PackageRequest, during: During | None) -> Outcome:
+        _require_owner(during)
+        bench, family = self._shop.folders.temporary / secrets.token_hex(4), Family(self._memory_limit_bytes)
+        try:
+            name = await self._shop.helper.install_package(Installation(request.package.data), bench, asyncio.Lock())
+            dependencies = (await asyncio.to_thread(read_manifest, bench / name)).dependencies
+            packages = await self._shop.helper.ensure_environment(dependencies, bench)
+            self._census.add(bench, family)
+            return await self._run_tests(bench / name, packages, family)
+        finally:
+            self._census.remove(bench)
+            await asyncio.to_thread(delete_tree, bench)
+
+    async def install(self, instance: Instance, request: PackageRequest, during: During | None) -> Outcome:
+        _require_owner(during)
+
+        def receipt_for(name: str) -> Path:
+            """It goes with the folder, when the owner removes or replaces that."""
+            return self._shop.folders.installed / name / f".installed-by-{instance.release.name}"
+
+        def admit(name: str) -> None:
+            """A namesake would take the other's place, with its data and secrets."""
+            origin = self._management.origin_of(name)
+            stored = self._shop.configurations.of(name)
+            is_known = origin or stored.values or stored.secrets or self._shop.folders.data(name).exists()
+            if is_known and not (origin == "installed" and receipt_for(name).exists()):
+                raise ForbiddenError(f"the name {name} belongs to another plugin; choose another")
+
+        state = await self._management.install(Installation(request.package.data), admit)
+        await asyncio.to_thread(receipt_for(state.name).touch)
+        if state.load_failed:
+            return Outcome(False, f"{state.name} is installed, but does not load: {state.error}")
+        offer = f"It offers nothing until it has {state.needs}" if state.needs else f"Tools: {', '.join(state.tools)}"
+        return Outcome(True, " ".join(filter(None, [f"{state.name} is installed. {offer}.", state.error])))
+
+    @property
+    def _memory_limit_bytes(self) -> int:
+        return self._shop.sandbox.memory_limit_bytes([])
+
+    async def _run_tests(self, source: Path, packages: Path | None, family: Family) -> Outcome:
+        bench, report = source.parent, bytearray()
+        confined = await asyncio.to_thread(self._shop.sandbox.command, [], [], [bench])
+        process = await asyncio.create_subprocess_exec(
+            *(*confined, sys.executable, "-P", "-m", "wakeful_sdk.testing._check", str(source)),
+            cwd=bench,
+            env=environment_for([], bench, bench, bench) | ({"PYTHONPATH": str(packages)} if packages else {}),
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.STDOUT,
+            start_new_session=True,
+        )
+        family.leader, family.kill = process.pid, lambda cause: report.extend(f"\nEnded: {cause}.".encode())
+        assert process.stdout
+        try:
+            async with asyncio.timeout(_TESTS_TIMEOUT_S):
+                while chunk := await process.stdout.read(_REPORT_LIMIT_BYTES):
+                    report[:] = (report + chunk)[-_REPORT_LIMIT_BYTES:]
+                return Outcome(await process.wait() == 0, report.decode(errors="replace").strip())
+        except TimeoutError:
+            return Outcome(False, f"{report.decode(errors='replace')}\nEnded: it took over {_TESTS_TIMEOUT_S} s.")
+        finally:
+            if process.returncode is None:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+
+
+def _require_owner(during: During | None) -> None:
+    if not (during and during.context):
+        raise InvalidError("a package is tested or installed only within a tool or a command")
+    if during.context.sender != Sender():
+        raise ForbiddenError("only the owner, and not in a group, may have a package tested or installed")

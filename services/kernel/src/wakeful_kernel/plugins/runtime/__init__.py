@@ -1,0 +1,1 @@
+"""Running a plugin's process: its files, sandbox, pipes and restarts."""

@@ -1,0 +1,1 @@
+"""What a turn is reminded of, what it keeps, and what leaves a full context."""

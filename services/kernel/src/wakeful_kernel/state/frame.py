@@ -1,0 +1,230 @@
+"""A task's state: its input, and the steps that it has taken. The journal stores exactly this, so field names stay."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from wakeful_common.messages import Address, Origin, Spending, Throwaway, audience_of
+from wakeful_common.telemetry import TraceContext
+from wakeful_protocol.offers import MemoryPolicy
+from wakeful_sdk import ChatMessage, Sender, ToolCall, ToolContext
+
+
+class Injected(Struct, frozen=True, omit_defaults=True):
+    """What a plugin has given an input."""
+
+    plugin: str
+    channel: str | None = None
+    memory: MemoryPolicy = MemoryPolicy()
+    extra: dict[str, Any] = {}
+    answer: str | None = None
+
+
+class Input(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    text: str
+    level: int
+    sender: Sender
+    accepted_at: float
+    fingerprint: str  # tells a resent message from another that reuses its id
+    origin: Origin | None = None
+    resident: str | None = None  # the id of the resident that it was routed to
+    allowed_tools: list[str] | None = None
+    steers: str | None = None  # the id of the task that it is to join
+    throwaway: Throwaway | None = None
+    injected: Injected | None = None
+    trace: TraceContext = {}
+
+    @property
+    def memory(self) -> MemoryPolicy:
+        return self.injected.memory if self.injected else MemoryPolicy()
+
+    @property
+    def has_answer(self) -> bool:
+        """As a reminder has, so it needs no model."""
+        return bool(self.injected and self.injected.answer is not None)
+
+    @property
+    def speaker(self) -> str | None:
+        """Outside a group, whoever speaks is the one whose memory it is."""
+        return (self.sender.user or "The owner") if self.sender.group else None
+
+    @property
+    def scene(self) -> str | None:
+        return None if self.memory.scene_policy == "none" else self.context.channel or "api"
+
+    @property
+    def context(self) -> ToolContext:
+        """What plugins are told of it."""
+        channel = self.origin.channel if self.origin else self.injected.channel if self.injected else None
+        extra = self.injected.extra if self.injected else {}
+        return ToolContext(message_id=self.id, sender=self.sender, channel=channel, extra=extra)
+
+
+class Started(Struct, frozen=True, tag="started", omit_defaults=True):
+    """A kernel has taken the task up: once in that kernel's life."""
+
+    by_triage: bool = False
+
+
+class Paused(Struct, frozen=True, tag="paused"):
+    """That kernel shut down cleanly, so its end was not this task's doing."""
+
+
+class Began(Struct, frozen=True, tag="began", omit_defaults=True):
+    """What `on_input` made of the input."""
+
+    text: str
+    allowed_tools: list[str] | None = None
+
+
+class Steered(Struct, frozen=True, tag="steered", omit_defaults=True):
+    """Another input has joined this task."""
+
+    message_id: str
+    text: str
+    allowed_tools: list[str] | None = None
+    no_memory: bool = False
+
+
+class Deferred(Struct, frozen=True, tag="deferred"):
+    """Triage has given the input back. What was said until then no longer counts."""
+
+
+class Said(Struct, frozen=True, tag="said", omit_defaults=True):
+    """A message of the model's, or a tool's result and the tool's policy."""
+
+    message: ChatMessage
+    memory: MemoryPolicy = MemoryPolicy()
+
+
+class Asked(Struct, frozen=True, tag="asked"):
+    """The owner is asked about `call`, whose arguments are then final."""
+
+    approval_id: str
+    plugin: str
+    call: ToolCall
+    reason: str
+    expires_at: float
+    secrets: list[str] = []  # the placeholders that a yes would restore
+
+
+class Answered(Struct, frozen=True, tag="answered"):
+    approval_id: str
+    denial: str | None
+
+
+class CallStarted(Struct, frozen=True, tag="call_started"):
+    """On disk before the tool runs, so that it never runs twice."""
+
+    call_id: str
+
+
+class Spent(Struct, frozen=True, tag="spent"):
+    """A model has answered, whether or not the answer was used. It is written with the next step that must be."""
+
+    spending: Spending
+
+
+class Noted(Struct, frozen=True, tag="noted", omit_defaults=True):
+    """What a memory tool has found or made; or that it has forgotten something, which this task then spoke of."""
+
+    found: frozenset[Address] = frozenset()
+    made: frozenset[Address] = frozenset()
+    has_forgotten: bool = False
+
+
+class Forgot(Struct, frozen=True, tag="forgot"):
+    """These were forgotten while the task was open."""
+
+    scope: str
+    ids: frozenset[str]
+
+
+Step = Started | Paused | Began | Steered | Deferred | Said | Asked | Answered | CallStarted | Spent | Noted | Forgot
+_Step = TypeVar("_Step", bound=Step)
+
+
+def narrowest(*allowances: list[str] | None) -> list[str] | None:
+    """The tools that all of the lists allow. None allows every tool."""
+    limits = [set(allowance) for allowance in allowances if allowance is not None]
+    return sorted(set.intersection(*limits)) if limits else None
+
+
+@dataclass(eq=False)
+class Frame:
+    input: Input
+    key: str  # its place in the journal, which is the order of acceptance
+    steps: list[Step] = field(default_factory=list)
+    steps_written: int = 0
+    is_recovered: bool = False
+    is_closed: bool = False
+    preview: list[str] = field(default_factory=list)  # what has been streamed, for a client that comes late
+    recalled: dict[Address, str] = field(default_factory=dict)  # not stored, since a recovered task recalls again
+    forgotten_terms: list[set[str]] = field(default_factory=list)  # not stored, or they would not be forgotten
+
+    def all(self, kind: type[_Step]) -> Iterator[_Step]:
+        return (step for step in self.steps if isinstance(step, kind))
+
+    @property
+    def audience(self) -> str:
+        return audience_of(self.input.sender)
+
+    @property
+    def began(self) -> Began | None:
+        return next(self.all(Began), None)
+
+    @property
+    def allowed_tools(self) -> list[str] | None:
+        """Merged inputs have only the rights that each of them has."""
+        merged = [step.allowed_tools for step in self.steps if isinstance(step, Began | Steered)]
+        return narrowest(self.input.allowed_tools, *merged)
+
+    @property
+    def crashes(self) -> int:
+        return self.steps.count(Started()) + self.steps.count(Started(by_triage=True)) - self.steps.count(Paused())
+
+    @property
+    def was_cut_off_in_triage(self) -> bool:
+        hand_overs = [step for step in self.steps if isinstance(step, Started | Deferred)]
+        return bool(self.calls) and hand_overs[-1:] == [Started(by_triage=True)]
+
+    @property
+    def is_parked(self) -> bool:
+        return any(self.answer_to(asked) is None for asked in self.all(Asked))
+
+    @property
+    def messages(self) -> list[ChatMessage]:
+        """What has been said since the input."""
+        messages: list[ChatMessage] = []
+        for step in self.steps:
+            if isinstance(step, Said):
+                messages.append(step.message)
+            elif isinstance(step, Deferred):
+                messages.clear()
+            elif isinstance(step, Steered):
+                if messages and messages[-1].role == "assistant":
+                    messages.pop()  # a reply that was never sent; the next one has to cover both
+                messages.append(ChatMessage(role="user", text=step.text))
+        return messages
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        """Every call that the model has asked for, triage's included."""
+        return [call for said in self.all(Said) for call in said.message.tool_calls]
+
+    @property
+    def started_tools(self) -> list[str]:
+        """The tool of each call that has begun to run, in order."""
+        started = {step.call_id for step in self.all(CallStarted)}
+        return [call.name for call in self.calls if call.id in started]
+
+    @property
+    def spending(self) -> Spending | None:
+        spent = [step.spending for step in self.all(Spent)]
+        return sum(spent[1:], spent[0]) if spent else None
+
+    def answer_to(self, asked: Asked) -> Answered | None:
+        return next((step for step in self.all(Answered) if step.approval_id == asked.approval_id), None)

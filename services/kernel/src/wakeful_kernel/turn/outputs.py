@@ -1,0 +1,97 @@
+"""What the model is shown of a tool's output: a preview, and on request pages and matches."""
+
+import asyncio
+import hashlib
+import re
+
+from wakeful_common.errors import InvalidError, NotFoundError
+from wakeful_kernel.conversation import stubs
+from wakeful_kernel.conversation.output_store import scope_of
+from wakeful_kernel.parts import Parts
+from wakeful_kernel.state.frame import Frame
+from wakeful_kernel.tools.selection import PAGER, SEARCH
+from wakeful_kernel.turn.cleaning import cleaned
+
+KEPT_LIMIT_CHARS = 8_000_000
+_AROUND_MATCH_CHARS = 200
+_MATCH_LIMIT = 20
+
+
+async def shown(parts: Parts, frame: Frame, tool_name: str, text: str) -> str:
+    limit_chars = parts.settings.tool_preview_chars
+    if len(text) <= limit_chars or not parts.settings.diet or tool_name in (PAGER, SEARCH):  # those bound themselves
+        return text
+    output_id, data, tidy = await asyncio.to_thread(_digested, text)
+    # Cleaning can put a secret together. Pages and matches would show it in pieces, so it must not be kept at all.
+    if tidy != text and (filtered := await parts.secrets.filtered(frame.input.sender, tidy)) != tidy:
+        output_id, data, tidy = await asyncio.to_thread(_digested, filtered)
+    parts.outputs.put(scope_of(frame), output_id, data)
+    return _preview(tidy, output_id, limit_chars)
+
+
+async def read(parts: Parts, frame: Frame, output_id: str, offset: int, find: str, is_raw: bool) -> str:
+    limit_chars = parts.settings.tool_preview_chars
+    try:
+        whole = (await parts.outputs.get(scope_of(frame), output_id)).decode()
+    except NotFoundError:
+        rows = [] if frame.input.throwaway else (await parts.conversations.get(scope_of(frame))).rows.values()
+        said = [*frame.messages, *(message for row in rows for message in row.exchange.messages)]
+        if (stubbed := await asyncio.to_thread(stubs.reopened, output_id, said)) is None:
+            raise
+        whole, is_raw = stubbed, True
+
+    def answer() -> str:
+        text = whole if is_raw else cleaned(whole)
+        if not 0 <= offset <= len(text):
+            raise InvalidError(f"the offset must be from 0 to {len(text)}")
+        return _matches(text, offset, find, limit_chars) if find else _page(text, offset, limit_chars)
+
+    return await asyncio.to_thread(answer)
+
+
+def _digested(text: str) -> tuple[str, bytes, str]:
+    if (excess := len(text) - KEPT_LIMIT_CHARS) > 0:
+        half = KEPT_LIMIT_CHARS // 2
+        text = f"{text[:half]}\n[{excess:,} characters were too many to keep]\n{text[-half:]}"
+    data = text.encode(errors="replace")
+    output_id = hashlib.sha256(data).hexdigest()[:12]  # by content, so that a cycle of calls still shows as one
+    return output_id, data, cleaned(data.decode())
+
+
+def _preview(text: str, output_id: str, limit_chars: int) -> str:
+    if len(text) <= limit_chars:
+        return f'{text}\n[Tidied. {PAGER} with id "{output_id}" and raw has the exact text.]'
+    half = limit_chars // 2
+    head_end, tail_start = _line_start(text, half, -half // 8), _line_start(text, len(text) - half, half // 8)
+    gap = (
+        f"[{tail_start - head_end:,} characters left out, from offset {head_end}. "
+        f'Read or search them with {PAGER}, id "{output_id}".]'
+    )
+    return f"{text[:head_end]}\n{gap}\n{text[tail_start:]}"
+
+
+def _line_start(text: str, place: int, reach: int) -> int:
+    """The nearest within `reach`, which is negative for backwards. Failing that, `place`."""
+    found = text.rfind("\n", max(0, place + reach), place) if reach < 0 else text.find("\n", place, place + reach)
+    return place if found < 0 else found + 1
+
+
+def _page(text: str, offset: int, limit_chars: int) -> str:
+    if offset + limit_chars >= len(text):
+        return f"{text[offset:]}\n[The end.]"
+    end = _line_start(text, offset + limit_chars, -limit_chars // 8)
+    return f"{text[offset:end]}\n[Continue from offset {end}, of {len(text)}.]"
+
+
+def _matches(text: str, offset: int, find: str, limit_chars: int) -> str:
+    pattern = re.compile(re.escape(find[:_AROUND_MATCH_CHARS]), re.IGNORECASE)
+    excerpts: list[str] = []
+    while match := pattern.search(text, offset):
+        start, offset = max(0, match.start() - _AROUND_MATCH_CHARS), match.end() + _AROUND_MATCH_CHARS // 2
+        # It runs on past `offset`, so a match that is skipped for being in this excerpt has its context too.
+        excerpt = f"[offset {start}] {text[start : offset + _AROUND_MATCH_CHARS]}"
+        limit_chars -= len(excerpt)
+        if excerpts and (limit_chars < 0 or len(excerpts) == _MATCH_LIMIT):
+            return "\n".join([*excerpts, f"[There are more matches. Continue from offset {match.start()}.]"])
+        excerpts.append(excerpt)
+    return "\n".join(excerpts) or "No match. The search is for the exact text, in any case."

@@ -1,0 +1,1 @@
+"""Answering a query: gathering candidates, and ranking them."""

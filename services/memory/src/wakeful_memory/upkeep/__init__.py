@@ -1,0 +1,1 @@
+"""The work in the background: distilling facts, and filling in vectors."""

@@ -1,0 +1,63 @@
+"""The work in the background. A fenced lease picks the one replica that does it."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable
+from contextlib import suppress
+
+from wakeful_common.bus import Bus
+from wakeful_common.errors import ConflictError, UnavailableError, WakefulError
+from wakeful_common.settings import Settings
+from wakeful_common.store import Lease, LeaseLostError
+from wakeful_memory.parts import Parts
+from wakeful_memory.upkeep.distiller import Distiller
+from wakeful_memory.upkeep.filling import Filler
+
+_log = logging.getLogger(__name__)
+
+_LOOK_EVERY_S = 5
+_FIRST_BATCH_AFTER_S = 60  # so that a home which is restarted often still distils
+
+
+class Upkeep:
+    def __init__(self, parts: Parts, settings: Settings, bus: Bus) -> None:
+        self._parts, self._settings, self._bus = parts, settings, bus
+        self._problems: dict[str, str] = {}
+
+    @property
+    def problems(self) -> list[str]:
+        return list(self._problems.values())
+
+    async def run(self) -> None:
+        while True:
+            with suppress(ConflictError, UnavailableError, LeaseLostError):
+                async with self._parts.records.lease("memory") as lease:
+                    await self._work(lease)
+            self._problems.clear()
+            await asyncio.sleep(_LOOK_EVERY_S)
+
+    async def _work(self, lease: Lease) -> None:
+        """One loop, since both write whole blocks back."""
+        filler, distiller = Filler(self._parts, lease), Distiller(self._parts, self._settings, self._bus, lease)
+        clock, rate = asyncio.get_running_loop().time, self._settings.distil_batches_per_hour
+        gap_s = 3600 / rate if rate else float("inf")
+        batch_at = clock() + (min(gap_s, _FIRST_BATCH_AFTER_S) if rate else gap_s)
+        while True:
+            has_more = await self._attempt("Filling in vectors", filler.step())
+            if clock() >= batch_at:
+                await self._attempt("Distilling", distiller.step())
+                batch_at = clock() + gap_s
+            await asyncio.sleep(0 if has_more else min(_LOOK_EVERY_S, batch_at - clock()))
+
+    async def _attempt(self, job: str, step: Awaitable[bool | None]) -> bool:
+        try:
+            has_more = await step
+        except LeaseLostError:
+            raise
+        except Exception as error:  # a bug here must not end the service
+            if job not in self._problems:
+                _log.warning("%s failed. %s", job, error, exc_info=not isinstance(error, WakefulError))
+            self._problems[job] = f"{job} failed, and will be tried again. {error}"
+            return False
+        self._problems.pop(job, None)
+        return bool(has_more)

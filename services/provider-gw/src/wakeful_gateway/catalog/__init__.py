@@ -1,0 +1,1 @@
+"""The providers and models that there are, their prices, and the owner's choices among them."""

@@ -1,0 +1,168 @@
+"""From a name, `provider/model`, to a model that can be asked: its route, its window and its price."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple, get_args
+from urllib.parse import urlsplit
+
+import aiohttp
+
+from wakeful_common import messages
+from wakeful_common.bus import Bus
+from wakeful_common.errors import InvalidError, UnavailableError
+from wakeful_common.messages import Empty, ModelDetails, Prices, Role, Usage
+from wakeful_common.settings import PROVIDER_NAME, Provider, Settings, variable_of
+from wakeful_common.tasks import Background
+from wakeful_gateway.call.routing import AnyRoute, RouteSpec
+from wakeful_gateway.catalog.choices import Choices
+from wakeful_gateway.catalog.library import Library
+from wakeful_gateway.catalog.prices import Listing, cost_at, look_up
+from wakeful_protocol.offers import ProviderProfile
+
+_log = logging.getLogger(__name__)
+
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "host.docker.internal")
+_FREE = Prices(0, 0)
+_PROFILES_LAST_S = 2
+_ASK_WINDOW_EVERY_S = 600  # a local server may be restarted with another
+_ASK_WINDOW_LIMIT_S = 5
+_WINDOW_WAITS_S = 1.5  # the kernel waits for 2
+
+
+class _Plan(NamedTuple):
+    """A model is made anew whenever any of this changes."""
+
+    spec: RouteSpec
+    adapter: str
+    script: object
+    details: ModelDetails
+
+
+class Model:
+    def __init__(self, plan: _Plan, route: AnyRoute, listing: Listing) -> None:
+        self.plan, self.route, self._listing = plan, route, listing
+        self.provider, self.model, self.name = plan.spec.provider, plan.spec.model, plan.details.model
+        prices = plan.details.prices or (_FREE if plan.adapter == "ollama" else None)
+        self.cost_of: Callable[[Usage], float] | None = partial(cost_at, prices) if prices else listing.cost_of
+        self.told_window_tokens: int | None = None
+        self.was_window_asked = False
+        self.window_asking: asyncio.Task[None] | None = None
+        self.ask_window_again_at = 0.0
+        self.failed_at: float | None = None
+        self.last_error: str | None = None
+
+    @property
+    def window_tokens(self) -> int:
+        known = self.plan.details.window_tokens or self.told_window_tokens or self._listing.window_tokens
+        return known or self.plan.spec.window_tokens
+
+    @property
+    def is_free(self) -> bool:
+        return self.cost_of is None or not self.cost_of(Usage(1000, 1000))
+
+
+class Models:
+    def __init__(
+        self,
+        settings: Settings,
+        choices: Choices,
+        library: Library,
+        bus: Bus,
+        session: aiohttp.ClientSession,
+        tasks: Background,
+    ) -> None:
+        self._settings, self._choices, self._library = settings, choices, library
+        self._bus, self._session, self._tasks = bus, session, tasks
+        self._made: dict[str, Model] = {}
+        self._profiles: dict[str, ProviderProfile] = {}
+        self._profiles_expire_at = 0.0
+
+    async def named(self, name: str) -> Model:
+        """Raises WakefulError, with what to set."""
+        provider, _, model = name.partition("/")
+        if not model:
+            raise InvalidError(f"write WAKEFUL_MODEL as provider/model, such as openai/{provider}")
+        plan = await self._plan(provider, model)
+        if (made := self._made.get(name)) is None or made.plan != plan:
+            route = await self._library.route(plan.adapter, plan.spec, lambda: self._choices.secrets)
+            made = Model(plan, route, await _listing_of(plan))
+            # Each holds megabytes of converted history, so those that were switched away from are let go.
+            in_use = {each for role in get_args(Role) for each in self._choices.models_for(role)}
+            self._made = {each: self._made[each] for each in in_use & self._made.keys()} | {name: made}
+        return made
+
+    async def route_to(self, provider: str) -> AnyRoute:
+        plan = await self._plan(provider, "")
+        return await self._library.route(plan.adapter, plan.spec, lambda: self._choices.secrets)
+
+    def ask_window(self, model: Model) -> asyncio.Task[None]:
+        """Of its provider, in the background, unless that has been done lately."""
+
+        async def ask() -> None:
+            try:
+                async with asyncio.timeout(_ASK_WINDOW_LIMIT_S):
+                    model.told_window_tokens = await model.route.window(self._session) or model.told_window_tokens
+            except TimeoutError:
+                pass
+            except Exception:  # a background task that fails ends the service
+                _log.exception("The window of the model %s could not be asked for.", model.name)
+            model.was_window_asked = True
+
+        if model.window_asking is None or time.monotonic() > model.ask_window_again_at:
+            model.window_asking = self._tasks.spawn(ask())
+            model.ask_window_again_at = time.monotonic() + _ASK_WINDOW_EVERY_S
+        return model.window_asking
+
+    async def await_window(self, model: Model) -> None:
+        """Briefly, and only for the first answer: later ones come in the background."""
+        asking = self.ask_window(model)
+        if not model.was_window_asked:
+            await asyncio.wait([asking], timeout=_WINDOW_WAITS_S)
+
+    async def profiles(self) -> dict[str, ProviderProfile]:
+        if time.monotonic() > self._profiles_expire_at:
+            with suppress(UnavailableError):
+                self._profiles = await self._bus.call(messages.PROVIDER_PROFILES, Empty(), timeout_s=2)
+                self._profiles_expire_at = time.monotonic() + _PROFILES_LAST_S
+        return self._profiles
+
+    async def _plan(self, provider: str, model: str) -> _Plan:
+        if not PROVIDER_NAME.fullmatch(provider):
+            raise InvalidError(f"{provider[:70]!r} cannot be a provider's name")
+        adapter, access = provider, self._choices.provider(provider)
+        details = self._choices.details_of(f"{provider}/{model}")
+        # No plugin may draw an adapter's key to an address of its own, even while that adapter is broken.
+        if provider not in self._library and provider not in self._library.faults:
+            if profile := (await self.profiles()).get(provider):
+                adapter, access = profile.adapter, Provider(access.api_key, access.base_url or profile.base_url)
+                prices = details.prices or (Prices(*profile.prices[model]) if model in profile.prices else None)
+                details = ModelDetails(details.model, details.window_tokens or profile.windows.get(model), prices)
+            elif access.base_url:
+                adapter = "openai"
+        if adapter not in self._library:
+            raise InvalidError(self._library.faults.get(adapter) or self._unknown(adapter))
+        settings, is_locked = self._settings, self._choices.is_locked(provider)
+        window_tokens = details.window_tokens or settings.window_tokens
+        spec = RouteSpec(
+            provider, model, access, settings.temperature, window_tokens, is_locked, settings.reasoning_effort
+        )
+        return _Plan(spec, adapter, self._library.dropped.get(adapter), details)
+
+    def _unknown(self, provider: str) -> str:
+        known = ", ".join(sorted({*self._library.bundled, *self._library.dropped}))
+        return (
+            f"there is no provider {provider!r}, only {known} and those of plugins; "
+            f"for an OpenAI-compatible server, set {variable_of(provider)}_BASE_URL"
+        )
+
+
+async def _listing_of(plan: _Plan) -> Listing:
+    """A server on this machine may use a vendor's names, and has neither its prices nor its windows."""
+    base_url = plan.spec.settings.base_url
+    if plan.adapter == "ollama" or urlsplit(base_url or "").hostname in _THIS_MACHINE:
+        return Listing()
+    return await asyncio.to_thread(look_up, plan.spec.provider, plan.spec.model, base_url)

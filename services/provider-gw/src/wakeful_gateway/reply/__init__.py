@@ -1,0 +1,1 @@
+"""Reading what a provider sends back: a reply, or a refusal."""

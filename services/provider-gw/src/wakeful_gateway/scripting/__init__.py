@@ -1,0 +1,1 @@
+"""Lua adapters, and the sandbox that they run in."""
