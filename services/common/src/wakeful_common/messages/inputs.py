@@ -38,7 +38,6 @@ class Submission(Struct, frozen=True, kw_only=True):
     origin: Origin | None = None
     resident: str | None = None
     throwaway: Throwaway | None = None
-    is_id_new: bool = False  # it was drawn at random just now, so no finished message can have it
 
 
 class MessageState(Struct, frozen=True):

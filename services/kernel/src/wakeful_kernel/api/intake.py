@@ -150,8 +150,7 @@ class Intake:
     async def _once(self, submission: Submission, command: Command | None, terms: Terms) -> MessageState:
         async def arrive() -> MessageState | WakefulError:
             try:
-                # A command always asks the store, so that in an outage it is refused before it acts.
-                if (known := await self._known(submission.id, submission.is_id_new and not command)) is None:
+                if (known := await self._known(submission.id)) is None:
                     item = self._stamped(submission, terms)
                     sieve = self._parts.secrets.sieve(item.sender)
                     item = await self._without_secrets(item, submission, sieve)
@@ -175,10 +174,10 @@ class Intake:
             raise error_from(result.code, str(result))  # not `result`, which would be in a cycle with this frame
         return result
 
-    async def _known(self, message_id: str, is_new: bool = False) -> Outcome | None:
+    async def _known(self, message_id: str) -> Outcome | None:
         if task := self._agents.task(message_id):
             return Outcome(task.state, task.sender, task.frame.input.fingerprint)
-        return None if is_new else await self._parts.journal.outcome(message_id)
+        return await self._parts.journal.outcome(message_id)
 
     async def _obey(self, command: Command, item: Input, sieve: Sieve) -> MessageState:
         """A command gets an outcome like any message, so that a resent /stop does not stop the next task too."""

@@ -102,7 +102,6 @@ def message_routes(bus: Bus, closing: asyncio.Event) -> APIRouter:
             steer=body.steer,
             sender=caller.acting_as(body.user),
             resident=body.resident,
-            is_id_new=body.id is None,
         )
         state = await submit(bus, submission, message_id)
         if wait and not state.is_final:
