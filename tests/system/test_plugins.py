@@ -52,7 +52,7 @@ def test_a_manifest_saved_on_windows_loads_and_a_dropped_plugin_wins_a_clash(emb
     manifest = re.search(r"```toml\n(.*?)dependencies", (ROOT / "docs/plugin-management.md").read_text(), re.DOTALL)[1]
     (folder := embedded.home / "installed" / "photos").mkdir(parents=True)
     (folder / "main.py").write_text(GREETER)
-    (folder / "plugin.toml").write_text(manifest.replace("Finds", "查找"), "gbk", newline="\r\n")
+    (folder / "plugin.toml").write_text(manifest.replace("Finds", "查找"), "utf-8-sig", newline="\r\n")
     until(lambda: embedded.plugins().get("photos", {}).get("description") == "查找 and shows photos", "the manifest")
     embedded.write_plugin("photos", EDITION.format("mine"))
     until(lambda: embedded.plugins()["photos"]["tools"] == ["edition"], "the dropped one")

@@ -7,8 +7,6 @@ from pathlib import Path, PurePosixPath
 import msgspec
 from msgspec import Struct
 
-from wakeful_sdk._helpers.text import decode_text
-
 MANIFEST = "plugin.toml"
 ENTRIES = ("plugin.py", "plugin.lua", "plugin.bin")
 UNWATCHED = ("node_modules", "venv")  # too large to watch or copy; `__pycache__` and dot files are left out altogether
@@ -80,7 +78,9 @@ def _read(path: Path) -> str:
             return ""
         if not path.is_file() or path.stat().st_size > _MANIFEST_LIMIT_BYTES:
             raise ValueError(f"it must be a file of at most {_MANIFEST_LIMIT_BYTES:,} bytes")
-        return decode_text(path.read_bytes())
+        return path.read_bytes().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ManifestError(f"{MANIFEST} is not UTF-8; save it as UTF-8") from None
     except (OSError, ValueError) as error:
         raise ManifestError(f"{MANIFEST} cannot be read: {error}") from None
 
