@@ -19,7 +19,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.recall import row_of, share_found
-from wakeful_cli import backends
 from wakeful_common.messages import Storing
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
@@ -28,6 +27,7 @@ from wakeful_memory.media import MediaKeeper
 from wakeful_memory.search.pool import Gatherer, Pool
 from wakeful_memory.search.ranking import WEIGHTS, Signals, rank
 from wakeful_memory.service import parts_for
+from wakeful_memory.stores import open_memory_stores
 from wakeful_memory.writing import Writer
 from wakeful_sdk import Document
 
@@ -57,7 +57,7 @@ async def _no_leads(_: list[str]) -> dict[str, float]:
 async def _pools(conversations: list[dict[str, Any]], embedder: str) -> list[tuple[int, dict[str, Any], Pool]]:
     async with AsyncExitStack() as running:
         settings = Settings(home=Path(running.enter_context(tempfile.TemporaryDirectory())), embedding_model=embedder)
-        parts = parts_for(settings, await running.enter_async_context(backends.open_memory_stores(settings)), time.time)
+        parts = parts_for(settings, await running.enter_async_context(open_memory_stores(settings)), time.time)
         (await running.enter_async_context(background())).spawn(parts.text.load_when_wanted())
         writer, pools = Writer(parts, MediaKeeper(parts)), []
         for number, conversation in enumerate(conversations):

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from tests.support.memory import fact
 from tests.support.two_towers import make_two_towers
-from wakeful_cli.backends import open_memory_stores
 from wakeful_common import messages
+from wakeful_common.backends import open_memory_stores
 from wakeful_common.bus import Bus
 from wakeful_common.bus.embedded import InProcessTransport
 from wakeful_common.errors import ConflictError
@@ -33,8 +33,8 @@ from wakeful_common.vault import Vault
 from wakeful_kernel.assembly import assemble
 from wakeful_memory import service
 from wakeful_memory.graph.knowledge import Knowledge
-from wakeful_memory.parts import Stores
 from wakeful_memory.service import run_memory
+from wakeful_memory.stores import Stores
 from wakeful_memory.vectors import Where, blocks_in
 from wakeful_sdk import ChatMessage, Document, Sender
 

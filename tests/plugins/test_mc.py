@@ -15,8 +15,8 @@ from tests.support.model import call, say
 from tests.support.prepare import MINECRAFT, NODE_BIN, ROOT
 from tests.support.processes import is_alive, need_prepared, until
 from tests.support.wakeful import unique
-from wakeful_cli.backup.files import read_files
-from wakeful_cli.backup.records import File
+from wakeful_backup.files import read_files
+from wakeful_backup.records import File
 from wakeful_plugins.mc.lines import chat_line
 from wakeful_plugins.mc.runtime import find_runtime
 from wakeful_plugins.mc.settings import Settings

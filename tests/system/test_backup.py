@@ -20,12 +20,13 @@ from tests.support.model import call
 from tests.support.processes import until
 from tests.support.two_towers import make_two_towers, picture
 from tests.support.wakeful import COMMAND, Wakeful, clean_environment
-from wakeful_cli import backends
-from wakeful_cli.backup import archive, placing, restoring
-from wakeful_cli.backup.records import Chunk, End, File, Folder, Link
+from wakeful_backup import archive, placing, restoring
+from wakeful_backup.records import Chunk, End, File, Folder, Link
 from wakeful_cli.main import app
+from wakeful_common import backends
 from wakeful_common.errors import UnavailableError, WakefulError
 from wakeful_common.settings import Settings
+from wakeful_memory.stores import open_memory_stores
 
 PASSPHRASE = {"WAKEFUL_BACKUP_PASSPHRASE": "correct horse 电池"}
 SAVED_KEY, PLUGIN_KEY, PASTED = "a-saved-key-81", "a-plugin-key-62", "ghp_" + "a1B2c3D4e5F6" * 3
@@ -374,7 +375,7 @@ async def test_a_store_from_a_newer_wakeful_is_refused_untouched(tmp_path, name)
     async def open_as_at_start():
         settings = Settings(home=tmp_path)
         gateways, kernels = backends.open_store(settings, "gateway"), backends.open_store(settings)
-        async with gateways, backends.open_memory_stores(settings), kernels:
+        async with gateways, open_memory_stores(settings), kernels:
             pass
 
     def its_files():

@@ -16,8 +16,8 @@ from tests.support.processes import free_port
 from tests.support.servers import PASSWORD
 from tests.support.wakeful import COMMAND, SERVICES, Wakeful, clean_environment
 from wakeful_cli.client import connect
-from wakeful_cli.home import ensure_encryption_key
 from wakeful_common.errors import UnavailableError, WakefulError
+from wakeful_common.home import ensure_encryption_key
 from wakeful_common.settings import Settings
 
 

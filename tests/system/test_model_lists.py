@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import chromium, open_page
 from tests.support.model import say
-from wakeful_cli.doctor.models import examine_models
+from wakeful_cli.doctor.checks.models import examine_models
 from wakeful_common.messages import ModelInfo, ModelState
 from wakeful_gateway.catalog.ordering import arranged
 

@@ -11,8 +11,8 @@ from urllib.parse import urlencode
 import aiohttp
 import msgspec
 
-from wakeful_cli.home import saved_token, saved_url
 from wakeful_common.errors import NotFoundError, UnavailableError, WakefulError
+from wakeful_common.home import saved_token, saved_url
 from wakeful_common.messages import MessageState
 from wakeful_common.settings import Settings
 from wakeful_common.sse import EventParser

@@ -51,7 +51,7 @@ def _wakeful(
 @app.command()
 def up(host: _Host = "127.0.0.1", port: _Port = 8080) -> None:
     """Run all of Wakeful in this process, and print a sign-in link."""
-    from wakeful_cli.serving import run_services
+    from wakeful_cli.server.run import run_services
 
     with command_settings() as settings:
         run_services(settings, list(Service), host, port)
@@ -67,7 +67,7 @@ def serve(
     ] = None,
 ) -> None:
     """Run one service, joined to the others by WAKEFUL_NATS_URL."""
-    from wakeful_cli.serving import run_services
+    from wakeful_cli.server.run import run_services
 
     with command_settings() as settings:
         if not settings.nats_url:
@@ -82,7 +82,7 @@ def ask(
     level: Annotated[int, typer.Option(min=0, max=HIGHEST_CLIENT_LEVEL, help="Interrupt at this level.")] = 0,
 ) -> None:
     """Send one message to the running Wakeful, and print its reply. Ctrl-C stops the task."""
-    from wakeful_cli.terminal import ask_once, read_piped
+    from wakeful_cli.conversation.ask import ask_once, read_piped
 
     with command_settings() as settings:
         ask_once(settings, read_piped(sys.stdin.buffer) if text == ["-"] else " ".join(text), user, level)
@@ -91,7 +91,7 @@ def ask(
 @app.command()
 def chat(user: _User = None) -> None:
     """Talk to the running Wakeful. Ctrl-C stops the task, and Ctrl-D leaves."""
-    from wakeful_cli.chat import chat_until_done
+    from wakeful_cli.conversation.chat import chat_until_done
 
     with command_settings() as settings:
         chat_until_done(settings, user)
@@ -100,7 +100,7 @@ def chat(user: _User = None) -> None:
 @app.command()
 def token() -> None:
     """Print the owner's token, for API clients and the sign-in page."""
-    from wakeful_cli.home import ensure_token
+    from wakeful_common.home import ensure_token
 
     with command_settings() as settings:
         typer.echo(ensure_token(settings))

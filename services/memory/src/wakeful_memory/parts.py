@@ -6,16 +6,8 @@ from typing import NamedTuple
 from wakeful_common.store import Store
 from wakeful_memory.blobs import BlobStore
 from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
-from wakeful_memory.graph import GraphStore
 from wakeful_memory.graph.knowledge import Knowledge
 from wakeful_memory.vectors import VectorStore
-
-
-class Stores(NamedTuple):
-    vectors: VectorStore
-    graph: GraphStore
-    blobs: BlobStore
-    records: Store  # tombstones, the lease, and the work in hand
 
 
 class Parts(NamedTuple):

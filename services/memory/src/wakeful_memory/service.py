@@ -16,8 +16,9 @@ from wakeful_common.tasks import background
 from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
 from wakeful_memory.graph.knowledge import Knowledge
 from wakeful_memory.media import MediaKeeper
-from wakeful_memory.parts import Parts, Stores
+from wakeful_memory.parts import Parts
 from wakeful_memory.search.reader import Reader
+from wakeful_memory.stores import Stores
 from wakeful_memory.upkeep.filling import texts_without
 from wakeful_memory.upkeep.worker import Upkeep
 from wakeful_memory.writing import Writer

@@ -1,1 +1,1 @@
-"""One archive of everything, whatever the back ends."""
+"""`wakeful backup` and `wakeful restore`: their options, prompts and messages. `wakeful_backup` does the work."""

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from wakeful_cli.backup.files import ROOTS, paths_under
-from wakeful_cli.backup.placing import ASIDE
-from wakeful_cli.home import prepare_home, writing_privately
+from wakeful_backup.files import ROOTS, paths_under
+from wakeful_backup.placing import ASIDE
 from wakeful_common.errors import InvalidError
+from wakeful_common.home import prepare_home, writing_privately
 
 
 @contextmanager

@@ -9,11 +9,11 @@ from pathlib import Path
 import typer
 import uvloop
 
-from wakeful_cli.backup.checking import check
-from wakeful_cli.backup.records import Blob, Fact, File, Point, Row
-from wakeful_cli.backup.restoring import restore
-from wakeful_cli.backup.saving import save
-from wakeful_cli.backup.site import variable
+from wakeful_backup.checking import check
+from wakeful_backup.records import Blob, Fact, File, Point, Row
+from wakeful_backup.restoring import restore
+from wakeful_backup.saving import save
+from wakeful_backup.storage import variable
 from wakeful_cli.backup.streams import reading, writing
 from wakeful_cli.screen import printable
 from wakeful_common.errors import InvalidError, WakefulError

@@ -17,8 +17,8 @@ def doctor(
     """Check everything, running or not, and print each fault's cause and fix. Exits with 1 if there is one."""
     import asyncio
 
+    from wakeful_cli.doctor.checks.environment import examine_settings
     from wakeful_cli.doctor.display import Cleaner, print_json, print_text
-    from wakeful_cli.doctor.environment import examine_settings
     from wakeful_cli.doctor.examination import examine
     from wakeful_cli.doctor.findings import Report
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
-from wakeful_cli.doctor.engine import Member
+from wakeful_cli.doctor.docker_engine import Member
 from wakeful_common.errors import UnavailableError
 
 _LOOK_EVERY_S = 2

@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from wakeful_cli.doctor.findings import Report
-from wakeful_cli.home import saved_encryption_key, saved_token
 from wakeful_cli.screen import columns, printable, show
 from wakeful_common.errors import WakefulError
+from wakeful_common.home import saved_encryption_key, saved_token
 from wakeful_common.masking import Known, mask
 from wakeful_common.settings import Settings
 

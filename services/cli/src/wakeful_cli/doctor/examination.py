@@ -6,19 +6,19 @@ from contextlib import AsyncExitStack
 from functools import partial
 
 from wakeful_cli.client import Client, connect
-from wakeful_cli.doctor.containers import examine_containers, examine_from_inside
-from wakeful_cli.doctor.embedder import embedder_finding, examine_embedder_files
-from wakeful_cli.doctor.files import embedded_checks
+from wakeful_cli.doctor.checks.containers import examine_containers, examine_from_inside
+from wakeful_cli.doctor.checks.embedder import embedder_finding, examine_embedder_files
+from wakeful_cli.doctor.checks.files import embedded_checks
+from wakeful_cli.doctor.checks.folder import examine_folder
+from wakeful_cli.doctor.checks.gateways import ANSWER_LIMIT_S, Gateway, RunningGateway, own_gateway
+from wakeful_cli.doctor.checks.last_good import Plugin, changes_between, load_snapshot, snapshot_of
+from wakeful_cli.doctor.checks.models import examine_models
+from wakeful_cli.doctor.checks.plugins import survey_files, survey_running
+from wakeful_cli.doctor.checks.servers import examine_servers, load_clients
+from wakeful_cli.doctor.checks.services import Answer, sandbox_finding, service_finding
 from wakeful_cli.doctor.findings import Finding, Report, fault, ok, warning
-from wakeful_cli.doctor.folder import examine_folder
-from wakeful_cli.doctor.gateways import ANSWER_LIMIT_S, Gateway, RunningGateway, own_gateway
-from wakeful_cli.doctor.last_good import Plugin, changes_between, load_snapshot, snapshot_of
-from wakeful_cli.doctor.models import examine_models
-from wakeful_cli.doctor.patience import PATIENCE_S, bounded, in_thread
-from wakeful_cli.doctor.plugins import survey_files, survey_running
-from wakeful_cli.doctor.servers import examine_servers, load_clients
-from wakeful_cli.doctor.services import Answer, sandbox_finding, service_finding
 from wakeful_cli.doctor.situation import find_situation
+from wakeful_cli.doctor.timeouts import PATIENCE_S, bounded, in_thread
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import ModelState, Role
 from wakeful_common.settings import Settings

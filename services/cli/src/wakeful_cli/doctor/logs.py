@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from wakeful_cli.doctor.container_logs import new_lines, recent_lines
-from wakeful_cli.doctor.engine import Member, read_project
+from wakeful_cli.doctor.docker_engine import Member, read_project
 from wakeful_cli.doctor.situation import Situation
-from wakeful_cli.home import has_served, saved_log_place
 from wakeful_common.errors import NotFoundError, WakefulError
+from wakeful_common.home import has_served, saved_log_place
 from wakeful_common.settings import Settings
 
 _SERVICES = ("kernel", "memory", "provider-gw", "webui")

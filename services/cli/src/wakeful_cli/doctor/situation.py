@@ -4,11 +4,11 @@ import asyncio
 from typing import NamedTuple
 
 from wakeful_cli.client import Client
-from wakeful_cli.doctor.engine import Member, Project, read_project
+from wakeful_cli.doctor.checks.services import Answer, ask_services
+from wakeful_cli.doctor.docker_engine import Member, Project, read_project
 from wakeful_cli.doctor.findings import Finding, warning
-from wakeful_cli.doctor.patience import PATIENCE_S, in_thread
-from wakeful_cli.doctor.services import Answer, ask_services
-from wakeful_cli.home import has_served
+from wakeful_cli.doctor.timeouts import PATIENCE_S, in_thread
+from wakeful_common.home import has_served
 from wakeful_common.settings import Settings
 
 

@@ -1,9 +1,9 @@
 """`wakeful status`: a line for each container or service."""
 
 from wakeful_cli.client import connect
+from wakeful_cli.doctor.checks.services import Answer, service_finding
 from wakeful_cli.doctor.display import Cleaner
-from wakeful_cli.doctor.engine import Member
-from wakeful_cli.doctor.services import Answer, service_finding
+from wakeful_cli.doctor.docker_engine import Member
 from wakeful_cli.doctor.situation import Situation, find_situation
 from wakeful_cli.screen import columns, show
 from wakeful_common.errors import WakefulError

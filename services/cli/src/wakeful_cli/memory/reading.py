@@ -5,11 +5,11 @@ from pathlib import Path
 
 from wakeful_cli.memory.decoding import read_bytes, text_of
 from wakeful_cli.memory.export_format import is_exported
-from wakeful_cli.memory.extraction import extracted
 from wakeful_cli.memory.media import PICTURE_TYPES
 from wakeful_cli.memory.naming import Origin
-from wakeful_cli.memory.passages import Section, markdown_sections, passages_of
 from wakeful_cli.memory.records import Contents, from_export, from_json_lines
+from wakeful_common.documents.extraction import extracted
+from wakeful_common.documents.passages import Section, markdown_sections, passages_of
 from wakeful_common.errors import InvalidError
 from wakeful_sdk import Document
 

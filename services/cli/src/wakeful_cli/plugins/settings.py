@@ -3,12 +3,12 @@
 import sys
 from typing import Any
 
+from wakeful_cli.conversation.ask import read_piped
 from wakeful_cli.plugins.api import PluginApi
 from wakeful_cli.plugins.prompts import ask_unseen, has_terminal
 from wakeful_cli.plugins.schema import Field, as_text, fields_of
 from wakeful_cli.plugins.status import command_for, report
 from wakeful_cli.screen import columns, show
-from wakeful_cli.terminal import read_piped
 from wakeful_common.errors import ConflictError, InvalidError
 from wakeful_common.messages import PluginSettings
 

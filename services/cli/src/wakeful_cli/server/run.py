@@ -16,14 +16,14 @@ from pathlib import Path
 import uvloop
 from msgspec.structs import replace
 
-from wakeful_cli import backends
-from wakeful_cli.doctor.answering import diagnose
-from wakeful_cli.doctor.recording import record_start
-from wakeful_cli.exporting import exporting_spans
-from wakeful_cli.heartbeat import beat
-from wakeful_cli.home import ensure_encryption_key, ensure_token, prepare_home, save_url
+from wakeful_cli.server.diagnosis import diagnose
+from wakeful_cli.server.heartbeat import beat
+from wakeful_cli.server.start_record import record_start
+from wakeful_cli.server.telemetry import exporting_spans
+from wakeful_common import backends
 from wakeful_common.bus import Bus
 from wakeful_common.errors import WakefulError
+from wakeful_common.home import ensure_encryption_key, ensure_token, prepare_home, save_url
 from wakeful_common.logs import start_logging
 from wakeful_common.messages import DIAGNOSE
 from wakeful_common.settings import Settings
@@ -103,8 +103,9 @@ async def _start_gateway(running: AsyncExitStack, settings: Settings, bus: Bus) 
 
 async def _start_memory(running: AsyncExitStack, settings: Settings, bus: Bus) -> None:
     from wakeful_memory.service import run_memory
+    from wakeful_memory.stores import open_memory_stores
 
-    stores = await running.enter_async_context(backends.open_memory_stores(settings))
+    stores = await running.enter_async_context(open_memory_stores(settings))
     await running.enter_async_context(run_memory(settings, bus, stores))
 
 

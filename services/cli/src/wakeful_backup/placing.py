@@ -7,8 +7,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from wakeful_cli.backup.files import FOLDERS, PERSONA, paths_under
-from wakeful_cli.backup.records import Chunk, File, Folder, Link, Member
+from wakeful_backup.files import FOLDERS, PERSONA, paths_under
+from wakeful_backup.records import Chunk, File, Folder, Link, Member
 from wakeful_common.disk import sync
 
 ASIDE = "unplaced"

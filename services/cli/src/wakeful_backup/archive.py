@@ -9,7 +9,7 @@ from typing import IO
 
 import msgspec
 
-from wakeful_cli.backup.records import Content, End
+from wakeful_backup.records import Content, End
 from wakeful_common.errors import InvalidError, require_format
 
 FORMAT_VERSION = 1

@@ -6,9 +6,9 @@ import re
 from collections.abc import Collection
 from datetime import UTC, datetime
 
+from wakeful_cli.doctor.checks.gateways import ANSWER_LIMIT_S, Gateway
 from wakeful_cli.doctor.findings import Finding, fault, ok, sentence, warning
-from wakeful_cli.doctor.gateways import ANSWER_LIMIT_S, Gateway
-from wakeful_cli.doctor.patience import PATIENCE_S, bounded
+from wakeful_cli.doctor.timeouts import PATIENCE_S, bounded
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import ModelInfo, ModelState, Role
 from wakeful_common.settings import variable_of

@@ -5,8 +5,8 @@ import stat
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from wakeful_cli.backup.archive import DamagedError
-from wakeful_cli.backup.records import Chunk, Content, File, Folder, Link, Member
+from wakeful_backup.archive import DamagedError
+from wakeful_backup.records import Chunk, Content, File, Folder, Link, Member
 
 FOLDERS = ("plugins", "installed", "adapters", "persona", "data", "workspace")
 PERSONA = "persona.md"

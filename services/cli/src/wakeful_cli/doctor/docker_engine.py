@@ -7,7 +7,7 @@ from typing import NamedTuple
 import docker
 from docker.models.containers import Container
 
-from wakeful_cli.doctor.patience import PATIENCE_S
+from wakeful_cli.doctor.timeouts import PATIENCE_S
 
 _LABEL = "com.docker.compose"
 

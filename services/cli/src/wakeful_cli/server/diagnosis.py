@@ -7,8 +7,8 @@ from contextlib import suppress
 
 import msgspec
 
-from wakeful_cli.home import saved_log_place
 from wakeful_common.errors import WakefulError
+from wakeful_common.home import saved_log_place
 from wakeful_common.settings import Settings
 from wakeful_sdk import Diagnosis
 

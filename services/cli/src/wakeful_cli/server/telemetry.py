@@ -23,7 +23,7 @@ def exporting_spans(service_name: str) -> Iterator[None]:
         if os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true":
             pass
         elif _has_endpoint("TRACES") or _has_endpoint("METRICS"):
-            from wakeful_cli.otlp import Pipeline
+            from wakeful_cli.server.otlp import Pipeline
 
             pipeline = Pipeline(service_name, _is_wanted_at_endpoint)
             stack.enter_context(closing(pipeline)).switch(True)
@@ -93,7 +93,7 @@ class _Lookout:
                 return
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
         self._has_found = True
-        from wakeful_cli.otlp import Collector, Pipeline
+        from wakeful_cli.server.otlp import Collector, Pipeline
 
         with closing(Pipeline(self._service_name, _is_wanted, Collector(self._url, answers))) as pipeline:
             pipeline.switch(True)

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from wakeful_cli.doctor.checks.services import Service
 from wakeful_cli.doctor.findings import Finding, fault, ok, warning
-from wakeful_cli.doctor.services import Service
 from wakeful_common.settings import Settings
 
 _TOKENIZER = "tokenizer.json"

@@ -12,12 +12,12 @@ from urllib.parse import quote
 import msgspec
 
 from wakeful_cli.client import Client
-from wakeful_cli.doctor.files import open_read_only
-from wakeful_cli.doctor.patience import in_thread
-from wakeful_cli.home import saved_encryption_key
+from wakeful_cli.doctor.checks.files import open_read_only
+from wakeful_cli.doctor.timeouts import in_thread
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.bus.embedded import InProcessTransport
+from wakeful_common.home import saved_encryption_key
 from wakeful_common.messages import Empty, ModelInfo, ModelRequest, ModelState, ProviderState, Role
 from wakeful_common.settings import Settings
 from wakeful_common.store import Change

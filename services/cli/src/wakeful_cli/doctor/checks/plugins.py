@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wakeful_cli.client import Client
+from wakeful_cli.doctor.checks.last_good import Plugin, plugins_of
 from wakeful_cli.doctor.findings import Finding, fault, ok, warning
-from wakeful_cli.doctor.last_good import Plugin, plugins_of
 from wakeful_cli.plugins.api import PluginApi
 from wakeful_cli.plugins.status import advice_on, command_for
 from wakeful_common.errors import InvalidError

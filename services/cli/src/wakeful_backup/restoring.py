@@ -9,15 +9,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-from wakeful_cli.backends import RESTORING
-from wakeful_cli.backup.archive import read_archive
-from wakeful_cli.backup.locking import Keys
-from wakeful_cli.backup.placing import Placer
-from wakeful_cli.backup.records import Blob, Chunk, Content, End, Fact, Point, Row
-from wakeful_cli.backup.sealed import sealed_again
-from wakeful_cli.backup.site import Site, open_site
-from wakeful_cli.home import prepare_home, write_file
+from wakeful_backup.archive import read_archive
+from wakeful_backup.encryption import Keys
+from wakeful_backup.placing import Placer
+from wakeful_backup.records import Blob, Chunk, Content, End, Fact, Point, Row
+from wakeful_backup.sealed import sealed_again
+from wakeful_backup.storage import Site, open_site
+from wakeful_common.backends import RESTORING
 from wakeful_common.errors import ConflictError
+from wakeful_common.home import prepare_home, write_file
 from wakeful_common.settings import Settings
 from wakeful_common.store import Change
 from wakeful_memory.vectors import Where

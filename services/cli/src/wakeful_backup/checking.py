@@ -7,11 +7,11 @@ from typing import IO, NamedTuple
 
 import msgspec
 
-from wakeful_cli.backup.archive import DamagedError, read_archive
-from wakeful_cli.backup.files import PathCheck
-from wakeful_cli.backup.locking import Keys, unlock
-from wakeful_cli.backup.records import End, Point
-from wakeful_cli.backup.sealed import secret_names
+from wakeful_backup.archive import DamagedError, read_archive
+from wakeful_backup.encryption import Keys, unlock
+from wakeful_backup.files import PathCheck
+from wakeful_backup.records import End, Point
+from wakeful_backup.sealed import secret_names
 
 
 class Checked(NamedTuple):

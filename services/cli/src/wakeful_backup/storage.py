@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from wakeful_cli import backends
-from wakeful_cli.backup.records import Row, Service
-from wakeful_cli.home import ensure_encryption_key, prepare_home
-from wakeful_common import messages
+from wakeful_backup.records import Row, Service
+from wakeful_common import backends, messages
 from wakeful_common.errors import ConflictError, InvalidError, UnavailableError
+from wakeful_common.home import ensure_encryption_key, prepare_home
 from wakeful_common.settings import Settings
 from wakeful_common.store import Store
 from wakeful_common.vault import Vault
 from wakeful_memory.blobs import BlobStore
 from wakeful_memory.graph import GraphStore
+from wakeful_memory.stores import open_blobs, open_graph, open_vectors
 from wakeful_memory.vectors import VectorStore
 
 _PAGE_ROWS = 50  # a row may be a whole attachment
@@ -62,8 +62,8 @@ async def open_site(settings: Settings) -> AsyncIterator[Site]:
                 raise _still_running(service) from None
         if settings.nats_url and await _gateway_answers(settings):  # it holds no lease
             raise _still_running("provider-gw")
-        vectors, graph = await enter(backends.open_vectors(settings)), await enter(backends.open_graph(settings))
-        blobs = await enter(backends.open_blobs(settings))
+        vectors, graph = await enter(open_vectors(settings)), await enter(open_graph(settings))
+        blobs = await enter(open_blobs(settings))
         await blobs.check()
         yield Site(settings.home, stores, vaults, vectors, graph, blobs, webui)
 

@@ -5,11 +5,11 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from wakeful_cli.doctor.last_good import Snapshot, plugins_of, save_snapshot, snapshot_of
-from wakeful_cli.home import save_log_place
+from wakeful_cli.doctor.checks.last_good import Snapshot, plugins_of, save_snapshot, snapshot_of
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.errors import WakefulError
+from wakeful_common.home import save_log_place
 from wakeful_common.messages import Empty
 from wakeful_common.settings import Settings
 

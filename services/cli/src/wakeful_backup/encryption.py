@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from msgspec import Struct
 
-from wakeful_cli.backup.records import Locked, Row
+from wakeful_backup.records import Locked, Row
 from wakeful_common.errors import InvalidError
 
 

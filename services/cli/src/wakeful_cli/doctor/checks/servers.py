@@ -7,9 +7,9 @@ from urllib.parse import unquote, urlsplit
 
 import aiohttp
 
-from wakeful_cli.doctor.files import format_finding
+from wakeful_cli.doctor.checks.files import format_finding
 from wakeful_cli.doctor.findings import Finding, fault, ok, warning
-from wakeful_cli.doctor.patience import PATIENCE_S, bounded
+from wakeful_cli.doctor.timeouts import PATIENCE_S, bounded
 from wakeful_common import store
 from wakeful_common.errors import UnavailableError
 from wakeful_common.settings import Settings, address_of

@@ -9,8 +9,8 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.patch_stdout import patch_stdout
 
 from wakeful_cli.client import Client, connect
+from wakeful_cli.conversation.ask import chat_through_pipe, text_of
 from wakeful_cli.screen import printable
-from wakeful_cli.terminal import chat_through_pipe, text_of
 from wakeful_common.errors import WakefulError
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import Background, background

@@ -9,9 +9,9 @@ from msgspec import Struct
 
 from wakeful_cli.client import Client
 from wakeful_cli.doctor.findings import Finding, fault, ok, warning
-from wakeful_cli.doctor.patience import PATIENCE_S
-from wakeful_cli.home import has_served, saved_url
+from wakeful_cli.doctor.timeouts import PATIENCE_S
 from wakeful_common.errors import UnavailableError, WakefulError
+from wakeful_common.home import has_served, saved_url
 from wakeful_common.settings import Settings
 
 _START = "Start it with `wakeful up`, or `docker compose up`. If it runs elsewhere, set WAKEFUL_URL."

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import AsyncIterator
 from typing import IO, NamedTuple
 
-from wakeful_cli.backends import refuse_half_restored
-from wakeful_cli.backup.archive import ArchiveWriter
-from wakeful_cli.backup.files import read_files
-from wakeful_cli.backup.locking import Keys, lock
-from wakeful_cli.backup.records import Blob, Content, End, Fact, Point, Row
-from wakeful_cli.backup.sealed import opened, secret_names, without_secrets
-from wakeful_cli.backup.site import Site, open_site
-from wakeful_cli.home import saved_token
+from wakeful_backup.archive import ArchiveWriter
+from wakeful_backup.encryption import Keys, lock
+from wakeful_backup.files import read_files
+from wakeful_backup.records import Blob, Content, End, Fact, Point, Row
+from wakeful_backup.sealed import opened, secret_names, without_secrets
+from wakeful_backup.storage import Site, open_site
+from wakeful_common.backends import refuse_half_restored
+from wakeful_common.home import saved_token
 from wakeful_common.settings import Settings
 
 

@@ -4,10 +4,10 @@ import asyncio
 
 import msgspec
 
-from wakeful_cli.doctor.engine import Member, last_words
+from wakeful_cli.doctor.checks.gateways import ANSWER_LIMIT_S
+from wakeful_cli.doctor.docker_engine import Member, last_words
 from wakeful_cli.doctor.findings import Finding, Report, fault, ok, warning
-from wakeful_cli.doctor.gateways import ANSWER_LIMIT_S
-from wakeful_cli.doctor.patience import PATIENCE_S, bounded, in_thread
+from wakeful_cli.doctor.timeouts import PATIENCE_S, bounded, in_thread
 
 _INSIDE_LIMIT_S = 4 * PATIENCE_S
 _UP = "`docker compose up -d`"

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from wakeful_cli.memory.passages import Paragraph, Section, sections_of
+from wakeful_common.documents.passages import Paragraph, Section, sections_of
 from wakeful_common.errors import InvalidError, TooLargeError, WakefulError
 from wakeful_common.limits import MIB
 from wakeful_sdk._helpers.text import encodable

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from wakeful_cli.backup.records import Row
+from wakeful_backup.records import Row
 from wakeful_common.errors import WakefulError
 from wakeful_common.vault import Vault
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from wakeful_cli.doctor.environment import public_settings
-from wakeful_cli.home import read_file, write_file
+from wakeful_cli.doctor.checks.environment import public_settings
 from wakeful_common.errors import WakefulError
+from wakeful_common.home import read_file, write_file
 from wakeful_common.messages import ModelState, PluginState, Role
 from wakeful_common.settings import Settings
 
