@@ -39,8 +39,8 @@ real-model: .venv/test.stamp
 	$(BIN)/python -m tests.real_model
 
 bench: prepare .cache/peer/stamp .cache/nanobot/stamp .cache/hermes/stamp
-	$(BIN)/python -m bench.targets .cache docs/performance.svg
-	$(BIN)/python -m bench.interrupts .cache/peer/bin/python
+	$(BIN)/python -m bench.peers.targets .cache docs/performance.svg
+	$(BIN)/python -m bench.peers.interrupts .cache/peer/bin/python
 	$(BIN)/python -m bench.plugin_calls
 	$(BIN)/python -m bench.idle_plugins
 	$(BIN)/python -m bench.diet
@@ -52,7 +52,7 @@ bench-ageing: prepare
 	$(BIN)/python -m bench.ageing
 
 bench-memory: prepare .cache/mem0/stamp
-	$(BIN)/python -m bench.memory_scale .cache/mem0/bin/python
+	$(BIN)/python -m bench.memory.scale .cache/mem0/bin/python
 
 simulate: .venv/test.stamp
 	$(BIN)/python -m tests.simulation $(SEEDS)

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 
 from bench.caching_turns import FILE_WORDS, TURNS, Turn, prose
 from bench.rig import ALL_PLUGINS
-from tests.providers.vendors.anthropic import Anthropic, blocks_of
-from tests.providers.vendors.responses import Responses, parts_of
-from tests.providers.vendors.server import KEY, Say
+from tests.gateway.adapters.vendors.anthropic import Anthropic, blocks_of
+from tests.gateway.adapters.vendors.responses import Responses, parts_of
+from tests.gateway.adapters.vendors.server import KEY, Say
 from tests.support.processes import until
 from tests.support.wakeful import Wakeful
 from wakeful_common.tokens import estimate_tokens

@@ -49,7 +49,7 @@ def side_by_side(peer_python: str, library: str = "openai-agents") -> Iterator[t
         ScriptedModel() as model,
         closing(Wakeful(Path(folder), model, **ALL_PLUGINS)) as wakeful,
         subprocess.Popen(
-            [peer_python, "-m", "bench.libraries", library, model.url],
+            [peer_python, "-m", "bench.peers.libraries", library, model.url],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

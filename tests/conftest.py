@@ -8,6 +8,8 @@ from hypothesis import settings
 from tests.support import servers
 from tests.support.model import ScriptedModel
 
+pytest_plugins = ["tests.support.fixtures"]
+
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would our programs
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")

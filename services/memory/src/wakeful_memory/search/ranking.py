@@ -1,4 +1,4 @@
-"""Scores each candidate by a weighted sum of signals. bench/recall_weights.py fits the weights."""
+"""Scores each candidate by a weighted sum of signals. bench/memory/recall_weights.py fits the weights."""
 
 import math
 import operator

@@ -1,0 +1,1 @@
+"""Wakeful beside other agents and agent libraries."""

@@ -1,0 +1,1 @@
+"""What the services share: the bus, the store and telemetry."""

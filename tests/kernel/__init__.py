@@ -1,0 +1,1 @@
+"""The kernel, by the package that a subject belongs to."""

@@ -1,0 +1,1 @@
+"""People, their channels, approvals and secrets."""

@@ -1,0 +1,1 @@
+"""Which task runs, and which waits."""

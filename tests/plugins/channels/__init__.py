@@ -1,0 +1,1 @@
+"""The plugins that connect a chat service."""

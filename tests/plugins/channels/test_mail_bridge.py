@@ -1,0 +1,338 @@
+import asyncio
+import base64
+import hashlib
+from contextlib import closing
+
+import pytest
+
+from tests.plugins.channels.servers.mail import ADDRESS, SERVER, Mail, passed
+from tests.plugins.channels.suite import ChatConformance, asked, await_state, begin, exchange
+from tests.support.model import call, say
+from tests.support.processes import until
+from tests.support.wakeful import unique
+from wakeful_plugins.mail_bridge.decoding import file_name_of, headers_of, readable, text_of
+from wakeful_plugins.mail_bridge.html_text import text_of_html
+from wakeful_plugins.mail_bridge.identity import account_of, vouches
+from wakeful_plugins.mail_bridge.mailbox_reader import Mailbox, explained
+from wakeful_plugins.mail_bridge.sending import Postman, composed
+from wakeful_plugins.mail_bridge.settings import Settings
+from wakeful_plugins.mail_bridge.threads import Original
+from wakeful_plugins.mail_bridge.tls import verifying_context
+from wakeful_plugins.mail_bridge.trimming import said_in, unflowed
+from wakeful_sdk import ToolError
+
+
+class TestMail(ChatConformance):
+    Service = Mail
+
+    def test_a_reply_is_threaded_and_goes_to_from(self, service, model):
+        long_id = f"<{'x' * 120}@sender.test>"
+        headers = {
+            "Subject": "=?gb2312?B?" + base64.b64encode("朱镕基的计划".encode("gbk")).decode() + "?=",
+            "Reply-To": service.stranger,
+            "Message-ID": long_id,
+        }
+        service.say(service.owner, text := unique("first"), headers=headers)
+        reply = service.mail_with(service.owner, text)
+        assert asked(model, text)[0].text == f"Subject: 朱镕基的计划\n\n{text}"
+        assert (reply["Subject"], reply["Auto-Submitted"]) == ("Re: 朱镕基的计划", "auto-replied")
+        assert dict(reply.raw_items())["In-Reply-To"] == long_id
+        references = [long_id, reply["Message-ID"]]
+        headers = {"Subject": "RE: plan", "References": " ".join(references)}
+        body = f"{(text := unique('second'))}\n\nOn 1 May, the agent wrote:\n> re: first"
+        references.append(service.say(service.owner, body, headers=headers))
+        reply = service.mail_with(service.owner, text)
+        assert (reply["Subject"], reply["References"].split()) == ("RE: plan", references)
+        assert asked(model, text)[0].text == text
+        assert service.texts(service.stranger) == []
+
+    def test_nested_parts_in_gbk_with_only_html(self, service, model):
+        text, file = unique("你好镕"), b"%PDF nested"
+        html = base64.encodebytes(f"<style>p {{}}</style><p>{text}</p>".encode("gbk")).decode()
+        body = (
+            "Content-Type: multipart/mixed; boundary=a\n\n--a\nContent-Type: multipart/alternative; boundary=b\n\n"
+            "--b\nContent-Type: text/plain\n\n\n"
+            f"--b\nContent-Type: text/html; charset=gb2312\nContent-Transfer-Encoding: base64\n\n{html}--b--\n"
+            '--a\nContent-Type: application/octet-stream; name="计划.pdf"\n\n%PDF nested\n'
+            "--a\nContent-Type: message/rfc822\n\nSubject: inner\n\n/stop\n--a--\n"
+        )
+        service.deliver(service.guest, b"MIME-Version: 1.0\r\n" + body.replace("\n", "\r\n").encode("gbk"))
+        service.await_text(service.guest, text)
+        seen = asked(model, text)[0].text
+        assert seen.startswith(f"{text}\n(file: 计划.pdf)\n(file: file.eml)")
+        assert f"[application/pdf {hashlib.sha256(file).hexdigest()[:16]}]" in seen
+
+    def test_commands_work_above_a_signature_and_a_quote(self, service, model):
+        service.say(service.owner, text := model.on(unique("open up"), call("unlock")))
+        question = service.mail_with(service.owner, "May I run unlock")
+        approval, headers = f"/approve {question.get_content().split()[-1]}", {"In-Reply-To": question["Message-ID"]}
+        html = "Content-Type: text/html\r\n\r\n<div>{}</div><div>Ada</div><blockquote>{}</blockquote>"
+        service.deliver(service.owner, html.format(approval, "May I run unlock").encode(), headers=headers)
+        service.await_text(service.owner, f"re: {text}")
+        begin(service, model, service.owner)
+        service.say(service.owner, "/stop\n\nAda Lovelace\nAnalyst", headers={"Subject": "enough"})
+        service.await_text(service.owner, "Stopped 1 task.")
+
+    def test_a_from_header_alone_gives_no_rights(self, wakeful, service, model):
+        account = f"unverified:{service.owner}"
+        path, failed = f"channels/mail-bridge/accounts/{account}", f"{SERVER}; dmarc=none header.from=owner.test"
+
+        def forge(text):
+            rest = f"Authentication-Results: {passed(service.owner)}\r\n\r\n{text}"
+            service.deliver(service.owner, rest.encode(), results=failed)
+
+        service.commands = []
+        forge("forged, as a stranger")
+        wakeful.await_error("mail-bridge", f"{SERVER} did not verify it")
+        until(lambda: account in str(wakeful.api("GET", "people")["strangers"]), "the stranger")
+        wakeful.api("PUT", path, {"owner": True})
+        forge("forged, as the owner")
+        wakeful.await_error("mail-bridge", "cannot be the owner")
+        assert not any("BODYSTRUCTURE" in each or "PEEK[1]" in each for each in service.commands)
+        wakeful.api("PUT", path, {"user": "doubtful"})
+        forge(text := model.on(unique("as a guest"), call("ledger")))
+        service.await_text(service.owner, f"re: {text}")
+        assert model.seen(text)[-1].results[-1] != "the owner's"
+        assert not asked(model, "forged")
+        wakeful.api("DELETE", path)
+
+    def test_the_owners_mail_to_someone_else_cannot_be_sent_on(self, wakeful, service, model):
+        service.say(service.owner, "sell the car", headers={"To": "dealer@cars.test"})
+        wakeful.await_error("mail-bridge", "its To lacks")
+        assert model.requests == []
+
+    def test_automatic_mail_is_not_answered(self, wakeful, service, model):
+        wakeful.api("PUT", f"channels/mail-bridge/accounts/{ADDRESS}", {"user": "itself"})
+        service.say(ADDRESS, "automatic")
+        for name, value in [
+            ("Auto-Submitted", "auto-replied (vacation)"),
+            ("Return-Path", "<>"),
+            ("List-Id", "<all.guest.test>"),
+            ("Precedence", "bulk"),
+            ("X-Autoreply", "yes"),
+            ("Subject", "Automatic reply: hello"),
+        ]:
+            service.say(service.guest, "automatic", headers={name: value})
+        service.deliver(
+            service.guest, b"Content-Type: multipart/report; boundary=a\r\n\r\n--a\r\n\r\nautomatic\r\n--a--"
+        )
+        service.say(service.guest, text := unique("by hand"), headers={"Auto-Submitted": "no"})
+        service.await_text(service.guest, text)
+        assert [each.text for each in service.sent] == [f"re: {text}"]
+
+    def test_an_agent_is_answered_up_to_the_caps(self, wakeful, service):
+        wakeful.api("PUT", f"channels/mail-bridge/accounts/{service.agent}", {"user": "bot"})
+        service.say(service.agent, "a bounce", headers={"Return-Path": "<>"})
+        for thread, count, cap in (("a", 3, "agent_mails_per_thread"), ("b", 2, "agent_mails_per_hour")):
+            for number in range(count):
+                headers = {"Auto-Submitted": "auto-replied", "References": f"<{thread}@agents.test> <{number}@x.test>"}
+                service.say(service.agent, f"{thread}{number}", headers=headers)
+            wakeful.await_error("mail-bridge", cap)
+        service.await_text(service.agent, "re: b0")
+        exchange(service, service.owner)
+        assert service.texts(service.agent) == ["re: a0", "re: a1", "re: b0"]
+
+    def test_4xx_is_tried_again_as_the_same_mail_and_5xx_is_not(self, wakeful, service):
+        service.next_answers, service.attempts = ["451 4.3.0 Local error"], []
+        exchange(service, service.guest)
+        assert service.attempts == [service.attempts[0]] * 2
+        service.unknown, service.sent = {service.guest}, []
+        service.say(service.guest, "goodbye")
+        wakeful.await_error("mail-bridge", "550 5.1.1 No such user")
+        service.unknown = set()
+        text = exchange(service, service.guest)
+        assert service.texts(service.guest) == [f"re: {text}"]
+
+    def test_after_renumbering_only_unread_mail_is_answered_even_without_idle(self, wakeful, service, model):
+        exchange(service, service.owner)
+        assert "IDLE" in service.commands
+        until(lambda: not any(each["undelivered"] for each in wakeful.api("GET", "channels")["channels"]), "the outbox")
+        service.is_down, service.offers_idle, service.sent, validity = True, False, [], service.validity()
+        service.drop_connections()
+        service.renumber()
+        service.say(service.owner, meanwhile := unique("meanwhile"))
+        assert service.validity() != validity
+        service.is_down, service.commands = False, []
+        service.await_text(service.owner, meanwhile)
+        text = exchange(service, service.owner)
+        assert [each.text for each in service.sent] == [f"re: {meanwhile}", f"re: {text}"]
+        assert "IDLE" not in service.commands
+        assert not any("before the first start" in sent.text for _, sent in service.mails)
+        service.offers_idle = True
+
+    def test_idle_ends_when_mail_comes(self, service):
+        with closing(mailbox_of(service)) as mailbox:
+            mailbox.open()
+
+            async def wait():
+                idling = asyncio.create_task(asyncio.to_thread(mailbox.idle, 600))
+                while not (await asyncio.wait([idling], timeout=1))[0]:
+                    service.say(service.stranger, "wake up")
+                await idling
+
+            asyncio.run(wait())
+            assert mailbox.uids_after(mailbox.last_uid)
+
+    @pytest.mark.parametrize("security", ["tls", "starttls", "plain"])
+    def test_tls_is_verified_unless_plain_is_asked_for(self, service, security):
+        way = {"imap_security": security, "imap_port": service.ports[f"imap {security}"]}
+        way |= {"smtp_security": security, "smtp_port": service.ports[f"smtp {security}"]}
+        for attempt in (sign_in, post):
+            attempt(service, **way)
+            if security != "plain":
+                with pytest.raises(ToolError, match="certificate"):
+                    attempt(service, **way, ca_certificate="")
+
+    def test_smtp_is_not_downgraded_and_a_wrong_password_loses_no_mail(self, service):
+        with pytest.raises(ToolError, match="STARTTLS"):
+            post(service, smtp_security="starttls", smtp_port=service.ports["smtp plain"])
+        with pytest.raises(ToolError, match="refuses the sign-in") as refusal:
+            post(service, password="wrong")
+        assert (refusal.type, service.sent) == (ToolError, [])
+
+    def test_people_have_a_cap_which_stop_passes(self, wakeful, service, model):
+        exchange(service, service.guest)
+        wakeful.configure("mail-bridge", mails_per_hour=1)
+        await_state(wakeful, service, lambda state: state["last_success_at"] and not state["error"])
+        service.say(service.guest, model.on(unique("one too many"), say("unwanted")))
+        wakeful.await_error("mail-bridge", "over mails_per_hour")
+        service.say(service.guest, "/stop")
+        service.await_text(service.guest, "Nothing was running.")
+        assert "unwanted" not in service.texts(service.guest)
+        wakeful.configure("mail-bridge", mails_per_hour=60)
+
+
+def mailbox_of(service, **changes):
+    settings = Settings(**service.settings | changes)
+    return Mailbox(settings, verifying_context(settings.ca_certificate))
+
+
+def sign_in(service, **changes):
+    with explained(), closing(mailbox_of(service, **changes)) as mailbox:
+        mailbox.open()
+
+
+def post(service, **changes):
+    settings = Settings(**service.settings | changes)
+    mail = composed(ADDRESS, service.guest, "hello", unique("key")[4:], None)
+    asyncio.run(Postman(settings, verifying_context(settings.ca_certificate)).send(service.guest, mail))
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "mx; dmarc=pass header.from=a.test",
+        'MX 1;\r\n\tspf=pass smtp.mailfrom="x;y"@b.test;\r\n\tDMARC = Pass (a (b; \\) c)) header.from="A.test";',
+        "mx; dkim=fail header.d=b.test; dkim/1=pass header.d=a.test header.b=ab/c+==; dmarc=none header.from=a.test",
+        "mx; dkim=pass header.i=@a.test header.s=s1",
+    ],
+)
+def test_results_that_vouch(header):
+    assert vouches(header, "mx", "a.test")
+    assert not vouches(header, "", "a.test")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "",
+        "mx; none",
+        "other; dmarc=pass header.from=a.test",
+        "mx.evil; dmarc=pass header.from=a.test",
+        "(mx) other; dmarc=pass header.from=a.test",
+        "mx; dmarc=pass",
+        "mx; dmarc=passed header.from=a.test",
+        "mx; dmarc=pass header.from=a.test.evil",
+        "mx; spf=pass smtp.mailfrom=a.test",
+        "mx; dkim=pass header.d=test",
+        "mx; dkim=pass header.d=evil.test header.i=@a.test",
+        'mx; dkim=pass header.i="@a.test"@evil.test',
+        "mx; dkim=pass header.d=evil.test header.d=a.test",
+        "mx; dkim=pass (header.d=a.test) header.d=evil.test",
+        'mx; dkim=pass reason=" header.d=a.test "',
+        "mx; dkim=pass header.s=header.d=a.test",
+        "mx; spf=fail (; dmarc=pass header.from=a.test; )",
+        "mx; spf=fail (a (b) \\); dmarc=pass header.from=a.test; )",
+        'mx; spf=fail smtp.mailfrom="\\"; dmarc=pass header.from=a.test; "@evil.test',
+        'mx; dmarc=pass header.from=a.test; spf=fail smtp.mailfrom="open',
+        "mx; spf=fail (x); dmarc=pass header.from=a.test; y)",
+        "mx; spf=fail smtp.helo=x; dmarc=pass header.from=a.test; dmarc=none header.from=a.test",
+        "mx; spf=fail smtp.helo=x; dkim=pass header.d=a.test; dmarc=fail header.from=a.test",
+        "mx; spf=fail =?utf-8?q?=3B_dmarc=3Dpass_header.from=3Da.test?=",
+    ],
+)
+def test_results_that_do_not(header):
+    assert not vouches(header, "mx", "a.test")
+
+
+@pytest.mark.parametrize(
+    ("lines", "account"),
+    [
+        ('From: "Lovelace, Ada" (work) <Ada@A.test>', "ada@a.test"),
+        ('From: "ada@a.test" <eve@b.test>', "unverified:eve@b.test"),
+        ("From: eve@a.test <ada@a.test>", "unverified:ada@a.test"),
+        ("From: ada@a.test\r\nFrom : eve@a.test", "unverified:ada@a.test"),
+        ("Subject: x\rFrom: ada@a.test", "unverified:ada@a.test"),
+        ("From: ada@a.test\r\nFrom: eve@a.test", None),
+        ("From: ada@a.test, eve@a.test", None),
+        ("From: =?utf-8?q?ada?=@a.test", None),
+        ('From: "unverified:ada"@a.test', None),
+        ("To: ada@a.test", None),
+        ("Subject: added\r\nFrom: ada@a.test\r\nSubject: signed", "unverified:ada@a.test"),
+    ],
+)
+def test_there_must_be_one_plain_from(lines, account):
+    raw = f"Authentication-Results: mx; dmarc=pass header.from=a.test\r\n{lines}\r\n\r\n".encode()
+    try:
+        found = account_of(raw, "mx")
+    except ValueError:
+        found = None
+    assert found == account
+
+
+def test_a_charset_cannot_end_a_quoted_string():
+    results = b'mx; spf=fail smtp.mailfrom="\x81\\"; dmarc=pass header.from=a.test; \x81\\""@evil.test'
+    raw = b"Authentication-Results: " + results + b"\r\nFrom: ada@a.test\r\n\r\n"
+    assert account_of(raw, "mx") == "unverified:ada@a.test"
+
+
+@pytest.mark.parametrize(
+    ("subject", "body", "said"),
+    [
+        ("Re: x", "Yes.\n\nOn 1 May 2026, Agent <\nagent@home.test> wrote:\n\n> Shall I?\n", "Yes."),
+        ("Re: x", "On 1 May, Agent wrote:\n> Shall I?\n\n/approve 1a\n-- \nAda", "/approve 1a"),
+        ("Re: x", "On 1 May, Agent wrote:\n> /approve 1a", ""),
+        ("Re: x", "> One?\nYes.\n> Two?\nNo.\n> Bye", "> One?\nYes.\n> Two?\nNo."),
+        ("RE: x", "Yes.\n________________\nFrom: Agent\nSent: Monday\n\nShall I?", "Yes."),
+        ("回复：x", "好。\n\n------------------ 原始邮件 ------------------\n发件人: Agent", "好。"),
+        ("Re: x", "好。\n\n发自我的iPhone\n\n> 在 2026年5月1日，Agent 写道：\n> 好吗", "好。"),
+        ("x", "/steer one\ntwo\n\nSent from my iPhone", "/steer one\ntwo"),
+        ("Re: x", "从我的日历里删除明天的会议", "从我的日历里删除明天的会议"),
+        ("Re: x", "Lists:\n--" + "\nitem" * 9, "Lists:\n--" + "\nitem" * 9),
+        (
+            "Re: x",
+            "Pay\n-- Forwarded message --\nFrom: B\nDate: 1",
+            "Subject: Re: x\n\nPay\n-- Forwarded message --\nFrom: B\nDate: 1",
+        ),
+        ("/status", "\n-- \nAda", "/status"),
+        ("Translate", "This:\n> Bonjour", "Subject: Translate\n\nThis:\n> Bonjour"),
+        ("Fwd: x", "See\n-- \nAda\nFrom: Bob\nDate: 1", "Subject: Fwd: x\n\nSee\n-- \nAda\nFrom: Bob\nDate: 1"),
+    ],
+)
+def test_only_what_is_new_is_kept(subject, body, said):
+    assert said_in(body, subject, has_parent=False) == said
+
+
+def test_odd_encodings():
+    html = '<![if x]><p>1 < 2 &amp; <a href="https://a.test/">so</a><![endif]><pre> a\n  b</pre><blockquote>old<br>'
+    assert text_of_html(html) == "1 < 2 & so (https://a.test/)\n a\n  b\n> old"
+    assert unflowed("one \ntwo\n> a \n> b\n-- \nAda", deletes_space=False) == "one two\n> a b\n-- \nAda"
+    assert [text_of("é".encode(), name) for name in (None, "nonsense", "hex", "punycode", "a\0")] == ["é"] * 5
+    assert readable("a =?utf-8?b?5L0=?=\r\n =?UTF-8?b?oA==?= b") == "a 你 b"
+    assert file_name_of(headers_of(b"Content-Disposition: attachment; filename*=gbk''..%2F%BC%C6.txt")) == "计.txt"
+
+
+def test_a_subject_cannot_add_a_header():
+    for subject in ("=?utf-8?q?a=0D=0ABcc:_eve@b.test?=", "=?utf-8?q?=3D=3Futf-8=3Fq=3F=3D0ABcc:_e=3F=3D?="):
+        original = Original.of(headers_of(f"Subject: {subject}".encode()))
+        assert "Bcc" not in headers_of(composed(ADDRESS, "ada@a.test", "hello", "key", original))

@@ -1,0 +1,54 @@
+from tests.plugins.channels.servers.chat import File
+from tests.plugins.channels.servers.telegram import BOT, Telegram
+from tests.plugins.channels.suite import ChatConformance, exchange
+from tests.support.model import say
+from tests.support.processes import until
+from tests.support.wakeful import unique
+
+
+class TestTelegram(ChatConformance):
+    Service = Telegram
+
+    def test_markdown_is_formatted_with_plain_text_as_the_fallback(self, service, model):
+        reply = say("**Use** `List<int>`, see [this](https://a.test/?a=1&b=2)")
+        service.say(service.owner, model.on(unique("how"), reply))
+        assert service.await_text(service.owner, "see this").text == "Use List<int>, see this"
+        service.refuses_html = True
+        service.say(service.owner, model.on(unique("how"), reply))
+        service.await_text(service.owner, "**Use** `List<int>`")
+        service.refuses_html = False
+        assert service.modes[-2:] == ["HTML", None]
+
+    def test_in_a_group_an_answer_or_a_command_addresses_the_agent(self, service):
+        quoted = {"message_id": 1, "date": 1, "chat": {"id": -1009, "type": "supergroup"}, "from": BOT}
+        service.say(service.owner, "/status@other_bot", group=service.group, mention=False)
+        service.say(service.owner, "/status@Wakeful_bot", group=service.group, mention=False)
+        service.say(service.owner, "and you?", group=service.group, mention=False, reply_to_message=quoted)
+        service.await_text(service.group, "re: and you?")
+        assert service.texts(service.group) == ["Idle.", "re: and you?"]
+
+    def test_a_forward_is_no_command_and_broken_text_blocks_nothing(self, service):
+        origin = {"type": "hidden_user", "date": 1, "sender_user_name": "Someone"}
+        service.say(service.owner, "/status", forward_origin=origin)
+        service.await_text(service.owner, "re: (forwarded) /status")
+        voice = File("voice.ogg", "audio/ogg", b"OggS sell the car", is_voice=True)
+        service.say(service.owner, "", files=[voice], forward_origin=origin)
+        service.await_text(service.owner, "re: (forwarded)\n(file: file)")
+        service.say(service.owner, "half \ud83d", files=[File("a\ud83d.bin", "application/pdf", b"1")])
+        service.await_text(service.owner, "re: half ?")
+
+    def test_all_of_an_album_is_taken_if_its_caption_mentions_the_agent(self, service, model):
+        for caption in ("look", ""):
+            photo = File("a.jpg", "image/jpeg", caption.encode() + b"!")
+            service.say(
+                service.owner, caption, group=service.group, mention=bool(caption), files=[photo], media_group_id="5"
+            )
+        until(lambda: len(model.requests) == 2, "both photos")
+
+    def test_someone_who_has_blocked_the_bot_holds_nothing_up(self, wakeful, service):
+        service.blocked = {service.guest}
+        service.say(service.guest, "goodbye")
+        wakeful.await_error("telegram", "blocked by the user")
+        service.blocked = set()
+        text = exchange(service, service.guest)
+        assert service.texts(service.guest) == [f"re: {text}"]
