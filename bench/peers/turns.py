@@ -34,7 +34,7 @@ def _measure(model: ScriptedModel, ours: _Turn, theirs: _Turn, library: str) -> 
 
     yield medians("Turns 1 to 50", turns[:50], library, 1.0)
     yield medians("Turns 201 to 250", turns[200:], library, 0.5)
-    yield medians("Tool step", steps, library, 0.6)
+    yield medians("Tool step", steps, library, 0.75)
 
 
 def measure(peer_python: str, library: str = "openai-agents") -> Iterator[Row]:

@@ -50,7 +50,7 @@ def _embedded(wakeful: Wakeful, peer: Agent) -> Iterator[Row]:
                 _first_reply_s(peer.program, peer.port, peer.turn),
             )
         )
-    yield medians("Start to first reply", starts, peer.name, 0.5)
+    yield medians("Start to first reply", starts, peer.name, 0.7)
     time.sleep(_SETTLES_S)
     own, plugins = _pss_mib(ours)
     name = f"Idle memory (PSS), of which plugins are {plugins:.0f} MiB"

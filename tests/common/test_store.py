@@ -1,7 +1,6 @@
 """What the journal may assume of its store, on SQLite and on real Redis alike."""
 
 import asyncio
-import subprocess
 import sys
 import uuid
 
@@ -45,32 +44,6 @@ async def test_on_sqlite_a_large_value_is_not_read_on_the_way_to_another(tmp_pat
         assert await store.get("inputs", "missing") is None
         await store.commit([Change("inputs", "new", b"2")])
         assert psutil.Process().io_counters().read_chars - before < 5 * MIB
-
-
-async def test_on_sqlite_early_commits_do_not_lengthen_the_log(tmp_path):
-    log = tmp_path / "store.sqlite-wal"
-    async with embedded.open_sqlite_store(tmp_path) as store:
-        size = log.stat().st_size
-        for number in range(100):
-            await store.commit([Change("inputs", str(number), bytes(500))])
-        assert log.stat().st_size == size
-    assert (tmp_path / "store.sqlite").stat().st_size < MIB  # the padding is not kept
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="limits the size of files")
-async def test_on_sqlite_a_disk_with_no_room_for_a_whole_log_still_serves(tmp_path):
-    child = f"""
-import asyncio, pathlib, resource
-from wakeful_common.store import Change, embedded
-async def write():
-    async with embedded.open_sqlite_store(pathlib.Path({str(tmp_path)!r})) as store:
-        await store.commit([Change("inputs", "kept", b"1")])
-resource.setrlimit(resource.RLIMIT_FSIZE, ({MIB}, {MIB}))
-asyncio.run(write())
-"""
-    await asyncio.to_thread(subprocess.run, [sys.executable, "-c", child], check=True)
-    async with embedded.open_sqlite_store(tmp_path) as store:
-        assert await store.scan("inputs") == [("kept", b"1")]
 
 
 async def test_tables_are_apart(store):

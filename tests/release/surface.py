@@ -11,8 +11,7 @@ from docs.sdk_source import PACKAGES
 from wakeful_cli.main import app
 from wakeful_common.settings import Settings
 from wakeful_webui.credentials import Credentials
-from wakeful_webui.other_routes import add_other_routes
-from wakeful_webui.service import first_routes
+from wakeful_webui.service import build_app
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 
@@ -61,8 +60,7 @@ def commands():
 
 def api():
     settings = Settings.from_environment({})
-    add_other_routes(served := first_routes(None, asyncio.Event()), settings, None, Credentials("a"), asyncio.Event())
-    description = served.openapi()
+    description = build_app(settings, None, Credentials("a"), asyncio.Event()).openapi()
 
     def fields(title, schema, seen=()):
         if (reference := schema.get("$ref")) and reference not in seen:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TypeVar
 
@@ -32,24 +32,6 @@ class Database:
     def _close(self) -> None:
         if self._connection:
             self._connection.close()
-
-
-def lay_out_log(connection: sqlite3.Connection) -> None:
-    """Grow the WAL to its working size with a write that is rolled back.
-
-    SQLite starts with an empty log, and a commit that lengthens a file must sync its metadata too, which takes half
-    as long again. The small cache makes the pages spill into the log.
-    """
-    cache, pages, page_bytes = (
-        connection.execute(f"PRAGMA {name}").fetchone()[0] for name in ("cache_size", "wal_autocheckpoint", "page_size")
-    )
-    with suppress(sqlite3.OperationalError):  # a nearly full disk is no reason not to open
-        connection.executescript(
-            f"PRAGMA cache_size = 16; BEGIN; CREATE TABLE padding (zeros);"
-            f" INSERT INTO padding VALUES (zeroblob({pages * page_bytes}))"
-        )
-    connection.rollback()
-    connection.execute(f"PRAGMA cache_size = {cache}")
 
 
 @asynccontextmanager

@@ -4,12 +4,11 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import cache
 from importlib.metadata import version
 
 import uvicorn
 from fastapi import Depends, FastAPI
-from starlette.types import ASGIApp, Receive, Scope, Send
+from fastapi.staticfiles import StaticFiles
 
 from wakeful_common.bus import Bus
 from wakeful_common.masking import Known
@@ -20,14 +19,26 @@ from wakeful_webui.credentials import Credentials
 from wakeful_webui.gate import Gate
 from wakeful_webui.problems import explain_failures
 from wakeful_webui.routes import refuse_misplaced_fields
+from wakeful_webui.routes.approvals import approval_routes
+from wakeful_webui.routes.backends import backend_routes
+from wakeful_webui.routes.channels import channel_routes
+from wakeful_webui.routes.events import event_routes
+from wakeful_webui.routes.memory import memory_routes
 from wakeful_webui.routes.messages import message_routes
+from wakeful_webui.routes.models import model_routes
+from wakeful_webui.routes.openai import openai_routes
+from wakeful_webui.routes.pages import STATIC_FOLDER, page_routes
+from wakeful_webui.routes.people import client_token_routes, people_routes
+from wakeful_webui.routes.plugins import plugin_routes
+from wakeful_webui.routes.relay import relay_routes
+from wakeful_webui.routes.residents import resident_routes
 from wakeful_webui.routes.status import status_routes
+from wakeful_webui.routes.views import view_routes
 
 _SHUTDOWN_GRACE_S = 5
-_FIRST_PATHS = ("/healthz", "/api/v1/messages", "/api/v1/status", "/api/v1/stop")
 
 
-def first_routes(bus: Bus, closing: asyncio.Event) -> FastAPI:
+def build_app(settings: Settings, bus: Bus, credentials: Credentials, closing: asyncio.Event) -> FastAPI:
     app = FastAPI(
         title="Wakeful",
         version=version("wakeful"),
@@ -46,25 +57,22 @@ def first_routes(bus: Bus, closing: asyncio.Event) -> FastAPI:
     explain_failures(app)
     app.include_router(message_routes(bus, closing))
     app.include_router(status_routes(bus))
+    app.include_router(event_routes(bus, closing))
+    app.include_router(openai_routes(bus, closing))
+    app.include_router(memory_routes(bus))
+    app.include_router(model_routes(bus, settings))
+    app.include_router(view_routes(bus))
+    app.include_router(channel_routes(bus, closing))
+    app.include_router(people_routes(bus, settings.public_url))
+    app.include_router(client_token_routes(bus, settings.public_url))
+    app.include_router(approval_routes(bus))
+    app.include_router(resident_routes(bus))
+    app.include_router(plugin_routes(bus))
+    app.include_router(backend_routes(bus))
+    app.include_router(relay_routes(bus, settings))
+    app.include_router(page_routes(bus, credentials))
+    app.mount("/static", StaticFiles(directory=STATIC_FOLDER))
     return app
-
-
-def _build_app(settings: Settings, bus: Bus, credentials: Credentials, closing: asyncio.Event) -> ASGIApp:
-    """The other routes would take a fifth of the start, so they are built when the first of them is asked for."""
-    app = first_routes(bus, closing)
-
-    @cache
-    def complete() -> None:
-        from wakeful_webui.other_routes import add_other_routes
-
-        add_other_routes(app, settings, bus, credentials, closing)
-
-    async def serve(scope: Scope, receive: Receive, send: Send) -> None:
-        if not scope["path"].startswith(_FIRST_PATHS):
-            complete()
-        await app(scope, receive, send)
-
-    return serve
 
 
 @asynccontextmanager
@@ -74,7 +82,7 @@ async def run_webui(
     closing = asyncio.Event()
     config = uvicorn.Config(
         Gate(
-            JsonBodies(_build_app(settings, bus, credentials, closing), Known(settings.secrets())),
+            JsonBodies(build_app(settings, bus, credentials, closing), Known(settings.secrets())),
             bus,
             credentials,
             settings.public_url,

@@ -8,9 +8,7 @@ import signal
 import socket
 import sys
 from collections.abc import Collection
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, suppress
-from importlib import import_module
 from pathlib import Path
 
 import uvloop
@@ -49,19 +47,8 @@ def run_services(
     prepare_home(settings.home)
     # The port comes first: it is the likeliest thing to fail, and no queued message should run before it does.
     listener = _listen(host, port) if "webui" in names else None
-    # FastAPI loads all of pydantic 1 only to refuse its models, which takes 7% of the start. It can do without.
-    sys.modules.setdefault("pydantic.v1", None)  # type: ignore[arg-type]
-    if "provider-gw" in names and "webui" in names:
-        _import_side_by_side()
     with exporting_spans("wakeful" if len(names) > 1 else f"wakeful-{next(iter(names))}"):
         uvloop.run(_run(settings, names, listener, host, heartbeat))
-
-
-def _import_side_by_side() -> None:
-    """aiohttp reads the system's certificates as it loads, which takes a tenth of the start and not Python's lock."""
-    with ThreadPoolExecutor(1) as beside:
-        beside.submit(import_module, "aiohttp")
-        import_module("wakeful_webui.service")  # which shares no third-party import with it, so they cannot deadlock
 
 
 async def _run(

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from wakeful_common.errors import ConflictError
-from wakeful_common.sqlite import Database, lay_out_log, open_database
+from wakeful_common.sqlite import Database, open_database
 from wakeful_common.store import FORMAT_VERSION, Change, Lease, LeaseLostError, Store
 
 # Not WITHOUT ROWID: a search would then read the whole of each value that it passes, and one may be 50 MiB.
@@ -72,5 +72,4 @@ class _SqliteStore:
 @asynccontextmanager
 async def open_sqlite_store(folder: Path, name: str = "store") -> AsyncIterator[Store]:
     async with open_database(folder / f"{name}.sqlite", _SCHEMA, FORMAT_VERSION) as database:
-        await database.run(lay_out_log)
         yield _SqliteStore(folder, database)
