@@ -14,6 +14,7 @@ from wakeful_kernel.assembly import Core
 from wakeful_kernel.plugins.bridge.auditors import Auditors
 from wakeful_kernel.plugins.bridge.channels import Channels
 from wakeful_kernel.plugins.bridge.entries import EntryMaker
+from wakeful_kernel.plugins.bridge.injection import Injector
 from wakeful_kernel.plugins.bridge.proxy import Front
 from wakeful_kernel.plugins.bridge.requests import Requests
 from wakeful_kernel.plugins.bridge.skills import offer_skills
@@ -28,6 +29,7 @@ from wakeful_kernel.plugins.runtime.launch import Launcher
 from wakeful_kernel.plugins.runtime.resource_monitor import Census
 from wakeful_kernel.plugins.runtime.sandbox import Sandbox, shortcoming
 from wakeful_kernel.state.records import load_records
+from wakeful_kernel.turn.model_call import ask_aside
 from wakeful_protocol.wire import INSTALL_PACKAGE, TEST_PACKAGE, PackageRequest
 
 _log = logging.getLogger(__name__)
@@ -40,6 +42,7 @@ async def run_plugins(store: Store, vault: Vault, core: Core) -> AsyncIterator[s
     records = await load("plugin_configurations", Configuration)
     configurations = Configurations(records, vault, parts.secrets.add_configured)
     memos = await load("plugins", Memo)
+    holders, timeout_s = await load("channel_holders", str), parts.settings.tool_timeout_s
     backends, census = parts.backends, Census(folders.temporary)
     await asyncio.to_thread(delete_tree, folders.temporary)
     if problem := shortcoming():
@@ -49,13 +52,32 @@ async def run_plugins(store: Store, vault: Vault, core: Core) -> AsyncIterator[s
         running.push_async_callback(census.end_all)
         files = running.enter_context(closing(Worker("plugin-files")))
         tasks = await running.enter_async_context(background())
-        channels = Channels(parts, await load("channel_holders", str), tasks)
-        requests = Requests(core)
+        channels = Channels(
+            parts.registry, parts.people, parts.outbox, parts.journal, parts.media, holders, tasks, timeout_s
+        )
+        requests = Requests(
+            injector=Injector(
+                core.agents, core.intake, parts.registry, parts.people, parts.secrets, parts.journal, parts.new_id
+            ),
+            agents=core.agents,
+            memories=core.memories,
+            backends=backends,
+            bus=parts.bus,
+            events=parts.events,
+            journal=parts.journal,
+            local_time=parts.local_time,
+            media=parts.media,
+            secrets=parts.secrets,
+            ask_model=partial(ask_aside, parts),
+            new_id=parts.new_id,
+            is_open=core.is_open,
+            timeout_s=timeout_s,
+        )
         make_front = partial(
             Front,
             registry=parts.registry,
             backends=backends,
-            maker=EntryMaker(parts),
+            maker=EntryMaker(parts.media, parts.new_id),
             launcher=Launcher(folders, sandbox, census),
             requests=requests,
         )
@@ -69,7 +91,7 @@ async def run_plugins(store: Store, vault: Vault, core: Core) -> AsyncIterator[s
         requests.add(INSTALL_PACKAGE, PackageRequest, toolchain.install, "plugins")
         await host.start()
         running.push_async_callback(host.stop)
-        tasks.spawn(Auditors(parts.journal.audit, parts.registry, parts.settings.tool_timeout_s).run())
+        tasks.spawn(Auditors(parts.journal.audit, parts.registry, timeout_s).run())
 
         serve = parts.bus.serve
         for endpoint in (

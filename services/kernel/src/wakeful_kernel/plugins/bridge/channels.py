@@ -1,6 +1,7 @@
 """Plugins' channels: whose each is, the tool that sends to one, and the couriers that empty the outbox into them."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -9,10 +10,13 @@ from wakeful_common.limits import MEDIA_LIMIT_BYTES
 from wakeful_common.messages import Delivery, Settlement
 from wakeful_common.tasks import Background
 from wakeful_common.telemetry import kept_trace, span
-from wakeful_kernel.extensions.registry import Entry, PluginError, Served, Tool
-from wakeful_kernel.parts import Parts
+from wakeful_kernel.conversation.media import Shelf
+from wakeful_kernel.extensions.registry import Entry, PluginError, Registry, Served, Tool
+from wakeful_kernel.household.outbox import Outbox
+from wakeful_kernel.household.people import Directory
 from wakeful_kernel.plugins.bridge.refusals import as_refusal
 from wakeful_kernel.plugins.runtime.process import FaultError
+from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.state.records import Records
 from wakeful_protocol import wire
 from wakeful_protocol.framing import Loose
@@ -27,13 +31,13 @@ _ATTACHED_LIMIT = 10
 _Channel = Served[OutputChannelOffer]
 
 
-def output_tool(parts: Parts, channel: _Channel) -> Tool:
+def output_tool(channel: _Channel, store: Shelf, new_id: Callable[[], str]) -> Tool:
     offer = channel.offer
 
     async def send(arguments: dict[str, Any], context: ToolContext) -> str:
-        media = [await parts.media.get(context.sender, reference) for reference in arguments.get("media", ())]
+        media = [await store.get(context.sender, reference) for reference in arguments.get("media", ())]
         with as_refusal():
-            fields: dict[str, Any] = {"key": parts.new_id(), "media": [carried(offer, each) for each in media]}
+            fields: dict[str, Any] = {"key": new_id(), "media": [carried(offer, each) for each in media]}
         message = Outgoing(**arguments | fields)
         if not (message.text or message.media or message.data):
             raise InvalidError("there is nothing to send")
@@ -52,26 +56,39 @@ async def _send(channel: _Channel, message: Outgoing, on: ToolContext | None = N
 
 
 class Channels:
-    def __init__(self, parts: Parts, holders: Records[str], tasks: Background) -> None:
-        self._parts, self._holders, self._tasks = parts, holders, tasks
+    """Remembers which plugin owns each channel, and delivers the outbox to the output channels."""
+
+    def __init__(
+        self,
+        registry: Registry,
+        people: Directory,
+        outbox: Outbox,
+        journal: Journal,
+        media: Shelf,
+        holders: Records[str],
+        tasks: Background,
+        timeout_s: float,
+    ) -> None:
+        self._registry, self._people, self._outbox, self._journal = registry, people, outbox, journal
+        self._media, self._holders, self._tasks, self._timeout_s = media, holders, tasks, timeout_s
         self._couriers: dict[str, asyncio.Task[None]] = {}
         self._in_hand: set[str] = set()
         self._changed = asyncio.Event()
-        parts.registry.watch(self._changed.set)
-        parts.registry.objection_to = self._objection_to
+        registry.watch(self._changed.set)
+        registry.objection_to = self._objection_to
 
     def _objection_to(self, entry: Entry[Any]) -> str | None:
         """Whoever has a channel can speak as its paired accounts, so those do not pass to another plugin."""
         kind, _, name = entry.claim.partition(" ")
-        if kind == "channel" and self._holders.get(name) != entry.plugin and self._parts.people.accounts_on(name):
+        if kind == "channel" and self._holders.get(name) != entry.plugin and self._people.accounts_on(name):
             return "accounts were paired on it before it was this plugin's; unpair them, and restart this plugin"
         return None
 
     async def run(self) -> None:
         while True:
             self._changed.clear()
-            outputs = self._parts.registry.all(OutputChannelOffer)
-            inputs = self._parts.registry.all(InputChannelOffer)
+            outputs = self._registry.all(OutputChannelOffer)
+            inputs = self._registry.all(InputChannelOffer)
             for name, plugin in ({e.name: e.plugin for e in inputs} | {e.name: e.plugin for e in outputs}).items():
                 if self._holders.get(name) != plugin:
                     self._holders.put(name, plugin)
@@ -85,36 +102,36 @@ class Channels:
     async def _collect(self, name: str) -> None:
         """Each recipient's delivery goes its own way, so that one who cannot be reached holds up no other."""
         while True:
-            for delivery in await self._parts.outbox.await_due(name, but_for=self._in_hand):
+            for delivery in await self._outbox.await_due(name, but_for=self._in_hand):
                 self._in_hand.add(delivery.key)
                 self._tasks.spawn(self._deliver(delivery))
 
     async def _deliver(self, delivery: Delivery) -> None:
         pause_s = _FIRST_PAUSE_S
-        while delivery.key in self._parts.outbox:
+        while delivery.key in self._outbox:
             with suppress(UnavailableError):
-                await self._parts.journal.fence()
+                await self._journal.fence()
                 with span(f"deliver {delivery.to.channel}", parent=kept_trace(delivery.message_id)):
                     await self._try(delivery)
-            if delivery.key in self._parts.outbox:
+            if delivery.key in self._outbox:
                 await asyncio.sleep(pause_s)
                 pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
         self._in_hand.discard(delivery.key)
 
     async def _try(self, delivery: Delivery) -> None:
         to = delivery.to
-        channel = self._parts.registry.find(OutputChannelOffer, to.channel)
-        if channel is None or delivery.key not in self._parts.outbox:
+        channel = self._registry.find(OutputChannelOffer, to.channel)
+        if channel is None or delivery.key not in self._outbox:
             return
         try:
-            async with asyncio.timeout(self._parts.settings.tool_timeout_s):
+            async with asyncio.timeout(self._timeout_s):
                 await _send(channel, await self._outgoing(delivery, channel.offer))
         except (WakefulError, TimeoutError) as error:
             channel.callee.report(f"a send on {to.channel} failed: {str(error) or 'it took too long'}")
             if isinstance(error, FaultError) and error.fault_code == wire.UNDELIVERABLE:
-                await self._parts.outbox.settle(Settlement(to.channel, delivery.key, "failed"))
+                await self._outbox.settle(Settlement(to.channel, delivery.key, "failed"))
         else:
-            await self._parts.outbox.settle(Settlement(to.channel, delivery.key, "sent"))
+            await self._outbox.settle(Settlement(to.channel, delivery.key, "sent"))
 
     async def _outgoing(self, delivery: Delivery, offer: OutputChannelOffer) -> Outgoing:
         """The media that a reply refers to go with it, if they are that conversation's."""
@@ -122,7 +139,7 @@ class Channels:
         for digest in digests_in(delivery.text)[:_ATTACHED_LIMIT] if delivery.kind == "reply" and to.account else ():
             with suppress(ForbiddenError, NotFoundError, InvalidError, ValueError):
                 room_bytes = MEDIA_LIMIT_BYTES - sum(len(each.data) for each in media.values())
-                found = await self._parts.media.get(self._parts.people.sender_at(to), digest, room_bytes)
+                found = await self._media.get(self._people.sender_at(to), digest, room_bytes)
                 media[digest] = carried(offer, found)
         return Outgoing(
             key=delivery.key,

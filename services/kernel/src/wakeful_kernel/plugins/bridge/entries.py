@@ -1,13 +1,13 @@
 """Checks what a plugin offers, and makes the registry's entries of it."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
 from wakeful_common.errors import InvalidError
-from wakeful_kernel.conversation.media import hashed
+from wakeful_kernel.conversation.media import Shelf, hashed
 from wakeful_kernel.extensions.registry import Callee, Entry, Handler, Served, Tool
 from wakeful_kernel.extensions.schema import Schema
-from wakeful_kernel.parts import Parts
 from wakeful_kernel.plugins.bridge.channels import output_tool
 from wakeful_kernel.plugins.bridge.refusals import as_refusal
 from wakeful_protocol import offers, rules, wire
@@ -21,8 +21,10 @@ def require(capability: str, capabilities: list[str]) -> None:
 
 
 class EntryMaker:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    """Turns an offer into registry entries that call the plugin."""
+
+    def __init__(self, media: Shelf, new_id: Callable[[], str]) -> None:
+        self._media, self._new_id = media, new_id
 
     def make(self, plugin: str, callee: Callee, offer: offers.AnyOffer, capabilities: list[str]) -> list[Entry[Any]]:
         """Raises InvalidError or ForbiddenError."""
@@ -35,7 +37,7 @@ class EntryMaker:
                 case offers.HandlerOffer():
                     return [Handler(plugin, offer, partial(_run_handler, callee, offer.name), callee.report)]
                 case offers.OutputChannelOffer():
-                    return [channel := Served(plugin, offer, callee), output_tool(self._parts, channel)]
+                    return [channel := Served(plugin, offer, callee), output_tool(channel, self._media, self._new_id)]
                 case offers.SettingsOffer():
                     Schema(offer.schema)
         except ValueError as error:
@@ -46,7 +48,7 @@ class EntryMaker:
         request = wire.ToolRequest(name, arguments, context)
         result = await callee.call(wire.CALL_TOOL, request, wire.ToolResult, context)
         media = await hashed(result.media)
-        self._parts.media.put(context.sender, media)
+        self._media.put(context.sender, media)
         return with_references(result.text, media)
 
 

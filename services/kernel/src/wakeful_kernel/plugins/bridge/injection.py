@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import nullcontext
 
 import msgspec
@@ -10,14 +11,18 @@ import msgspec
 from wakeful_common.errors import ForbiddenError, InvalidError, QueueFullError, TooLargeError, WakefulError
 from wakeful_common.limits import HIGHEST_CLIENT_LEVEL, NAME_LIMIT_CHARS
 from wakeful_common.messages import MessageQuery, MessageState, Origin, StopRequest, Submission
+from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.agents.task import Task
-from wakeful_kernel.api.intake import Terms
-from wakeful_kernel.assembly import Core
+from wakeful_kernel.api.intake import Intake, Terms
 from wakeful_kernel.conversation.media import hashed
+from wakeful_kernel.extensions.registry import Registry
+from wakeful_kernel.household.people import Directory
+from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.plugins.runtime.instance import Instance
 from wakeful_kernel.plugins.runtime.process import During
 from wakeful_kernel.scheduling.scheduler import LEVELS
 from wakeful_kernel.state.frame import Injected, narrowest
+from wakeful_kernel.state.journal import Journal
 from wakeful_protocol import wire
 from wakeful_protocol.offers import CleanerOffer, InputChannelOffer, MemoryPolicy, OutputChannelOffer
 from wakeful_protocol.references import with_references
@@ -39,8 +44,20 @@ def sender_of(request: wire.OnBehalf, during: During | None) -> Sender:
 
 
 class Injector:
-    def __init__(self, core: Core) -> None:
-        self._parts, self._agents, self._intake = core.parts, core.agents, core.intake
+    """Turns plugins' inputs into tasks, and answers their questions about those tasks."""
+
+    def __init__(
+        self,
+        agents: Agents,
+        intake: Intake,
+        registry: Registry,
+        people: Directory,
+        secrets: SecretFilter,
+        journal: Journal,
+        new_id: Callable[[], str],
+    ) -> None:
+        self._agents, self._intake, self._registry, self._people = agents, intake, registry, people
+        self._secrets, self._journal, self._new_id = secrets, journal, new_id
         self._in_order: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # by plugin
 
     async def inject(self, instance: Instance, request: wire.Injection, during: During | None) -> wire.Injected:
@@ -56,17 +73,17 @@ class Injector:
         highest_level = LEVELS[-1] if "kernel" in capabilities else HIGHEST_CLIENT_LEVEL
         if request.wait:
             _refuse_deadlock(min(request.priority, highest_level), during, caller)
-        answer = request.answer and self._parts.secrets.masked(sender_of(request, during), request.answer)
+        answer = request.answer and self._secrets.masked(sender_of(request, during), request.answer)
         injected = Injected(plugin, request.channel, self._policy(plugin, request), _extra(instance, request), answer)
         media = await hashed(request.media)
         submission = Submission(
-            id=f"{request.channel or f'plugin.{plugin}'}:{request.id or self._parts.new_id()}",
+            id=f"{request.channel or f'plugin.{plugin}'}:{request.id or self._new_id()}",
             text=with_references(instance.log.without_secrets(request.text), media),
             level=request.priority,
             sender=sender_of(request, during),
             origin=_origin_of(request),
         )
-        has_way_back = request.account or self._parts.registry.find(OutputChannelOffer, request.channel or "")
+        has_way_back = request.account or self._registry.find(OutputChannelOffer, request.channel or "")
         rights = caller.frame.allowed_tools if caller else None
         terms = Terms(rights, highest_level, injected, media, is_answered=bool(has_way_back) and not request.wait)
         if mandate := request.mandate:
@@ -96,16 +113,16 @@ class Injector:
 
     async def accounts(self, instance: Instance, query: wire.ChannelQuery, _: During | None) -> dict[str, Sender]:
         self._own_channel(instance.release.name, query.channel)
-        return self._parts.people.accounts_on(query.channel)
+        return self._people.accounts_on(query.channel)
 
     def _require_own(self, instance: Instance, message_id: str) -> None:
         plugin, source = instance.release.name, message_id.partition(":")[0]
-        channel = self._parts.registry.find(InputChannelOffer, source)
+        channel = self._registry.find(InputChannelOffer, source)
         if source != f"plugin.{plugin}" and not (channel and channel.plugin == plugin):
             raise InvalidError(f"this plugin gave no input with the id {message_id[:200]!r}")
 
     def _own_channel(self, plugin: str, name: str) -> InputChannelOffer:
-        channel = self._parts.registry.find(InputChannelOffer, name)
+        channel = self._registry.find(InputChannelOffer, name)
         if channel is None or channel.plugin != plugin:
             raise InvalidError(f"this plugin has no input channel {name[:70]!r}")
         return channel.offer
@@ -118,7 +135,7 @@ class Injector:
         if during and during.context and during.context.sender not in (Sender(), mandate.sender):
             raise ForbiddenError("within a guest's or a group's call, a mandate can only be theirs")
         origin = _origin_of(mandate)
-        if origin and origin.account and self._parts.people.sender_at(origin) != mandate.sender:
+        if origin and origin.account and self._people.sender_at(origin) != mandate.sender:
             raise ForbiddenError("the account that asked now belongs to someone else")
         sender = sender_of(wire.OnBehalf(sender=mandate.sender), None)
         return msgspec.structs.replace(submission, sender=sender, origin=origin)
@@ -126,7 +143,7 @@ class Injector:
     def _check_account(self, submission: Submission, during: During | None) -> None:
         assert submission.origin
         guest = during.context.sender.user if during and during.context else None
-        if guest is not None and self._parts.people.sender_at(submission.origin).user != guest:
+        if guest is not None and self._people.sender_at(submission.origin).user != guest:
             raise ForbiddenError("within a guest's call, an input can only be from that guest")
 
     def _open_count(self, plugin: str) -> int:
@@ -140,7 +157,7 @@ class Injector:
             policy = msgspec.structs.replace(defaults, **msgspec.to_builtins(policy))
         if (request.account or request.group) and not (request.channel and request.account):
             raise InvalidError("an account needs a channel, and a group needs an account")
-        if policy.cleaner_name and not self._parts.registry.find(CleanerOffer, policy.cleaner_name):
+        if policy.cleaner_name and not self._registry.find(CleanerOffer, policy.cleaner_name):
             raise InvalidError(f"there is no cleaner named {policy.cleaner_name[:70]!r}")
         return policy
 
@@ -149,7 +166,7 @@ class Injector:
             await task.has_ended.wait()
             state = task.state
         elif not state.is_final:  # it has ended just now
-            outcome = await self._parts.journal.outcome(state.id)
+            outcome = await self._journal.outcome(state.id)
             state = outcome.state if outcome else state
         if state.reply is None:
             raise WakefulError(state.error or "the task was stopped")

@@ -4,24 +4,30 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, TypeVar
 
+from wakeful_common.bus import Bus
 from wakeful_common.errors import ForbiddenError, InvalidError, TooLargeError, UnavailableError
 from wakeful_common.logs import recent_lines
 from wakeful_common.messages import DIAGNOSE, Address, Empty, Search, Storing, audience_of
 from wakeful_common.scopes import readable_from
 from wakeful_common.telemetry import span
-from wakeful_kernel.assembly import Core
-from wakeful_kernel.extensions.backends import KERNELS_JOBS
+from wakeful_kernel.agents.agents import Agents
+from wakeful_kernel.conversation.media import Shelf
+from wakeful_kernel.extensions.backends import KERNELS_JOBS, Backends
+from wakeful_kernel.extensions.events import Events
 from wakeful_kernel.extensions.registry import PluginError
+from wakeful_kernel.household.local_time import LocalTime
+from wakeful_kernel.household.secret_filter import SecretFilter
+from wakeful_kernel.memory.memories import Memories
 from wakeful_kernel.plugins.bridge.entries import require
 from wakeful_kernel.plugins.bridge.injection import Injector, sender_of
 from wakeful_kernel.plugins.runtime.instance import Instance
 from wakeful_kernel.plugins.runtime.process import During, UnknownMethodError
 from wakeful_kernel.state.frame import Noted
+from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.state.repair import repair
-from wakeful_kernel.turn.model_call import ask_aside
 from wakeful_protocol import wire
 from wakeful_protocol.framing import Body, Loose, check_depth
-from wakeful_sdk import Diagnosis, Document, Event, Media, Recollection, Sender
+from wakeful_sdk import ChatMessage, Diagnosis, Document, Event, Media, Recollection, Sender
 
 _Request = TypeVar("_Request")
 
@@ -48,9 +54,30 @@ def read_request(body: Body, kind: type[_Request]) -> _Request:
 
 
 class Requests:
-    def __init__(self, core: Core) -> None:
-        self._core, self._parts, self._backends = core, core.parts, core.parts.backends
-        injector = Injector(core)
+    """Checks each request from a plugin against its capabilities, and answers it."""
+
+    def __init__(
+        self,
+        *,
+        injector: Injector,
+        agents: Agents,
+        memories: Memories,
+        backends: Backends,
+        bus: Bus,
+        events: Events,
+        journal: Journal,
+        local_time: LocalTime,
+        media: Shelf,
+        secrets: SecretFilter,
+        ask_model: Callable[[str, list[ChatMessage]], Awaitable[str]],
+        new_id: Callable[[], str],
+        is_open: asyncio.Event,
+        timeout_s: float,
+    ) -> None:
+        self._agents, self._memories, self._backends, self._bus = agents, memories, backends, bus
+        self._events, self._journal, self._local_time, self._media = events, journal, local_time, media
+        self._secrets, self._ask_model, self._new_id = secrets, ask_model, new_id
+        self._is_open, self._timeout_s = is_open, timeout_s
         self._methods = {
             wire.INJECT: _Method(wire.Injection, injector.inject),
             wire.GET_STATUS: _Method(wire.StatusQuery, injector.status),
@@ -80,7 +107,7 @@ class Requests:
         request: object = read_request(body, method.request)
         try:
             async with asyncio.timeout(_OPENING_WAITS_S):
-                await self._core.is_open.wait()
+                await self._is_open.wait()
         except TimeoutError:
             raise UnavailableError("Wakeful is starting or shutting down") from None
         caller = during.trace if during else {}
@@ -90,10 +117,10 @@ class Requests:
             return await method.answer(instance, request, during)
 
     async def _time_zone(self, *_: object) -> str | None:
-        return self._parts.local_time.zone_name
+        return self._local_time.zone_name
 
     async def _diagnose(self, *_: object) -> Diagnosis:
-        diagnosis = await self._parts.bus.call(DIAGNOSE, Empty(), _DIAGNOSIS_TIMEOUT_S)
+        diagnosis = await self._bus.call(DIAGNOSE, Empty(), _DIAGNOSIS_TIMEOUT_S)
         diagnosis.log = diagnosis.log or list(recent_lines)
         return diagnosis
 
@@ -101,29 +128,27 @@ class Requests:
         if (size := len(Body.of([request.type, request.data]).json)) > EVENT_DATA_LIMIT_BYTES:
             raise TooLargeError(f"the event's data is {size:,} bytes, and the limit is {EVENT_DATA_LIMIT_BYTES:,}")
         event = Event(type=f"{instance.release.name}.{request.type}", text=request.text, data=request.data)
-        self._parts.events.tell_plugins(event)
+        self._events.tell_plugins(event)
 
     async def _get_media(self, _: Instance, request: wire.MediaQuery, during: During | None) -> Media:
-        return await self._parts.media.get(sender_of(request, during), request.reference)
+        return await self._media.get(sender_of(request, during), request.reference)
 
     async def _remember(self, instance: Instance, request: wire.Note, during: During | None) -> str:
         sender = sender_of(request, during)
         text, source = instance.log.without_secrets(request.text), f"plugin {instance.release.name}"
-        note = Document(id=request.id or self._parts.new_id(), text=text, source=source)
-        await self._core.memories.remember(Storing(audience_of(sender), [note]))
+        note = Document(id=request.id or self._new_id(), text=text, source=source)
+        await self._memories.remember(Storing(audience_of(sender), [note]))
         return note.id
 
     async def _search(self, instance: Instance, request: wire.MemoryQuery, during: During | None) -> list[Recollection]:
         scopes = readable_from(audience_of(sender_of(request, during)))
-        found = await self._core.memories.search(
-            Search(scopes, instance.log.without_secrets(request.query), request.limit)
-        )
-        if during and during.context and (task := self._core.agents.task(during.context.message_id)):
-            self._parts.journal.sync(task.frame, Noted(frozenset(Address(each.scope, each.id) for each in found)))
+        found = await self._memories.search(Search(scopes, instance.log.without_secrets(request.query), request.limit))
+        if during and during.context and (task := self._agents.task(during.context.message_id)):
+            self._journal.sync(task.frame, Noted(frozenset(Address(each.scope, each.id) for each in found)))
         return found
 
     async def _forget(self, _: Instance, request: wire.Forgetting, during: During | None) -> None:
-        await self._core.memories.forget(Address(audience_of(sender_of(request, during)), request.id))
+        await self._memories.forget(Address(audience_of(sender_of(request, during)), request.id))
 
     async def _complete(self, instance: Instance, request: wire.Completion, during: During | None) -> str:
         if not (said := repair(request.messages)):
@@ -131,19 +156,19 @@ class Requests:
         sender = during.context.sender if during and during.context else Sender()
         for message in said:
             message.text = self._masked(instance, sender, message.text)
-        return await ask_aside(self._parts, self._masked(instance, sender, request.system), said)
+        return await self._ask_model(self._masked(instance, sender, request.system), said)
 
     def _masked(self, instance: Instance, sender: Sender, text: str) -> str:
-        return self._parts.secrets.masked(sender, instance.log.without_secrets(text))
+        return self._secrets.masked(sender, instance.log.without_secrets(text))
 
     async def _call_backend(self, _: Instance, request: wire.BackendCall, during: During | None) -> Loose:
         if request.job in KERNELS_JOBS:
             raise ForbiddenError(f"only Wakeful itself calls the {request.job} back end")
-        on, timeout_s = during.context if during else None, self._parts.settings.tool_timeout_s
-        task = self._core.agents.task(on.message_id) if on else None
+        on = during.context if during else None
+        task = self._agents.task(on.message_id) if on else None
         agent = task.agent.charter.id if task and task.agent.charter else "main"
         try:
-            async with asyncio.timeout(timeout_s):
+            async with asyncio.timeout(self._timeout_s):
                 return await self._backends.call(request.job, agent, request.method, request.arguments, Loose, on)
         except TimeoutError:
-            raise PluginError(f"the {request.job} back end took over {timeout_s:g} s") from None
+            raise PluginError(f"the {request.job} back end took over {self._timeout_s:g} s") from None
