@@ -1,4 +1,4 @@
-/** The navigation, and the page that the address names: `#/memory` is pages/memory.js. */
+/** The navigation, and the page that the address names: `#/memory` is memory/page.js. */
 
 import { useEvents, useLoad } from "../lib/api.js";
 import { words } from "../lib/i18n.js";
@@ -24,7 +24,7 @@ const t = words({
 });
 
 function LazyPage({ name, me }) {
-  const { data, error } = useLoad(() => import(`../pages/${name}.js`));
+  const { data, error } = useLoad(() => import(`../${name}/page.js`));
   const [crash] = useErrorBoundary(console.error);
   const cause = error ?? crash?.message;
   if (cause) return html`<${Notice} tone="bad">${t("broken", { cause })}<//>`;

@@ -1,0 +1,45 @@
+import { api, useAction } from "../lib/api.js";
+import { Badge, Button, confirm, html, Notice } from "../lib/ui.js";
+import { t } from "./words.js";
+
+function meaningOf(capability) {
+  const [kind, ...target] = capability.split(":");
+  return t(`may_${kind}`, { target: target.join(":") });
+}
+
+const Right = ({ name, meaning, isGranted, isNeeded, busy, onToggle }) => html`
+  <li class="row">
+    <span class="grown">${meaning} ${name && html`<code class="term">${name}</code>`}</span>
+    <${Badge} tone=${isGranted ? "good" : isNeeded && "warn"}>${t(isGranted ? "granted" : "notGranted")}<//>
+    <${Button} small disabled=${busy} aria-label="${t(isGranted ? "revoke" : "grant")}: ${meaning}" onClick=${onToggle}>
+      ${t(isGranted ? "revoke" : "grant")}
+    <//>
+  </li>
+`;
+
+export function Grants({ plugin, onChange }) {
+  const { name, capabilities, granted, allow_tool_override: mayOverride } = plugin;
+  const change = useAction((grants) => api("PATCH", `plugins/${name}/grants`, grants).then(onChange));
+
+  async function toggle(capability) {
+    const others = capabilities.filter((each) => each !== capability && granted.includes(each));
+    if (!granted.includes(capability)) return change.run({ capabilities: [...others, capability] });
+    const question = t("revokeQuestion", { capability });
+    if (await confirm(question, { action: t("revoke"), detail: t("revokeDetail") })) change.run({ capabilities: others });
+  }
+  const right = (capability) => html`
+    <${Right} key=${capability} name=${capability} meaning=${meaningOf(capability)} isNeeded busy=${change.busy}
+      isGranted=${granted.includes(capability)} onToggle=${() => toggle(capability)} />
+  `;
+  return html`
+    <section>
+      <h3>${t("capabilities")}</h3>
+      <ul class="bare spaced">
+        ${capabilities.map(right)}
+        <${Right} meaning=${t("mayOverride")} isGranted=${mayOverride} busy=${change.busy}
+          onToggle=${() => change.run({ allow_tool_override: !mayOverride })} />
+      </ul>
+      <${Notice} tone="bad">${change.error?.message}<//>
+    </section>
+  `;
+}

@@ -1,0 +1,24 @@
+import { locale } from "../lib/i18n.js";
+import { Badge, html } from "../lib/ui.js";
+import { Task } from "./task.js";
+import { t } from "./words.js";
+
+const TO_THE_SECOND = { month: "short", day: "numeric", hour: "numeric", minute: "2-digit", second: "2-digit" };
+
+const Preemption = ({ at, resident, victim, by }) => html`
+  <li>
+    <div class="row muted fine">
+      <time dateTime=${at}>${new Date(at).toLocaleString(locale(), TO_THE_SECOND)}</time>
+      ${resident && html`<${Badge}>${t("resident", { name: resident })}<//>`}
+    </div>
+    <div class="handover">
+      <${Task} task=${victim} />
+      <span class="muted fine">${t(by ? "gaveWayTo" : "wasPaused")}</span>
+      ${by && html`<${Task} task=${by} />`}
+    </div>
+  </li>
+`;
+
+export const Timeline = ({ preemptions }) => html`
+  <ol class="timeline bare">${preemptions.toReversed().map((each) => html`<${Preemption} ...${each} />`)}</ol>
+`;
