@@ -10,16 +10,27 @@ BIN := .venv/bin
 COMPILE := $(BIN)/python -m compileall -q sdk/src services
 unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses=$(JOBS)
 
-.PHONY: run test prepare lint docs real-model bench bench-ageing bench-memory simulate chaos soak constraints
+.PHONY: run test test-all test-quick test-slow prepare lint docs real-model bench bench-ageing bench-memory simulate chaos soak constraints
 
 run: .venv/run.stamp
 	@$(COMPILE)
 	@exec $(BIN)/wakeful up $(ARGS)
 
 test: .venv/test.stamp
+	@$(MAKE) --no-print-directory --jobs=2 lint test-quick
+
+test-all: .venv/test.stamp
 	@$(MAKE) --no-print-directory --jobs=2 lint prepare
-	$(BIN)/pytest --numprocesses=$(JOBS) $(ARGS)
+	$(PYTEST) $(ARGS)
+
+test-quick: .venv/test.stamp
+	@$(COMPILE)
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-slow: prepare
+	$(PYTEST) -m slow $(ARGS)
 
 prepare: .venv/test.stamp
 	@$(COMPILE)

@@ -8,19 +8,11 @@ from hypothesis import settings
 from tests.support import servers
 from tests.support.model import ScriptedModel
 
-pytest_plugins = ["tests.support.fixtures"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.tiers"]
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would our programs
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
-    report = yield
-    if report.skipped and os.environ.get("CI") == "true":
-        report.outcome, report.longrepr = "failed", f"Nothing may skip in CI. {report.longrepr[2]}"
-    return report
 
 
 def _shared_server(variable, make_server):

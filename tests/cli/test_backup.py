@@ -89,6 +89,7 @@ def fill(wakeful, model):
 
 
 @pytest.mark.timeout(300)
+@pytest.mark.slow
 def test_a_home_moves_onto_the_servers_and_back(tmp_path, model):
     """On servers of its own, since a restore erases all that they hold."""
     common = {"WAKEFUL_TOKEN": None, "WAKEFUL_IMAGE_EMBEDDING_MODEL": make_two_towers(tmp_path / "towers")}

@@ -73,6 +73,7 @@ def test_a_wrong_setting(tmp_path, settings, cause):
 
 
 @pytest.mark.parametrize("server", ["NATS", "Redis", "Qdrant", "Neo4j"])
+@pytest.mark.slow
 def test_a_server_that_is_dead_or_refuses_the_password(request, tmp_path, server):
     url, variable = request.getfixturevalue(f"{server.lower()}_url"), f"WAKEFUL_{server.upper()}_URL"
     dead = f"{url.partition(':')[0]}://user:{PASSWORD}@127.0.0.1:{free_port()}"

@@ -27,7 +27,7 @@ COUNT = StreamEndpoint(SERVICE, "count", Note, str, str)
 NEWS = Topic(SERVICE, Note)
 
 
-@pytest.fixture(params=["in-process", "nats"])
+@pytest.fixture(params=["in-process", pytest.param("nats", marks=pytest.mark.slow)])
 async def buses(request):
     """Three ends of one bus; on NATS, three connections."""
     if request.param == "in-process":

@@ -13,7 +13,7 @@ from wakeful_common.limits import MIB
 from wakeful_common.store import Change, LeaseLostError, embedded, server
 
 
-@pytest.fixture(params=["sqlite", "redis"])
+@pytest.fixture(params=["sqlite", pytest.param("redis", marks=pytest.mark.slow)])
 def open_store(request, tmp_path):
     if request.param == "sqlite":
         return lambda: embedded.open_sqlite_store(tmp_path)

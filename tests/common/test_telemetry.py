@@ -63,6 +63,7 @@ def named(spans, name):
     return [span for span in spans if span.name == name]
 
 
+@pytest.mark.slow
 def test_one_input_is_one_connected_trace_with_no_words_in_it(split, model, collector):
     split.http.get("/api/v1/messages/private-id?private=query")
     model.on("private question", call("echo", text="private argument"), say("private reply"))
@@ -83,6 +84,7 @@ def test_one_input_is_one_connected_trace_with_no_words_in_it(split, model, coll
         assert secret.encode() not in b"".join(collector.bodies)
 
 
+@pytest.mark.slow
 def test_a_preempted_input_keeps_its_trace_and_the_interrupter_has_another(split, collector):
     slow, hold = split.begin("slow")
     urgent = split.ask("urgent", level=2)["id"]
@@ -97,6 +99,7 @@ def test_a_preempted_input_keeps_its_trace_and_the_interrupter_has_another(split
     until(lambda: attempts() == [True, False], "the cancelled attempt and its repeat")
 
 
+@pytest.mark.slow
 def test_an_injected_input_has_a_linked_trace_that_ends_with_its_delivery(split, model, collector):
     injected = split.use("pass_on", text="from the door")
     spans = trace_of(collector, injected, "chat scripted", "deliver door", root="plugin inject")
@@ -104,11 +107,13 @@ def test_an_injected_input_has_a_linked_trace_that_ends_with_its_delivery(split,
     assert named(spans, "plugin inject")[0].links == [caller.id]
 
 
+@pytest.mark.slow
 def test_an_input_that_a_tool_waits_for_is_inside_its_trace(split, model, collector):
     outer = split.ask(model.on("outer", call("consult", text="inner")))["id"]
     until(lambda: len(named(trace_of(collector, outer), "invoke_agent wakeful")) == 2, "both turns")
 
 
+@pytest.mark.slow
 def test_log_lines_carry_the_trace_id(split, model, collector):
     message = split.send(model.on("moan", call("grumble"), Refusal(400)))
     until(lambda: "grumbling" in split.log, "the plugin's line")

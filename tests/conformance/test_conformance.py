@@ -19,7 +19,7 @@ from tests.support.prepare import ROOT
 from tests.support.processes import need_program, until
 from tests.support.wakeful import Wakeful, unique
 
-LANGUAGES = ["python", "lua", "go"]
+LANGUAGES = ["python", "lua", pytest.param("go", marks=pytest.mark.slow)]
 SOURCES = ROOT / "tests" / "conformance"
 TOOLS = {"greet", "echo", "fail", "whoami", "relay", "wait", "picture", "measure", "seen"}
 AWKWARD_TEXT = 'a "line"\r\nback\\slash\t<&> 你好 \u2028 🦉 \0 end'
@@ -72,7 +72,7 @@ class Installed:
 
 
 def build_go(program):
-    go = shutil.which("go", path="/usr/local/go/bin") or need_program("go", "apt-get install golang-go")
+    go = need_program("go", "apt-get install golang-go")
     offline = {"GOFLAGS": "-buildvcs=false", "GOPROXY": "off", "GOTOOLCHAIN": "local", "CGO_ENABLED": "0"}
     subprocess.run([go, "build", "-o", program], cwd=SOURCES / "go", env=os.environ | offline, check=True)
 

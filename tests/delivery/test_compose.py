@@ -19,6 +19,8 @@ from tests.support.memory import everything, fetch, upload
 from tests.support.model import ScriptedModel
 from tests.support.processes import until
 
+pytestmark = pytest.mark.slow
+
 _FAULTS = [Fault("kill", "kernel"), Fault("cut", "nats", 3), Fault("kill", "redis")]
 
 

@@ -13,6 +13,8 @@ from tests.support.engine import empty_engine, small_image
 from tests.support.processes import Program, until
 from tests.support.wakeful import COMMAND, KEY, clean_environment
 
+pytestmark = pytest.mark.slow
+
 INSIDE = {"findings": [{"subject": "plugin dice", "state": "fault", "detail": "It fell.", "fix": "Pick it up."}]}
 WAIT = "exec sleep 600"
 

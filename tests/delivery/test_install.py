@@ -10,7 +10,7 @@ from tests.support.manual import readme_plugin
 from tests.support.processes import Program, until
 from tests.support.wakeful import Wakeful
 
-pytestmark = pytest.mark.timeout(400)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 
 
 def run(*command, cwd=None):

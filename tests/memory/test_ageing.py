@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from tests.support.memory import fact
 from tests.support.two_towers import make_two_towers
 from wakeful_common import messages
-from wakeful_common.backends import open_memory_stores
 from wakeful_common.bus import Bus
 from wakeful_common.bus.embedded import InProcessTransport
 from wakeful_common.errors import ConflictError
@@ -34,7 +33,7 @@ from wakeful_kernel.assembly import assemble
 from wakeful_memory import service
 from wakeful_memory.graph.knowledge import Knowledge
 from wakeful_memory.service import run_memory
-from wakeful_memory.stores import Stores
+from wakeful_memory.stores import Stores, open_memory_stores
 from wakeful_memory.vectors import Where, blocks_in
 from wakeful_sdk import ChatMessage, Document, Sender
 
@@ -129,7 +128,7 @@ class Home:
         return ModelReply(ChatMessage(role="assistant", text=text), Usage(), window_tokens=32_000)
 
 
-@pytest.fixture(params=["embedded", "servers"])
+@pytest.fixture(params=["embedded", pytest.param("servers", marks=pytest.mark.slow)])
 def home(request, tmp_path):
     names = ("qdrant_url", "neo4j_url", "redis_url") if request.param == "servers" else ()
     urls = {name: request.getfixturevalue(name) for name in names}

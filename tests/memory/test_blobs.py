@@ -22,7 +22,7 @@ def bucket():
     return f"test-{uuid.uuid4().hex}"
 
 
-@pytest.fixture(params=["folder", "nats"])
+@pytest.fixture(params=["folder", pytest.param("nats", marks=pytest.mark.slow)])
 def open_blobs(request, tmp_path, bucket):
     if request.param == "folder":
         return lambda: embedded.open_folder_blobs(tmp_path / "media")
@@ -146,6 +146,7 @@ async def test_racing_puts_keep_one_standard_object_and_a_delete_leaves_nothing(
         assert (await standard.status()).size == 0
 
 
+@pytest.mark.slow
 async def test_nats_may_be_away_at_first_and_be_killed_later(tmp_path):
     nats_server = servers.nats_server(tmp_path)
     async with server.open_nats_blobs(nats_server.url) as blobs:
@@ -157,6 +158,7 @@ async def test_nats_may_be_away_at_first_and_be_killed_later(tmp_path):
             assert await blobs.get(KEY) == SEVERAL_CHUNKS
 
 
+@pytest.mark.slow
 async def test_without_jetstream_each_call_says_so(tmp_path):
     with servers.nats_server(tmp_path, jetstream=False) as nats_server:
         async with server.open_nats_blobs(nats_server.url) as blobs:

@@ -59,6 +59,7 @@ def colour_of(joint, data):
     return max(COLOURS, key=lambda colour: np.dot(joint.embed_text(colour), joint.embed_image(data)))
 
 
+@pytest.mark.slow
 def test_numpy_agrees_with_onnx_on_the_same_model():
     onnx, plain = (TextEmbedder(str(prepared(each))) for each in (prepare.EMBEDDER, prepare.EMBEDDER_SAFETENSORS))
     assert np.vecdot(onnx.embed(TEXTS), plain.embed(TEXTS)).min() > 0.9999
@@ -66,12 +67,14 @@ def test_numpy_agrees_with_onnx_on_the_same_model():
     assert onnx.vector_name != plain.vector_name
 
 
+@pytest.mark.slow
 def test_batching_changes_neither_order_nor_values(multilingual):
     alone = [multilingual.embed([text])[0] for text in TEXTS]
     assert np.allclose(multilingual.embed(TEXTS * 2), alone * 2, atol=1e-4)
     assert multilingual.embed([]) == []
 
 
+@pytest.mark.slow
 def test_questions_find_their_note_in_either_language(multilingual):
     english = ["The spare key is under the flowerpot.", "My daughter is allergic to peanuts.", "We fly to Rome in May."]
     chinese = ["备用钥匙在花盆下面。", "我女儿对花生过敏。", "我们五月坐飞机去罗马。"]
@@ -81,6 +84,7 @@ def test_questions_find_their_note_in_either_language(multilingual):
         assert np.inner(multilingual.embed(questions), multilingual.embed(notes)).argmax(1).tolist() == [0, 1, 2] * 2
 
 
+@pytest.mark.slow
 def test_a_model_reads_only_as_far_as_it_was_trained_to(multilingual):
     def ending_counts(words):
         return not np.allclose(*multilingual.embed(["tea " * words + end for end in ("cat", "war")]), atol=1e-5)
@@ -89,6 +93,7 @@ def test_a_model_reads_only_as_far_as_it_was_trained_to(multilingual):
     assert not ending_counts(130)
 
 
+@pytest.mark.slow
 def test_an_unusable_model_says_why(tmp_path):
     with pytest.raises(NotFoundError, match=r"model\.onnx, model\.safetensors"):
         TextEmbedder(str(tmp_path))

@@ -30,7 +30,7 @@ HOMES = [
 ]
 
 
-@pytest.fixture(params=["sqlite", "neo4j"])
+@pytest.fixture(params=["sqlite", pytest.param("neo4j", marks=pytest.mark.slow)])
 def open_graph(request, tmp_path):
     if request.param == "sqlite":
         return lambda: open_sqlite_graph(tmp_path / "graph.sqlite")

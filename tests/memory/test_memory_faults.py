@@ -11,6 +11,8 @@ from tests.support.processes import need_prepared, until
 from tests.support.two_towers import make_two_towers
 from tests.support.wakeful import unique
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = EAGER | {"WAKEFUL_EMBEDDING_MODEL": prepare.EMBEDDER, "WAKEFUL_RECALL_TIMEOUT_S": 20}
 
 one_way = pytest.mark.parametrize("_shared", ["embedded"], indirect=True)  # neither bus nor store plays a part

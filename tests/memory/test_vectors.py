@@ -23,7 +23,7 @@ OWNER = Where(["owner"])
 EAST = DenseVector("plane", [1.0, 0.0])
 
 
-@pytest.fixture(params=["embedded", "client"])
+@pytest.fixture(params=["embedded", pytest.param("client", marks=pytest.mark.slow)])
 def open_vectors(request, tmp_path):
     if request.param == "embedded":
         return lambda: embedded.open_edge_store(tmp_path / "vectors")

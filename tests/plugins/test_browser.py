@@ -20,6 +20,8 @@ from wakeful_plugins.browser.backend import Chromium, Shared
 from wakeful_plugins.browser.proxy import Proxy
 from wakeful_sdk import AddressGuard, NotConfiguredError, ToolError
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "browser", "no_proxy": "127.0.0.1"}
 REFUSAL = "127.0.0.1 is a private address, and the owner has not allowed it"
 FORM = """<title>Order</title><form method=post action=/echo>

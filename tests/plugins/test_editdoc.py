@@ -357,6 +357,7 @@ def listener():
         yield server
 
 
+@pytest.mark.slow
 def test_libreoffice_opens_our_workbook_and_we_read_its(embedded):
     need_program("soffice", "apt install libreoffice")
     embedded.use("doc_create", path="sum.xlsx", content="Item,Cost\n=1+1,-3.50")
@@ -366,6 +367,7 @@ def test_libreoffice_opens_our_workbook_and_we_read_its(embedded):
     assert "| 2 | =1+1 | -3.50 |  |\n| 3 | =2+2 | -7.00 {=_xlfn.IFS(B2<0,B2*2)} | 2026-05-31 |" in text
 
 
+@pytest.mark.slow
 def test_libreoffice_makes_a_pdf_without_following_links(embedded, folder, listener, tmp_path):
     need_program("soffice", "apt install libreoffice")
     Image.new("RGB", (37, 37)).save(outside := tmp_path / "outside.png")
@@ -385,6 +387,7 @@ def test_libreoffice_makes_a_pdf_without_following_links(embedded, folder, liste
     assert not select.select([listener], [], [], 0)[0]
 
 
+@pytest.mark.slow
 def test_pandoc_opens_our_document_and_we_read_and_edit_its(embedded, folder):
     pandoc = need_program("pandoc", "apt install pandoc")
     embedded.use("doc_create", path="ours.docx", content=REPORT)
@@ -400,6 +403,7 @@ def test_pandoc_opens_our_document_and_we_read_and_edit_its(embedded, folder):
         assert expected in page
 
 
+@pytest.mark.slow
 def test_pandoc_follows_no_links(embedded, folder, listener):
     need_program("pandoc", "apt install pandoc")
     (folder / "other.txt").write_text("included")

@@ -30,7 +30,7 @@ SETTINGS = {
 }
 BOT = "Wakeful"
 
-pytestmark = pytest.mark.timeout(240)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(240)]
 
 
 @pytest.fixture(scope="module")

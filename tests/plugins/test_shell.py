@@ -95,6 +95,7 @@ def test_a_job_ends_when_it_is_killed_or_the_kernel_is(embedded):
 
 
 @pytest.mark.timeout(240)
+@pytest.mark.slow
 def test_a_container_serves_one_command_and_is_gone(tmp_path, monkeypatch):
     def in_container(command, **options):
         return wakeful.use_approved("shell_run_in_container", command=command, **options)

@@ -37,7 +37,7 @@ def launch(tmp_path, model):
         yield lambda way="embedded", **settings: _launch(stack, tmp_path, model, way, settings)
 
 
-@pytest.fixture(scope="module", params=WAYS)
+@pytest.fixture(scope="module", params=["embedded", pytest.param("split", marks=pytest.mark.slow)])
 def _shared(request, tmp_path_factory, _model_server):
     settings = dict(getattr(request.module, "SETTINGS", {}))
     if request.param == "split":

@@ -1,4 +1,4 @@
-"""Downloads what the tests need into .cache/, so that the tests themselves use no network.
+"""Downloads what the slow tests need into .cache/, so that the tests themselves use no network.
 
 What cannot be had is reported, and the tests that need it skip.
 """

@@ -9,7 +9,10 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
+
+from tests.support import tiers
 
 
 def until(condition, what, timeout_s=30):
@@ -32,16 +35,22 @@ def is_listening(port):
 
 
 def is_alive(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def need_program(name, how):
-    return shutil.which(name, path=f"{os.environ['PATH']}:/usr/sbin") or pytest.skip(f"{name} is missing: {how}")
+    tiers.require_slow(name)
+    path = f"/usr/local/go/bin:{os.environ['PATH']}:/usr/sbin"
+    return shutil.which(name, path=path) or pytest.skip(f"{name} is missing: {how}")
 
 
 def need_prepared(folder, how):
-    return folder if folder.exists() else pytest.skip(f".cache/{folder.name} is missing: `make test` makes it, {how}")
+    tiers.require_slow(f".cache/{folder.name}")
+    if not folder.exists():
+        pytest.skip(f".cache/{folder.name} is missing: `make prepare` makes it, {how}")
+    return folder
 
 
 class Program:

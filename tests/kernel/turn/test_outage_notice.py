@@ -3,6 +3,7 @@
 import subprocess
 from contextlib import ExitStack
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.cli.test_chat import Terminal
@@ -15,6 +16,7 @@ SETTINGS = {"WAKEFUL_OUTAGE_WAIT_S": 3600}
 DOWN = Refusal(503, {"error": {"message": "down for repairs"}}, {"Retry-After": "0"})
 
 
+@pytest.mark.slow
 def test_the_chat_page_says_so_even_after_a_reload(embedded, model):
     with chromium() as browser, open_page(browser, embedded) as page:
         page.get_by_role("textbox", name="Message").fill(model.on("on the page", DOWN))

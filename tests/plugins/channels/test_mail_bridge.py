@@ -22,6 +22,7 @@ from wakeful_plugins.mail_bridge.trimming import said_in, unflowed
 from wakeful_sdk import ToolError
 
 
+@pytest.mark.slow
 class TestMail(ChatConformance):
     Service = Mail
 

@@ -14,6 +14,8 @@ from tests.support.model import Attempts, Refusal, call, say
 from tests.support.processes import until
 from tests.support.wakeful import KEY, TOKEN, unique
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "<img src=x onerror=alert(1)><script>alert(2)</script>"
 
 

@@ -17,6 +17,8 @@ from tests.support.model import call, say
 from tests.support.processes import until
 from wakeful_protocol.package import build
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = EAGER | {"WAKEFUL_DAILY_CAP_USD": 5}
 HOSTILE = "<img src=x onerror=alert(1)><b id=injected>bold"
 PIXEL = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")

@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 from tests.support.browser import chromium, open_page
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def browser():

@@ -10,6 +10,8 @@ from playwright.sync_api import expect
 from tests.support.browser import chromium, open_page
 from tests.support.model import Attempts, Refusal, say
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"WAKEFUL_DISTIL_MODEL": "openai/thorough", "WAKEFUL_DAILY_CAP_USD": 2.5, "TZ": "Asia/Shanghai"}
 
 
