@@ -49,7 +49,7 @@ async def running_kernel(home):
 
     @asynccontextmanager
     async def no_plugins(core):
-        kernel.conversations = core.parts.conversations
+        kernel.conversations = core.memories.conversations
         yield None
 
     async with AsyncExitStack() as stack:

@@ -24,12 +24,10 @@ class Surroundings:
 
     @asynccontextmanager
     async def serve(self, core):
-        bus = core.parts.bus
+        bus = core.bus
         tools = [Tool("kit", ToolOffer(name=name, **TOOLS[name]), partial(self._run_tool, name)) for name in TOOLS]
         on_input = Handler("kit", HandlerOffer(stage="on_input", name="narrow"), self._on_input, print)
-        core.parts.registry.replace(
-            "kit", tools + [on_input] * any(each.is_narrowed for each in self._sayings.values())
-        )
+        core.registry.replace("kit", tools + [on_input] * any(each.is_narrowed for each in self._sayings.values()))
         async with AsyncExitStack() as serving:
             await serving.enter_async_context(bus.serve_stream(COMPLETE, self._complete))
             await serving.enter_async_context(bus.serve(RECALL, lambda _: asyncio.sleep(0, [])))

@@ -5,7 +5,7 @@ import pytest
 
 from tests.simulation.plan import TOOLS
 from tests.simulation.world import simulate
-from wakeful_kernel.agents.agent import Agent
+from wakeful_kernel.agents import task
 from wakeful_kernel.household.outbox import Outbox
 from wakeful_kernel.scheduling.scheduler import Arrived, Scheduler
 from wakeful_kernel.state.frame import CallStarted
@@ -49,8 +49,8 @@ def serve_the_newest_first(monkeypatch):
 
 
 def share_one_conversation_among_guests(monkeypatch):
-    named = Agent.conversation_with
-    monkeypatch.setattr(Agent, "conversation_with", lambda agent, audience: named(agent, audience.partition(":")[0]))
+    named = task.conversation_of
+    monkeypatch.setattr(task, "conversation_of", lambda resident, audience: named(resident, audience.partition(":")[0]))
 
 
 def write_the_reply_after_the_status(monkeypatch):

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from contextlib import contextmanager
 
 from tests.simulation.plan import TOOLS
-from wakeful_kernel.agents.task import STEERED
+from wakeful_kernel.agents.runner import STEERED
 
 MARK = re.compile(r"<(m\d+) ([^>]+)>")
 

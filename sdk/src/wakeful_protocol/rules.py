@@ -10,7 +10,7 @@ from wakeful_protocol import offers, wire
 from wakeful_protocol.contexts import StageContext
 from wakeful_protocol.media import Media
 from wakeful_protocol.signature import MEDIA_SCHEMA
-from wakeful_protocol.types import Event
+from wakeful_protocol.types import Event, ToolSpec
 
 COMMAND = re.compile(r"\s*/(\w{1,32})(?:@\w+)?(?:\s+|$)")  # group chats add the bot's name, as in /stop@wakeful_bot
 OFFER_LIMIT = 1000
@@ -111,6 +111,11 @@ def tool_for(channel: offers.OutputChannelOffer) -> offers.ToolOffer:
         parameters={"type": "object", "properties": properties, "additionalProperties": False},
         memory=channel.memory,
     )
+
+
+def spec_of(tool: offers.ToolOffer) -> ToolSpec:
+    parameters = {"type": "object", "properties": {}} | tool.parameters
+    return ToolSpec(name=tool.name, description=tool.description, parameters=parameters)
 
 
 def carried(channel: offers.OutputChannelOffer, media: Media) -> Media:

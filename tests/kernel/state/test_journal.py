@@ -8,7 +8,7 @@ from wakeful_common.store import Change
 from wakeful_common.store.embedded import open_sqlite_store
 from wakeful_common.tasks import background
 from wakeful_kernel.state.frame import Began, Input
-from wakeful_kernel.state.journal import OUTCOME_LIFETIME_S, Journal, Outcome
+from wakeful_kernel.state.journal import OUTCOME_LIFETIME_S, FinalState, Journal
 from wakeful_kernel.state.journal_writer import JournalWriter
 from wakeful_sdk import Sender
 
@@ -43,7 +43,7 @@ async def test_finished_work_leaves_only_an_outcome_and_that_for_30_days(journal
         await journal.sync(frame, Began("x"))
         journal.close(frame)
         journal.sync(frame, Began("too late"))
-        await journal.put_outcome(Outcome(MessageState(message_id, "stopped"), Sender(), ""), now)
+        await journal.put_outcome(FinalState(MessageState(message_id, "stopped"), Sender(), ""), now)
     assert await store.scan("inputs") == await store.scan("steps") == []
     await journal.sweep(NOW + OUTCOME_LIFETIME_S + 5)
     assert await journal.outcome("old.one") is None

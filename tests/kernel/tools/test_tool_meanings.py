@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.bus.embedded import InProcessTransport
-from wakeful_kernel.conversation.long_term import LongTerm
+from wakeful_kernel.conversation.memory_service import MemoryService
 from wakeful_kernel.extensions.registry import Registry
 from wakeful_kernel.tools import meanings
 from wakeful_kernel.tools.listing import listing
@@ -38,7 +38,7 @@ class Embedder:
 async def served():
     bus, embedder = Bus(InProcessTransport()), Embedder()
     async with bus.serve(messages.EMBED, embedder.embed):
-        yield meanings.ToolMeanings(LongTerm(bus, None, None), Registry()), embedder
+        yield meanings.ToolMeanings(MemoryService(bus, None).embed, Registry()), embedder
 
 
 async def test_a_tool_is_embedded_again_only_if_it_or_the_embedder_changes(served):

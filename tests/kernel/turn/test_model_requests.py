@@ -54,7 +54,7 @@ class Rig:
 
     def shelved(self, *contents):
         media = tuple(Hashed.of(Media(data, "image/png")) for data in contents)
-        self.parts.media.put(Sender(), media)
+        self.core.media.put(Sender(), media)
         return with_references("", media)
 
     @asynccontextmanager
@@ -63,10 +63,10 @@ class Rig:
             context.tool_calls = [ToolCall(id=c.id, name=c.name, arguments=c.arguments) for c in context.tool_calls]
             return context
 
-        self.parts = core.parts
+        self.core = core
         echo = Tool("kit", ToolOffer(name="echo"), lambda arguments, _: asyncio.sleep(0, arguments["text"]))
         handler = Handler("kit", HandlerOffer(stage="post_action", name="rebuild"), rebuild, print)
-        core.parts.registry.replace("kit", [echo, handler])
+        core.registry.replace("kit", [echo, handler])
         yield
 
     async def _complete(self, request, _):
@@ -167,15 +167,15 @@ async def test_a_summary_is_asked_of_the_distilling_model(rig):
 
 async def test_kept_output_is_bounded_in_number_and_age(rig):
     async def is_kept(scope, name):
-        [result] = await asyncio.gather(rig.parts.outputs.get(scope, name), return_exceptions=True)
+        [result] = await asyncio.gather(rig.core.memories.outputs.get(scope, name), return_exceptions=True)
         return result == b"text"
 
     async with rig.running():
         for scope, number in [("quiet", 0), *(("busy", n) for n in range(output_store.CONVERSATION_LIMIT + 1))]:
             rig.now += 1
-            rig.parts.outputs.put(scope, str(number), b"text")
-        await rig.parts.journal.fence()
+            rig.core.memories.outputs.put(scope, str(number), b"text")
+        await rig.core.journal.fence()
         assert [await is_kept("quiet", "0"), await is_kept("busy", "0"), await is_kept("busy", "1")] == [1, 0, 1]
         rig.now += output_store.LIFETIME_S
-        rig.parts.outputs.sweep()
+        rig.core.memories.outputs.sweep()
         assert not await is_kept("quiet", "0")

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
-from typing import NamedTuple
 
 from wakeful_common import messages
 from wakeful_common.bus import Bus
@@ -14,54 +13,57 @@ from wakeful_common.settings import Settings
 from wakeful_common.store import Store
 from wakeful_common.tasks import background
 from wakeful_common.vault import Vault
-from wakeful_kernel.agents.agent import Charter
 from wakeful_kernel.agents.agents import Agents
+from wakeful_kernel.agents.runner import TaskRunner
+from wakeful_kernel.agents.task import ResidentSpec
 from wakeful_kernel.agents.triage import run_triage
 from wakeful_kernel.api.commands import Commands
+from wakeful_kernel.api.core import Core
 from wakeful_kernel.api.core_tools import CoreTools
 from wakeful_kernel.api.intake import Intake
 from wakeful_kernel.api.pairing import Pairer
 from wakeful_kernel.api.residents import Residents
 from wakeful_kernel.api.views import Views
 from wakeful_kernel.conversation.context import Conversations
-from wakeful_kernel.conversation.long_term import LongTerm, Unfinished
-from wakeful_kernel.conversation.media import Label, Shelf
-from wakeful_kernel.conversation.output_store import Kept, OutputStore
+from wakeful_kernel.conversation.long_term import LongTerm, PendingForgetting
+from wakeful_kernel.conversation.media import MediaCache, MediaLabel
+from wakeful_kernel.conversation.memory_plugin import MemoryPlugin
+from wakeful_kernel.conversation.memory_service import MemoryService
+from wakeful_kernel.conversation.output_store import OutputLabel, OutputStore
 from wakeful_kernel.conversation.persona import Persona
 from wakeful_kernel.extensions.backends import Backends
 from wakeful_kernel.extensions.events import Events
 from wakeful_kernel.extensions.registry import Registry
-from wakeful_kernel.extensions.stages import Stages
+from wakeful_kernel.extensions.stages import StageHandlers
 from wakeful_kernel.household.approvals import Approvals
-from wakeful_kernel.household.keyring import Held, Keyring
+from wakeful_kernel.household.keyring import HeldSecret, Keyring
 from wakeful_kernel.household.local_time import LocalTime
 from wakeful_kernel.household.outbox import Outbox
 from wakeful_kernel.household.people import Directory
 from wakeful_kernel.household.secret_filter import SecretFilter
+from wakeful_kernel.memory.archiving import Archiver
 from wakeful_kernel.memory.commands import MemoryCommands
+from wakeful_kernel.memory.forgetting import Forgetter
 from wakeful_kernel.memory.memories import Memories
 from wakeful_kernel.memory.tools import MemoryTools
-from wakeful_kernel.parts import Parts
+from wakeful_kernel.recall.cleaners import Cleaners
+from wakeful_kernel.recall.pruning import Pruner
+from wakeful_kernel.recall.recaller import Recaller
+from wakeful_kernel.state.frame import Paused
 from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.state.journal_writer import JournalWriter
 from wakeful_kernel.state.records import load_records
-from wakeful_kernel.state.token_budget import Gauge
+from wakeful_kernel.state.token_budget import TokenBudget
+from wakeful_kernel.tools.meanings import ToolMeanings
 from wakeful_kernel.tools.usage import ToolUsage, Uses
+from wakeful_kernel.turn.dispatch import Dispatcher
+from wakeful_kernel.turn.factory import TurnFactory
+from wakeful_kernel.turn.gateway import Gateway
 from wakeful_kernel.turn.outage import Outage
+from wakeful_kernel.turn.outputs import LongOutputs
 
 _SWEEP_EVERY_S = 3600
 _LAST_WRITE_TIMEOUT_S = 2
-
-
-class Core(NamedTuple):
-    """What plugins are attached to."""
-
-    parts: Parts
-    agents: Agents
-    intake: Intake
-    memories: Memories
-    writer: JournalWriter
-    is_open: asyncio.Event  # set while inputs can be accepted
 
 
 PluginSource = Callable[[Core], AbstractAsyncContextManager[str | None]]  # gives what is wrong with the sandbox
@@ -80,102 +82,152 @@ async def assemble(
     """Leaving the block gives open tasks no status: they stay in the journal, and resume at the next start."""
     async with AsyncExitStack() as running:
         writer = JournalWriter(store, await running.enter_async_context(store.lease("kernel")))
-        journal, registry, load = Journal(store, writer), Registry(), partial(load_records, store, writer)
-        people = Directory(
-            await load("pairings", Pairing),
-            await load("sign_ins", str),
-            await load("withheld_tools", list[str]),
-            registry,
-        )
-        events = Events(bus, registry)
-        outbox = Outbox(await load("outbox", Delivery), journal, events)
+        journal, load = Journal(store, writer), partial(load_records, store, writer)
+        budget = TokenBudget(bus, settings.window_tokens)
+
+        registry = Registry()
+        events, handlers = Events(bus, registry), StageHandlers(registry, settings.handler_timeout_s)
         backends = Backends(registry, await load("backends", str))
+
+        pairings, sign_ins = await load("pairings", Pairing), await load("sign_ins", str)
+        people = Directory(pairings, sign_ins, await load("withheld_tools", list[str]), registry)
+        outbox = Outbox(await load("outbox", Delivery), journal, events)
+        approvals = Approvals(await load("standing", Standing), journal, outbox, people, clock)
+        secrets = SecretFilter(Keyring(await load("secrets", HeldSecret), vault, clock), vault, settings.secrets())
         local_time = LocalTime(await load("preferences", str), settings.system_time_zone, clock)
-        long_term = LongTerm(bus, backends, local_time)
-        parts = Parts(
-            settings=settings,
-            clock=clock,
-            local_time=local_time,
-            new_id=new_id,
-            bus=bus,
-            events=events,
-            journal=journal,
-            backends=backends,
-            long_term=long_term,
-            forgettings=await load("forgettings", Unfinished),
-            media=Shelf(await load("media_labels", Label), store, writer, clock, long_term),
-            outputs=OutputStore(await load("output_labels", Kept), store, writer, clock),
-            gauge=Gauge(bus, settings.window_tokens),
-            persona=Persona(settings),
-            conversations=Conversations(journal, await load("conversations", bool)),
-            registry=registry,
-            tool_usage=ToolUsage(await load("tool_usage", Uses), registry),
-            stages=Stages(registry, settings.handler_timeout_s),
-            people=people,
-            outbox=outbox,
+
+        conversations, persona = Conversations(journal, await load("conversations", bool)), Persona(settings)
+        long_term = LongTerm(MemoryService(bus, local_time), MemoryPlugin(backends, bus))
+        forgettings = await load("forgettings", PendingForgetting)
+        media = MediaCache(await load("media_labels", MediaLabel), store, writer, clock, long_term)
+        outputs = OutputStore(await load("output_labels", OutputLabel), store, writer, clock)
+
+        cleaners = Cleaners(registry, settings.handler_timeout_s)
+        pruner = Pruner(budget, backends, cleaners, secrets, settings.tool_timeout_s)
+        gateway = Gateway(bus, budget, events, registry, settings.retry_s)
+        long_outputs = LongOutputs(outputs, conversations, secrets, settings)
+        turns = TurnFactory(
+            handlers=handlers,
+            conversations=conversations,
+            pruner=pruner,
+            gateway=gateway,
             outage=Outage(settings.outage_wait_s, outbox, clock),
-            approvals=Approvals(await load("standing", Standing), journal, outbox, people, clock),
-            secrets=SecretFilter(Keyring(await load("secrets", Held), vault, clock), vault, settings.secrets()),
+            outbox=outbox,
+            media=media,
+            tool_usage=ToolUsage(await load("tool_usage", Uses), registry),
+            persona=persona,
+            local_time=local_time,
+            settings=settings,
+            new_id=new_id,
+            new_recaller=partial(Recaller, long_term, forgettings, cleaners, secrets, budget, settings),
+            new_dispatcher=partial(
+                Dispatcher,
+                registry,
+                handlers,
+                approvals,
+                secrets,
+                journal,
+                events,
+                long_outputs,
+                settings,
+                clock,
+                new_id,
+            ),
         )
+
         # Entered before the tasks, so that plugins end after them and no task takes a shutdown for a plugin's crash.
         plugin_life = await running.enter_async_context(AsyncExitStack())
         tasks = await running.enter_async_context(background())
-        agents = Agents(parts, tasks, await load("residents", Charter), await load("channels", str))
-        memories = Memories(parts, agents)
-        intake = Intake(parts, agents, Commands(agents, parts, MemoryCommands(parts, memories, tasks)), tasks)
-        residents = Residents(parts, agents, memories, tasks)
-        CoreTools(parts, agents, residents, intake).register(MemoryTools(parts, agents, memories))
-        core = Core(parts, agents, intake, memories, writer, asyncio.Event())
+        runner = TaskRunner(turns, handlers, journal, conversations, outputs, outbox, clock)
+        agents = Agents(runner, events, tasks, await load("residents", ResidentSpec), await load("channels", str))
+
+        archiver = Archiver(conversations, long_term, media, agents)
+        forgetter = Forgetter(forgettings, conversations, long_term, outputs, journal, outbox, agents, archiver)
+        memories = Memories(conversations, long_term, media, outputs, secrets, archiver, forgetter, clock)
+        memory_commands = MemoryCommands(conversations, pruner, archiver, tasks)
+        memory_tools = MemoryTools(memories, agents, long_term, media, journal, local_time, clock, new_id)
+
+        commands = Commands(agents, memory_commands, approvals, registry, local_time, bus)
+        intake = Intake(agents, commands, people, secrets, media, journal, outbox, tasks, settings.queue_limit, clock)
+        residents = Residents(agents, memories, conversations, gateway, people, outbox, secrets, tasks, new_id)
+        meanings, limit_chars = ToolMeanings(long_term.service.embed, registry), settings.tool_preview_chars
+        CoreTools(registry, agents, residents, intake, long_outputs, meanings, limit_chars, new_id).register(
+            memory_tools
+        )
+        core = Core(
+            settings,
+            bus,
+            new_id,
+            writer,
+            journal,
+            registry,
+            backends,
+            events,
+            people,
+            outbox,
+            secrets,
+            local_time,
+            media,
+            persona,
+            gateway,
+            agents,
+            memories,
+            intake,
+            asyncio.Event(),
+        )
         problem = await plugin_life.enter_async_context(plugins(core))
 
         for frame in await journal.recover():
             agents.admit(frame)
         tasks.spawn(writer.run())
         tasks.spawn(memories.run())
-        tasks.spawn(_tidy_for_ever(parts, residents, memories))
+        tasks.spawn(_tidy_for_ever(core, residents, clock))
         if settings.triage:
-            tasks.spawn(run_triage(agents.main, settings, parts.outage))
+            tasks.spawn(run_triage(agents.main, settings, turns.outage))
         running.push_async_callback(_note_shutdown, journal, agents)
         core.is_open.set()
         running.callback(core.is_open.clear)
-        for endpoint in _endpoints(core, residents, problem):
+        for endpoint in _endpoints(core, residents, approvals, problem):
             await running.enter_async_context(endpoint)
         yield
 
 
-def _endpoints(core: Core, residents: Residents, problem: str | None) -> list[AbstractAsyncContextManager[None]]:
-    parts, agents, intake, memories = core.parts, core.agents, core.intake, core.memories
+def _endpoints(
+    core: Core, residents: Residents, approvals: Approvals, problem: str | None
+) -> list[AbstractAsyncContextManager[None]]:
+    agents, intake, memories = core.agents, core.intake, core.memories
 
     async def health(_: Empty) -> Health:
-        await parts.journal.check()
+        await core.journal.check()
         return Health(
-            f"{agents.open_count} open messages", " ".join(filter(None, [problem, parts.persona.problem])) or None
+            f"{agents.open_count} open messages", " ".join(filter(None, [problem, core.persona.problem])) or None
         )
 
-    serve, pairer, views = parts.bus.serve, Pairer(parts, agents), Views(parts, agents, memories)
+    serve, pairer = core.bus.serve, Pairer(core.people, core.outbox, agents)
+    views = Views(agents, memories, memories.conversations, core.events)
     return [
-        parts.bus.subscribe(messages.MODELS_CHANGED, parts.gauge.doubt_windows),
+        core.bus.subscribe(messages.MODELS_CHANGED, core.gateway.budget.recheck_windows),
         serve(messages.SUBMIT, intake.submit),
         serve(messages.GET_MESSAGE, intake.message),
         serve(messages.STOP, agents.stop),
         serve(messages.HISTORY, views.history),
         serve(messages.EARLIER, views.earlier),
         serve(messages.SCHEDULER, views.scheduler),
-        serve(messages.ATTACH, parts.media.attach),
-        serve(messages.PREFERENCES, parts.local_time.describe),
-        serve(messages.SET_TIME_ZONE, parts.local_time.choose),
-        serve(messages.DUE_DELIVERIES, parts.outbox.due),
-        serve(messages.SETTLE_DELIVERY, parts.outbox.settle),
-        serve(messages.LIST_APPROVALS, parts.approvals.listing),
-        serve(messages.ANSWER_APPROVAL, parts.approvals.answer),
-        serve(messages.REVOKE_STANDING, parts.approvals.revoke),
-        serve(messages.LIST_PEOPLE, parts.people.listing),
+        serve(messages.ATTACH, core.media.attach),
+        serve(messages.PREFERENCES, core.local_time.describe),
+        serve(messages.SET_TIME_ZONE, core.local_time.choose),
+        serve(messages.DUE_DELIVERIES, core.outbox.due),
+        serve(messages.SETTLE_DELIVERY, core.outbox.settle),
+        serve(messages.LIST_APPROVALS, approvals.listing),
+        serve(messages.ANSWER_APPROVAL, approvals.answer),
+        serve(messages.REVOKE_STANDING, approvals.revoke),
+        serve(messages.LIST_PEOPLE, core.people.listing),
         serve(messages.PAIR, pairer.pair),
         serve(messages.UNPAIR, pairer.unpair),
-        serve(messages.WITHHOLD_TOOLS, parts.people.withhold),
-        serve(messages.ISSUE_SIGN_IN, parts.people.issue_sign_in),
-        serve(messages.REVOKE_SIGN_IN, parts.people.revoke_sign_in),
-        serve(messages.SIGN_IN_HOLDER, parts.people.holder_of),
+        serve(messages.WITHHOLD_TOOLS, core.people.withhold),
+        serve(messages.ISSUE_SIGN_IN, core.people.issue_sign_in),
+        serve(messages.REVOKE_SIGN_IN, core.people.revoke_sign_in),
+        serve(messages.SIGN_IN_HOLDER, core.people.holder_of),
         serve(messages.CREATE_RESIDENT, residents.create),
         serve(messages.LIST_RESIDENTS, residents.listing),
         serve(messages.INSPECT_RESIDENT, residents.inspect),
@@ -195,15 +247,15 @@ def _endpoints(core: Core, residents: Residents, problem: str | None) -> list[Ab
     ]
 
 
-async def _tidy_for_ever(parts: Parts, residents: Residents, memories: Memories) -> None:
+async def _tidy_for_ever(core: Core, residents: Residents, clock: Callable[[], float]) -> None:
     while True:
         await residents.erase_ended()
-        parts.secrets.sweep()
-        parts.outputs.sweep()
+        core.secrets.sweep()
+        core.memories.outputs.sweep()
         with suppress(UnavailableError):
-            for audience, digests in parts.media.aged().items():
-                await memories.archiver.release(audience, digests)
-            await parts.journal.sweep(parts.clock())
+            for audience, digests in core.media.aged().items():
+                await core.memories.archiver.release(audience, digests)
+            await core.journal.sweep(clock())
         await asyncio.sleep(_SWEEP_EVERY_S)
 
 
@@ -211,7 +263,8 @@ async def _note_shutdown(journal: Journal, agents: Agents) -> None:
     """If a bug or a lost lease is ending the kernel, the writer is gone too, and the open tasks count a crash."""
     for agent in agents:
         for task in agent.tasks.values():
-            task.note_shutdown()
+            if task.is_marked_started:
+                journal.sync(task.frame, Paused())
     with suppress(TimeoutError, UnavailableError):
         async with asyncio.timeout(_LAST_WRITE_TIMEOUT_S):
             await journal.fence()

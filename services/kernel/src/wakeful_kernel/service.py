@@ -11,7 +11,8 @@ from wakeful_common.settings import Settings
 from wakeful_common.store import Store
 from wakeful_common.tasks import background
 from wakeful_common.vault import Vault
-from wakeful_kernel.assembly import Core, assemble
+from wakeful_kernel.api.core import Core
+from wakeful_kernel.assembly import assemble
 from wakeful_kernel.plugins.platform import run_plugins
 
 
@@ -23,7 +24,7 @@ def run_kernel(settings: Settings, bus: Bus, store: Store, vault: Vault) -> Abst
 @asynccontextmanager
 async def _from_home(store: Store, vault: Vault, core: Core) -> AsyncIterator[str | None]:
     """What the owner keeps in the data folder: the persona and the plugins."""
-    await core.parts.persona.refresh()
+    await core.persona.refresh()
     async with background() as tasks, run_plugins(store, vault, core) as problem:
-        tasks.spawn(core.parts.persona.follow())
+        tasks.spawn(core.persona.follow())
         yield problem

@@ -2,48 +2,37 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
-from msgspec import Struct
-
-from wakeful_common.messages import Event, MessageState, Preemption, Status, StopRequest, TaskView
+from wakeful_common.messages import MessageState, Preemption, StopRequest, TaskView
 from wakeful_common.metrics import count_preemption
-from wakeful_common.scopes import residents_scope
-from wakeful_common.tasks import Background
-from wakeful_kernel.agents.task import Task
+from wakeful_kernel.agents.task import ResidentSpec, Task, conversation_of
 from wakeful_kernel.extensions.registry import Reach
-from wakeful_kernel.parts import Parts
 from wakeful_kernel.scheduling import scheduler
+from wakeful_kernel.state.frame import Frame
 
 CRASH_LIMIT = 3
 _QUOTED_CHARS = 120
 
 
-class Charter(Struct, frozen=True):
-    """What a resident was made with."""
-
-    id: str
-    name: str
-    instructions: str
-    allowed_tools: list[str] | None
-
-
 class Agent:
-    """The main agent, or with a charter a resident."""
+    """The main agent, or a resident. It decides when each of its tasks runs, and `start` runs it."""
 
-    def __init__(self, parts: Parts, background: Background, charter: Charter | None = None) -> None:
-        self._parts, self._background, self.charter = parts, background, charter
+    def __init__(
+        self, start: Callable[["Agent", Task], object], clock: Callable[[], float], resident: ResidentSpec | None = None
+    ) -> None:
+        self._start, self._clock, self.resident = start, clock, resident
         self._scheduler = scheduler.Scheduler()
         self._steers: dict[str, Task] = {}
         self.tasks: dict[str, Task] = {}  # those that are not final yet
-        self.instructions = charter.instructions if charter else ""
-        self.reach: Reach = "resident" if charter else "main"
+        self.instructions = resident.instructions if resident else ""
+        self.reach: Reach = "resident" if resident else "main"
         self.changed = asyncio.Event()
         self.preemptions: deque[Preemption] = deque(maxlen=100)
 
     def conversation_with(self, audience: str) -> str:
-        return residents_scope(self.charter.id, audience) if self.charter else audience
+        return conversation_of(self.resident, audience)
 
     @property
     def running(self) -> Task | None:
@@ -60,6 +49,14 @@ class Agent:
         """The running task first, then the others from the newest."""
         return [self.tasks[task_id] for task_id in self._scheduler.started()]
 
+    def unfinished_work(self, own: Task) -> list[Frame]:
+        """The other tasks of its conversation that have started."""
+        others = [task.frame for task in self.started() if task is not own and not task.frame.input.throwaway]
+        return [frame for frame in others if frame.audience == own.frame.audience and frame.began]
+
+    def held_up_work(self) -> list[Frame]:
+        return [task.frame for task in self.waiting()]
+
     def steers_for(self, host: Task) -> list[Task]:
         return [task for task in self._steers.values() if task.frame.input.steers == host.id and not task.is_launched]
 
@@ -68,7 +65,7 @@ class Agent:
         self.tasks[task.id] = task
         if item.steers:
             self._steers[task.id] = task
-        self._announce(task, MessageState(task.id, "queued"))
+        task.queue_at(self.resident, self.tell)
         if task.frame.crashes >= CRASH_LIMIT:
             error = f"Wakeful went down {CRASH_LIMIT} times while it worked on this, so it was given up."
             self.end(task, MessageState(task.id, "failed", error=error))
@@ -84,15 +81,12 @@ class Agent:
         self.tell(scheduler.Finished(task.id))
 
     def hand_to_triage(self, task: Task) -> None:
-        task.is_in_triage = True
-        self._set_status(task, "running")
+        task.enter_triage()
         self._launch(task)
         self.tell(scheduler.Claimed(task.id))
 
     def take_back(self, task: Task) -> None:
-        task.is_in_triage = False
-        if task is not self.running:
-            self._set_status(task, "queued" if task.first_ran_at is None else "suspended")
+        task.leave_triage(has_floor=task is self.running)
         self.tell(scheduler.Returned(task.id))
 
     def halt(self, request: StopRequest) -> list[Task]:
@@ -110,9 +104,7 @@ class Agent:
         self._launch(task)
 
     def finish(self, task: Task, state: MessageState) -> None:
-        task.is_in_triage = False
-        self._announce(task, state)
-        task.has_ended.set()
+        task.finish(state)
         self.give_up(task)
 
     def tell(self, event: scheduler.Event) -> None:
@@ -122,37 +114,23 @@ class Agent:
         self.changed.set()
         match effects[-2:]:
             case [scheduler.Suspend(victim), scheduler.Run(winner)] if not self.tasks[victim].frame.is_parked:
-                at, name = datetime.fromtimestamp(self._parts.clock(), UTC), self.charter.name if self.charter else None
+                at, name = datetime.fromtimestamp(self._clock(), UTC), self.resident.name if self.resident else None
                 self.preemptions.append(Preemption(at, name, view_of(self.tasks[victim]), view_of(self.tasks[winner])))
                 count_preemption(self.tasks[winner].frame.input.level)
         for effect in effects:
             task = self.tasks[effect.id]
             match effect:
                 case scheduler.Run():
-                    task.floor.grant()
-                    if task.first_ran_at is None:
-                        task.first_ran_at = asyncio.get_running_loop().time()
-                    self._set_status(task, "running")
+                    task.resume()
                     self._launch(task)
                 case scheduler.Suspend():
-                    task.floor.withdraw()
-                    if not task.is_in_triage:  # which goes on beside whatever has the floor
-                        self._set_status(task, "suspended")
+                    task.suspend()
                 case scheduler.Halt():
                     self.end(task, MessageState(task.id, "stopped"))
 
     def _launch(self, task: Task) -> None:
-        if not task.is_launched:
-            task.is_launched = True
-            self._background.spawn(task.run())
-
-    def _set_status(self, task: Task, status: Status) -> None:
-        if task.state.status != status:
-            self._announce(task, MessageState(task.id, status))
-
-    def _announce(self, task: Task, state: MessageState) -> None:
-        task.state = state
-        self._background.spawn(self._parts.events.publish(Event("message", task.id, task.sender, state=state)))
+        if task.launch():
+            self._start(self, task)
 
 
 def view_of(task: Task) -> TaskView:

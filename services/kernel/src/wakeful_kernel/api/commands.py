@@ -1,17 +1,19 @@
 """Slash commands, the same on every channel. They bypass every queue and handler."""
 
 import asyncio
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from wakeful_common.bus import Bus
 from wakeful_common.errors import ForbiddenError, InvalidError
 from wakeful_common.messages import ApprovalAnswer, StopRequest, audience_of
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.agents.task import Task
 from wakeful_kernel.api import model_commands
-from wakeful_kernel.extensions.registry import PluginError
-from wakeful_kernel.household.approvals import question_about
+from wakeful_kernel.extensions.registry import PluginError, Registry
+from wakeful_kernel.household.approvals import Approvals, question_about
+from wakeful_kernel.household.local_time import LocalTime
 from wakeful_kernel.memory.commands import MemoryCommands
-from wakeful_kernel.parts import Parts
 from wakeful_kernel.state.frame import Input
 from wakeful_protocol.offers import CommandOffer
 from wakeful_protocol.rules import BUILT_IN_COMMANDS, COMMAND
@@ -43,16 +45,21 @@ class Command(NamedTuple):
     argument: str
 
 
+@dataclass(frozen=True)
 class Commands:
-    def __init__(self, agents: Agents, parts: Parts, memory: MemoryCommands) -> None:
-        self._local_time = parts.local_time
-        self._memory = memory
-        self._agents, self._approvals, self._registry, self._bus = agents, parts.approvals, parts.registry, parts.bus
+    """Answers the built-in commands, and passes the others to their plugins."""
+
+    agents: Agents
+    memory: MemoryCommands
+    approvals: Approvals
+    registry: Registry
+    local_time: LocalTime
+    bus: Bus
 
     def parse(self, text: str) -> Command | None:
         """Other text that starts with a slash, such as a path, is an ordinary message."""
         match = COMMAND.match(text)
-        if match and ((name := match[1].lower()) in BUILT_IN_COMMANDS or self._registry.find(CommandOffer, name)):
+        if match and ((name := match[1].lower()) in BUILT_IN_COMMANDS or self.registry.find(CommandOffer, name)):
             return Command(name, text[match.end() :].strip())
         return None
 
@@ -62,7 +69,7 @@ class Commands:
                 raise InvalidError("Nothing was stopped. Send /stop by itself, or /stop all.")
             case "stop":
                 request = StopRequest(item.sender, all=bool(command.argument))
-                count = len(await self._agents.stop(request, item.origin))
+                count = len(await self.agents.stop(request, item.origin))
                 return f"Stopped {count} task{'s' * (count != 1)}." if count else "Nothing was running."
             case "status":
                 return self._status(item)
@@ -73,32 +80,32 @@ class Commands:
             case "model" | "usage" if not item.sender.is_owner:
                 raise ForbiddenError(f"/{command.name} is the owner's.")
             case "model":
-                return await model_commands.model(self._bus, command.argument[:2000])
+                return await model_commands.model(self.bus, command.argument[:2000])
             case "usage":
-                return await model_commands.usage(self._bus, self._local_time.now().date())
+                return await model_commands.usage(self.bus, self.local_time.now().date())
         return await self._reply_to_other(command, item)
 
     async def _reply_to_other(self, command: Command, item: Input) -> str:
-        agent = self._agents.residents.get(item.resident or "", self._agents.main)
+        agent = self.agents.residents.get(item.resident or "", self.agents.main)
         conversation = agent.conversation_with(audience_of(item.sender))
         match command.name:
             case "compact":
-                return await self._memory.compact(conversation, command.argument, item.context)
+                return await self.memory.compact(conversation, command.argument, item.context)
             case "new" if command.argument:
                 raise InvalidError("Nothing was changed. Send /new by itself.")
             case "new":
-                return await self._memory.start_afresh(conversation)
+                return await self.memory.start_afresh(conversation)
             case "help":
                 return self._help(item.sender)
         return await self._ask_plugin(command, item)
 
     def _help(self, sender: Sender) -> str:
-        offers = [each.offer for each in self._registry.all(CommandOffer) if sender.is_owner or each.offer.guests]
+        offers = [each.offer for each in self.registry.all(CommandOffer) if sender.is_owner or each.offer.guests]
         added = "".join(f"\n/{offer.name}: {offer.description}".removesuffix(": ") for offer in offers)
         return _HELP + _OWNERS_HELP * sender.is_owner + added
 
     async def _ask_plugin(self, command: Command, item: Input) -> str:
-        entry = self._registry.find(CommandOffer, command.name)
+        entry = self.registry.find(CommandOffer, command.name)
         if entry is None or not (item.sender.is_owner or entry.offer.guests):
             raise ForbiddenError(f"/{command.name} is not open to you.")
         request = CommandRequest(command.name, command.argument, item.context)
@@ -113,12 +120,12 @@ class Commands:
             raise ForbiddenError("Only the owner can answer that.")
         if not command.argument:  # never "the latest": another may have come since the owner looked
             raise InvalidError(f"Give the id, as in /{command.name} 1a2b3c4d. /status lists what waits.")
-        await self._approvals.answer(ApprovalAnswer(command.argument.lower()[:64], _ANSWERS[command.name]))
+        await self.approvals.answer(ApprovalAnswer(command.argument.lower()[:64], _ANSWERS[command.name]))
         return "Denied." if command.name == "deny" else "Approved."
 
     def _status(self, item: Input) -> str:
         """Words only from the asker's own conversation."""
-        tasks = [task for agent in self._agents for task in agent.tasks.values()]
+        tasks = [task for agent in self.agents for task in agent.tasks.values()]
         own = [task for task in tasks if task.sender == item.sender]
         lines = [_line_about(task) for task in own[:_LISTED_TASKS]]
         if len(own) > _LISTED_TASKS:
@@ -126,11 +133,11 @@ class Commands:
         if others := len(tasks) - len(own):
             lines.append(f"Open in other conversations: {others}")
         if item.sender == Sender():
-            lines += map(question_about, self._approvals.pending()[:_LISTED_TASKS])
+            lines += map(question_about, self.approvals.pending()[:_LISTED_TASKS])
         return "\n".join(lines) or "Idle."
 
 
 def _line_about(task: Task) -> str:
     status = "waiting for approval" if task.frame.is_parked else task.state.status
-    where = f" at {task.agent.charter.name}" if task.agent.charter else ""
+    where = f" at {task.resident.name}" if task.resident else ""
     return f"{status}{where}: {' '.join(task.frame.input.text[:_QUOTED_CHARS].split())}"

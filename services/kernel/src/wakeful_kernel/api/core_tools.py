@@ -1,5 +1,7 @@
 """The kernel's own tools. They go through the registry and the dispatcher like any plugin's."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -7,16 +9,15 @@ import msgspec
 from wakeful_common.errors import InvalidError, NotFoundError
 from wakeful_common.messages import Assignment, Empty, NewResident, Reclamation, ResidentQuery, StopRequest, Submission
 from wakeful_kernel.agents.agents import Agents
-from wakeful_kernel.api.intake import Intake, Terms
+from wakeful_kernel.api.intake import Admission, Intake
 from wakeful_kernel.api.residents import Residents
-from wakeful_kernel.extensions.registry import KERNEL, Tool
+from wakeful_kernel.extensions.registry import KERNEL, Registry, Tool
 from wakeful_kernel.memory.tools import MemoryTools
-from wakeful_kernel.parts import Parts
 from wakeful_kernel.state.frame import narrowest
 from wakeful_kernel.tools import search
 from wakeful_kernel.tools.meanings import ToolMeanings
 from wakeful_kernel.tools.selection import PAGER, SEARCH, WRAPPER
-from wakeful_kernel.turn import outputs
+from wakeful_kernel.turn.outputs import LongOutputs
 from wakeful_protocol.offers import ToolOffer
 from wakeful_sdk import Plugin, ToolContext
 from wakeful_sdk._api.host import Offered
@@ -24,20 +25,32 @@ from wakeful_sdk._api.host import Offered
 _AIDS = (SEARCH, WRAPPER, PAGER)
 
 
+@dataclass(frozen=True)
 class CoreTools:
-    def __init__(self, parts: Parts, agents: Agents, residents: Residents, intake: Intake) -> None:
-        self._parts, self._agents, self._residents, self._intake = parts, agents, residents, intake
-        self._meanings = ToolMeanings(parts.long_term, parts.registry)
+    """The tools for finding tools, and for tasks and residents. The model reads each method's docstring."""
+
+    registry: Registry
+    agents: Agents
+    residents: Residents
+    intake: Intake
+    outputs: LongOutputs
+    meanings: ToolMeanings
+    result_limit_chars: int
+    new_id: Callable[[], str]
 
     def register(self, memory: MemoryTools) -> None:
-        self._parts.registry.replace(KERNEL, list(map(_as_tool, _declared(self, memory))))
+        self.registry.replace(KERNEL, list(map(_as_tool, _declared(self, memory))))
 
     async def tool_search(self, query: str, context: ToolContext) -> str:
         """Find more tools, by name or by what you need to do. Run them with tool_call."""
-        task = self._agents.caller(context)
-        rights = (context.sender, "triage" if task.is_in_triage else task.agent.reach, task.frame.allowed_tools)
-        tools = [tool.spec for tool in self._parts.registry.tools() if tool.is_open_to(*rights) and not tool.is_aid]
-        return await search.answer(query, tools, self._meanings, self._parts.settings.tool_preview_chars)
+        task = self.agents.caller(context)
+        rights = (
+            context.sender,
+            "triage" if task.is_in_triage else self.agents.agent_of(task).reach,
+            task.frame.allowed_tools,
+        )
+        tools = [tool.spec for tool in self.registry.tools() if tool.is_open_to(*rights) and not tool.is_aid]
+        return await search.answer(query, tools, self.meanings, self.result_limit_chars)
 
     async def tool_call(self, name: str, arguments: dict[str, Any]) -> str:
         """Run a tool that tool_search found."""
@@ -47,59 +60,60 @@ class CoreTools:
         self, id: str, context: ToolContext, find: str = "", offset: int = 0, raw: bool = False
     ) -> str:
         """Read a tool result that was shortened or left out, by its id. `find` searches in it."""
-        return await outputs.read(self._parts, self._agents.caller(context).frame, id, offset, find, raw)
+        return await self.outputs.read(self.agents.caller(context).frame, id, offset, find, raw)
 
     async def cancel_task(self, id: str, context: ToolContext) -> str:
         """Cancel an unfinished task of this conversation, by its id."""
-        if id not in [frame.input.id for frame in self._agents.caller(context).unfinished_work()]:
+        task = self.agents.caller(context)
+        if id not in [frame.input.id for frame in self.agents.agent_of(task).unfinished_work(task)]:
             raise NotFoundError(f"this conversation has no unfinished task {id!r}")
-        stopped = await self._agents.stop(StopRequest(context.sender, id))
+        stopped = await self.agents.stop(StopRequest(context.sender, id))
         return "Cancelled." if stopped else "It was not cancelled: it is someone else's, or has just ended."
 
     async def resident_create(
         self, name: str, instructions: str, context: ToolContext, tools: list[str] | None = None
     ) -> str:
         """Start a long-lived sub-agent that works beside you. `tools` limits what it may use."""
-        await self._residents.create(NewResident(name, instructions, narrowest(tools, self._rights(context))))
+        await self.residents.create(NewResident(name, instructions, narrowest(tools, self._rights(context))))
         return "Created."
 
     async def resident_list(self) -> object:
         """List your residents."""
-        residents = await self._residents.listing(Empty())
+        residents = await self.residents.listing(Empty())
         return [{"name": each.name, "channels": each.channels, "open": each.open_messages} for each in residents]
 
     async def resident_inspect(self, name: str, context: ToolContext) -> object:
         """See a resident's progress and latest replies."""
-        report = await self._residents.inspect(ResidentQuery(name, context.sender))
+        report = await self.residents.inspect(ResidentQuery(name, context.sender))
         return {"open": report.open, "recent": report.recent}
 
     async def resident_send(self, name: str, text: str, context: ToolContext) -> str:
         """Give a resident work. It does not report back: inspect it."""
-        work = Submission(id=self._parts.new_id(), text=text, sender=context.sender, resident=name)
-        return f"Sent as {(await self._intake.delegate(work, Terms(self._rights(context)))).id}."
+        work = Submission(id=self.new_id(), text=text, sender=context.sender, resident=name)
+        return f"Sent as {(await self.intake.delegate(work, Admission(self._rights(context)))).id}."
 
     async def resident_compress(self, name: str) -> str:
         """Shrink a resident's context to a summary."""
-        await self._residents.compress(name)
+        await self.residents.compress(name)
         return "Compressed."
 
     async def resident_reclaim(self, name: str, facts: list[str], context: ToolContext) -> str:
         """Keep these facts in memory, then end the resident."""
-        await self._residents.reclaim(Reclamation(name, facts, context.sender))
+        await self.residents.reclaim(Reclamation(name, facts, context.sender))
         return "Reclaimed."
 
     async def resident_destroy(self, name: str) -> str:
         """End a resident, keeping nothing."""
-        await self._residents.destroy(name)
+        await self.residents.destroy(name)
         return "Destroyed."
 
     async def resident_assign(self, channel: str, name: str | None) -> str:
         """Route a channel's messages to a resident, or with a null name back to you."""
-        await self._residents.assign(Assignment(channel, name))
+        await self.residents.assign(Assignment(channel, name))
         return "Assigned."
 
     def _rights(self, context: ToolContext) -> list[str] | None:
-        return self._agents.caller(context).frame.allowed_tools
+        return self.agents.caller(context).frame.allowed_tools
 
 
 def _declared(core: CoreTools, memory: MemoryTools) -> list[Offered]:

@@ -2,7 +2,9 @@
 
 import asyncio
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import msgspec
@@ -26,10 +28,12 @@ from wakeful_kernel.agents.agent import Agent
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.agents.task import Task
 from wakeful_kernel.api.commands import Command, Commands
-from wakeful_kernel.household.secret_filter import Sieve
-from wakeful_kernel.parts import Parts
+from wakeful_kernel.conversation.media import MediaCache
+from wakeful_kernel.household.outbox import Outbox
+from wakeful_kernel.household.people import Directory
+from wakeful_kernel.household.secret_filter import SecretFilter, SecretScan
 from wakeful_kernel.state.frame import Injected, Input, Started, narrowest
-from wakeful_kernel.state.journal import Outcome
+from wakeful_kernel.state.journal import FinalState, Journal
 from wakeful_protocol.references import Hashed
 from wakeful_sdk import Sender
 
@@ -37,7 +41,7 @@ _INTERRUPT_HEADROOM = 100
 _FINGERPRINT_CHARS = 32
 
 
-class Terms(NamedTuple):
+class Admission(NamedTuple):
     """What the kernel adds to an input that comes from within."""
 
     allowed_tools: list[str] | None = None
@@ -47,39 +51,49 @@ class Terms(NamedTuple):
     is_answered: bool = True  # whether the reply goes to its origin
 
 
+@dataclass(eq=False)
 class Intake:
-    def __init__(self, parts: Parts, agents: Agents, commands: Commands, background: Background) -> None:
-        self._parts, self._agents, self._background = parts, agents, background
-        self._commands = commands
-        self._arriving: dict[str, asyncio.Task[MessageState | WakefulError]] = {}
-        self._unwritten = 0
+    """The one door for inputs: it makes each id's acceptance happen once."""
 
-    async def submit(self, submission: Submission, terms: Terms | None = None) -> MessageState:
+    agents: Agents
+    commands: Commands
+    people: Directory
+    secrets: SecretFilter
+    media: MediaCache
+    journal: Journal
+    outbox: Outbox
+    background: Background
+    queue_limit: int
+    clock: Callable[[], float]
+    _arriving: dict[str, asyncio.Task[MessageState | WakefulError]] = field(default_factory=dict)
+    _unwritten: int = 0
+
+    async def submit(self, submission: Submission, admission: Admission | None = None) -> MessageState:
         """What a person has said. Returns once it is in the journal. A known id returns the message that has it."""
         _check(submission)
-        command = None if submission.throwaway else self._commands.parse(submission.text)
+        command = None if submission.throwaway else self.commands.parse(submission.text)
         if command and command.argument and command.name in ("steer", "interrupt"):
             level = max(submission.level, 1 if command.name == "interrupt" else 0)
             submission = replace(submission, text=command.argument, level=level, steer=command.name == "steer")
             command = None
-        state = await self._once(submission, command, terms or Terms())
+        state = await self._once(submission, command, admission or Admission())
         if submission.throwaway:
-            task, media = self._agents.task(state.id), self._parts.media.of_requests
+            task, media = self.agents.task(state.id), self.media.of_requests
             has_ended = task.has_ended if task else None
-            self._background.spawn(media.hold_until(audience_of(submission.sender), state.id, has_ended))
+            self.background.spawn(media.hold_until(audience_of(submission.sender), state.id, has_ended))
         return state
 
-    async def delegate(self, submission: Submission, terms: Terms) -> MessageState:
+    async def delegate(self, submission: Submission, admission: Admission) -> MessageState:
         """What a model or a plugin has written. That is never a command, or it could approve itself."""
         _check(submission)
-        return await self._once(submission, None, terms)
+        return await self._once(submission, None, admission)
 
     def is_command(self, text: str) -> bool:
-        return self._commands.parse(text) is not None
+        return self.commands.parse(text) is not None
 
     async def message(self, query: MessageQuery) -> MessageState:
         await self._settled(query.id)
-        task, known = self._agents.task(query.id), await self._known(query.id)
+        task, known = self.agents.task(query.id), await self._known(query.id)
         if known is None or query.asker.user not in (None, known.sender.user):
             raise NotFoundError(f"There is no message with the id {query.id!r}. Ids are kept for 30 days.")
         if task is None:
@@ -89,36 +103,36 @@ class Intake:
                 await task.has_ended.wait()
         return task.state
 
-    def _stamped(self, submission: Submission, terms: Terms) -> Input:
+    def _stamped(self, submission: Submission, admission: Admission) -> Input:
         origin = submission.origin
-        sender = self._parts.people.sender_at(origin) if origin and origin.account else submission.sender
-        agent = self._agents.named(submission.resident) if submission.resident else self._agents.owner_of(origin)
+        sender = self.people.sender_at(origin) if origin and origin.account else submission.sender
+        agent = self.agents.named(submission.resident) if submission.resident else self.agents.owner_of(origin)
         host = self._task_to_steer(submission, sender, agent) if submission.steer else None
-        agent = host.agent if host else agent
-        residents_tools = agent.charter.allowed_tools if agent.charter else None
+        agent = self.agents.agent_of(host) if host else agent
+        residents_tools = agent.resident.allowed_tools if agent.resident else None
         return Input(
             id=submission.id,
             text=submission.text,
-            level=0 if host else min(submission.level, terms.highest_level),
+            level=0 if host else min(submission.level, admission.highest_level),
             sender=sender,
-            accepted_at=self._parts.clock(),
+            accepted_at=self.clock(),
             fingerprint=_plain_fingerprint(submission),
-            origin=origin if terms.is_answered else None,
-            resident=agent.charter.id if agent.charter else None,
-            allowed_tools=narrowest(terms.allowed_tools, residents_tools, self._parts.people.tools_for(sender)),
+            origin=origin if admission.is_answered else None,
+            resident=agent.resident.id if agent.resident else None,
+            allowed_tools=narrowest(admission.allowed_tools, residents_tools, self.people.tools_for(sender)),
             steers=host.id if host else None,
             throwaway=submission.throwaway,
-            injected=terms.injected,
+            injected=admission.injected,
             trace=current_trace(),
         )
 
-    async def _without_secrets(self, item: Input, submission: Submission, sieve: Sieve) -> Input:
+    async def _without_secrets(self, item: Input, submission: Submission, scan: SecretScan) -> Input:
         throwaway, injected = item.throwaway, item.injected
         brought = [throwaway.instructions, *(each.text for each in throwaway.history)] if throwaway else []
-        text, *brought = await sieve.texts([item.text, *brought])
+        text, *brought = await scan.texts([item.text, *brought])
         if injected and injected.extra:
-            injected = replace(injected, extra=sieve.data(injected.extra))
-        if not sieve.has_caught:
+            injected = replace(injected, extra=scan.data(injected.extra))
+        if not scan.has_caught:
             return item
         if throwaway:
             history = [replace(each, text=said) for each, said in zip(throwaway.history, brought[1:], strict=True)]
@@ -127,15 +141,15 @@ class Intake:
         return replace(item, text=text, throwaway=throwaway, injected=injected, fingerprint=fingerprint)
 
     def _keyed_fingerprint(self, submission: Submission) -> str:
-        return self._parts.secrets.digest(_identity(submission))[:_FINGERPRINT_CHARS]
+        return self.secrets.digest(_identity(submission))[:_FINGERPRINT_CHARS]
 
-    def _is_resent(self, submission: Submission, known: Outcome) -> bool:
+    def _is_resent(self, submission: Submission, known: FinalState) -> bool:
         """Either may be on record, since what counts as a secret can change between two sendings."""
         is_plain = known.fingerprint == _plain_fingerprint(submission)
         return is_plain or known.fingerprint == self._keyed_fingerprint(submission)
 
     def _task_to_steer(self, submission: Submission, sender: Sender, agent: Agent) -> Task | None:
-        started = agent.started() if submission.resident else self._agents.started(submission.origin)
+        started = agent.started() if submission.resident else self.agents.started(submission.origin)
         own = [
             task for task in started if task.sender == sender and not (task.is_in_triage or task.frame.input.throwaway)
         ]
@@ -147,16 +161,16 @@ class Intake:
         while arrival := self._arriving.get(message_id):
             await asyncio.wait([arrival])
 
-    async def _once(self, submission: Submission, command: Command | None, terms: Terms) -> MessageState:
+    async def _once(self, submission: Submission, command: Command | None, admission: Admission) -> MessageState:
         async def arrive() -> MessageState | WakefulError:
             try:
                 if (known := await self._known(submission.id)) is None:
-                    item = self._stamped(submission, terms)
-                    sieve = self._parts.secrets.sieve(item.sender)
-                    item = await self._without_secrets(item, submission, sieve)
+                    item = self._stamped(submission, admission)
+                    scan = self.secrets.scan(item.sender)
+                    item = await self._without_secrets(item, submission, scan)
                     if command:
-                        return await self._obey(command, item, sieve)
-                    return await self._accept(item, terms.media, sieve)
+                        return await self._obey(command, item, scan)
+                    return await self._accept(item, admission.media, scan)
                 if not self._is_resent(submission, known):
                     return ConflictError(f"The id {submission.id!r} belongs to a message with another text or sender.")
                 return known.state
@@ -169,45 +183,45 @@ class Intake:
 
         await self._settled(submission.id)
         # In a task of its own, so that a caller who hangs up leaves no id half accepted.
-        arrival = self._arriving[submission.id] = self._background.spawn(arrive())
+        arrival = self._arriving[submission.id] = self.background.spawn(arrive())
         if isinstance(result := await asyncio.shield(arrival), WakefulError):
             raise error_from(result.code, str(result))  # not `result`, which would be in a cycle with this frame
         return result
 
-    async def _known(self, message_id: str) -> Outcome | None:
-        if task := self._agents.task(message_id):
-            return Outcome(task.state, task.sender, task.frame.input.fingerprint)
-        return await self._parts.journal.outcome(message_id)
+    async def _known(self, message_id: str) -> FinalState | None:
+        if task := self.agents.task(message_id):
+            return FinalState(task.state, task.sender, task.frame.input.fingerprint)
+        return await self.journal.outcome(message_id)
 
-    async def _obey(self, command: Command, item: Input, sieve: Sieve) -> MessageState:
+    async def _obey(self, command: Command, item: Input, scan: SecretScan) -> MessageState:
         """A command gets an outcome like any message, so that a resent /stop does not stop the next task too."""
-        command, secrets = Command(command.name, *await sieve.texts([command.argument])), self._parts.secrets
-        sieve.keep()
+        command, secrets = Command(command.name, *await scan.texts([command.argument])), self.secrets
+        scan.keep()
         try:
-            reply = await self._commands.reply_to(command, item)
+            reply = await self.commands.reply_to(command, item)
             state = MessageState(item.id, "done", reply=await secrets.filtered(item.sender, reply))
         except WakefulError as error:
             state = MessageState(item.id, "failed", error=secrets.masked(item.sender, str(error)))
-        return await self._parts.outbox.conclude(item, state, self._parts.clock())
+        return await self.outbox.conclude(item, state, self.clock())
 
-    async def _accept(self, item: Input, media: tuple[Hashed, ...], sieve: Sieve) -> MessageState:
-        limit, outbox = self._parts.settings.queue_limit, self._parts.outbox
+    async def _accept(self, item: Input, media: tuple[Hashed, ...], scan: SecretScan) -> MessageState:
+        limit, outbox = self.queue_limit, self.outbox
         # A flood of queued messages must not lock out the owner's urgent one.
         is_urgent = item.level > 0 and item.sender.is_owner
-        if self._agents.open_count + self._unwritten >= limit + _INTERRUPT_HEADROOM * is_urgent:
+        if self.agents.open_count + self._unwritten >= limit + _INTERRUPT_HEADROOM * is_urgent:
             raise QueueFullError(f"The queue is full at {limit:,} messages (WAKEFUL_QUEUE_LIMIT). Try again later.")
         if item.origin and len(outbox) >= limit and outbox.backlog().get(item.origin.channel, 0) >= limit:
             raise QueueFullError(f"This channel has {limit:,} replies that it has not delivered. Settle them first.")
-        runs_at_once = not (self._agents.open_count or self._unwritten)  # then its start needs no write of its own
+        runs_at_once = not (self.agents.open_count or self._unwritten)  # then its start needs no write of its own
         self._unwritten += 1
         try:
-            self._parts.media.put(item.sender, media)
-            written = self._parts.journal.accept(item, self._agents.admit, *[Started()] * runs_at_once)
-            sieve.keep()  # in the same write
+            self.media.put(item.sender, media)
+            written = self.journal.accept(item, self.agents.admit, *[Started()] * runs_at_once)
+            scan.keep()  # in the same write
             await written
         finally:
             self._unwritten -= 1
-        task = self._agents.task(item.id)
+        task = self.agents.task(item.id)
         assert task
         return task.state
 

@@ -1,22 +1,29 @@
 """Changing whose an account is. What its former holder had under way through it ends, as a lost phone needs."""
 
+from dataclasses import dataclass
+
 from wakeful_common.messages import Empty, Origin, Pairing
 from wakeful_kernel.agents.agents import Agents
-from wakeful_kernel.parts import Parts
+from wakeful_kernel.household.outbox import Outbox
+from wakeful_kernel.household.people import Directory
 
 
+@dataclass(frozen=True)
 class Pairer:
-    def __init__(self, parts: Parts, agents: Agents) -> None:
-        self._people, self._outbox, self._agents = parts.people, parts.outbox, agents
+    """Pairs and unpairs accounts."""
+
+    people: Directory
+    outbox: Outbox
+    agents: Agents
 
     async def pair(self, pairing: Pairing) -> Empty:
-        if pairing.account not in self._people.accounts_of(pairing.user):
+        if pairing.account not in self.people.accounts_of(pairing.user):
             await self.unpair(pairing.account)
-        await self._people.pair(pairing)
+        await self.people.pair(pairing)
         return Empty()
 
     async def unpair(self, account: Origin) -> Empty:
-        await self._people.unpair(account)
-        await self._agents.stop_all_from(account)
-        await self._outbox.fail_all_to(account)
+        await self.people.unpair(account)
+        await self.agents.stop_all_from(account)
+        await self.outbox.fail_all_to(account)
         return Empty()

@@ -2,7 +2,9 @@
 
 import asyncio
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -23,41 +25,54 @@ from wakeful_common.messages import (
 )
 from wakeful_common.scopes import RESIDENT_PREFIX
 from wakeful_common.tasks import Background
-from wakeful_kernel.agents.agent import Agent, Charter
+from wakeful_kernel.agents.agent import Agent
 from wakeful_kernel.agents.agents import Agents
-from wakeful_kernel.conversation.context import SUMMARY_KEY, Context, Row
+from wakeful_kernel.agents.task import ResidentSpec
+from wakeful_kernel.conversation.context import SUMMARY_KEY, Context, Conversations, Row
 from wakeful_kernel.conversation.prompt import SUMMARISE
+from wakeful_kernel.household.outbox import Outbox
+from wakeful_kernel.household.people import Directory
+from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.memory.memories import Memories
-from wakeful_kernel.parts import Parts
-from wakeful_kernel.turn.model_call import ask_aside
+from wakeful_kernel.turn.gateway import Gateway
 from wakeful_sdk import ChatMessage, Document, Sender
 
 RESIDENT_LIMIT = 16
 _RECENT_EXCHANGES = 5
 
 
+@dataclass(frozen=True)
 class Residents:
-    def __init__(self, parts: Parts, agents: Agents, memories: Memories, background: Background) -> None:
-        self._parts, self._agents, self._memories, self._background = parts, agents, memories, background
+    """Creates, inspects, compresses and ends residents, and assigns channels to them."""
+
+    agents: Agents
+    memories: Memories
+    conversations: Conversations
+    gateway: Gateway
+    people: Directory
+    outbox: Outbox
+    secrets: SecretFilter
+    background: Background
+    new_id: Callable[[], str]
 
     async def create(self, new: NewResident) -> Resident:
         _check_name(new.name)
         _check_sizes([new.instructions], new.tools or [])
-        new = NewResident(new.name, self._parts.secrets.masked(Sender(), new.instructions), new.tools)
+        new = NewResident(new.name, self.secrets.masked(Sender(), new.instructions), new.tools)
         if any(each.name == new.name for each in await self.listing(Empty())):
             raise ConflictError(f"There is already a resident named {new.name!r}.")
-        if len(self._agents.residents) >= RESIDENT_LIMIT:
+        if len(self.agents.residents) >= RESIDENT_LIMIT:
             raise ConflictError(f"There are {RESIDENT_LIMIT} residents, which is the limit. End one first.")
-        await self._agents.add(Charter(self._parts.new_id(), new.name, new.instructions, new.tools))
+        await self.agents.add(ResidentSpec(self.new_id(), new.name, new.instructions, new.tools))
         return Resident(new.name, new.instructions, new.tools, [], 0)
 
     async def listing(self, _: Empty) -> list[Resident]:
-        return [self._described(agent) for agent in self._agents.residents.values()]
+        return [self._described(agent) for agent in self.agents.residents.values()]
 
     async def inspect(self, query: ResidentQuery) -> ResidentReport:
         """The words shown are those of one conversation: the asker's own with that resident."""
-        agent, audience = self._agents.named(query.name), audience_of(query.sender)
-        context = await self._parts.conversations.get(agent.conversation_with(audience))
+        agent, audience = self.agents.named(query.name), audience_of(query.sender)
+        context = await self.conversations.get(agent.conversation_with(audience))
         exchanges = [row.exchange for row in context.rows.values() if not row.exchange.is_leaving]
         recent = [(each.messages[0].text, each.reply) for each in exchanges[-_RECENT_EXCHANGES:]]
         progress = [
@@ -69,15 +84,15 @@ class Residents:
 
     async def compress(self, name: str) -> Empty:
         """Each of its conversations becomes a summary. Turns that end meanwhile follow that summary."""
-        prefix = self._agents.named(name).conversation_with("")
-        for conversation in [each for each in self._parts.conversations.index if each.startswith(prefix)]:
-            await self._summarise(await self._parts.conversations.get(conversation))
+        prefix = self.agents.named(name).conversation_with("")
+        for conversation in [each for each in self.conversations.index if each.startswith(prefix)]:
+            await self._summarise(await self.conversations.get(conversation))
         await self.erase_ended()  # it may have ended meanwhile
         return Empty()
 
     async def reclaim(self, request: Reclamation) -> Empty:
         """The facts go into the asker's memory. If they cannot, the resident stays."""
-        self._agents.named(request.name)
+        self.agents.named(request.name)
         _check_sizes(request.facts, request.facts)
         source = f"resident {request.name}"
         facts = [
@@ -86,59 +101,59 @@ class Residents:
             if text.strip()
         ]
         if facts:
-            await self._memories.remember(Storing(audience_of(request.sender), facts))
+            await self.memories.remember(Storing(audience_of(request.sender), facts))
         return await self.destroy(request.name)
 
     async def destroy(self, name: str) -> Empty:
-        agent = self._agents.named(name)
+        agent = self.agents.named(name)
 
         async def end() -> None:
-            await self._agents.remove(agent)
+            await self.agents.remove(agent)
             await self.erase_ended()
 
-        await asyncio.shield(self._background.spawn(end()))  # not left half done if the caller is stopped
+        await asyncio.shield(self.background.spawn(end()))  # not left half done if the caller is stopped
         return Empty()
 
     async def assign(self, assignment: Assignment) -> Empty:
         """Inputs that have already arrived stay where they are."""
         _check_name(assignment.channel)
         if assignment.resident is None:
-            await self._agents.channels.delete(assignment.channel)
+            await self.agents.channels.delete(assignment.channel)
         else:
-            await self._agents.channels.put(assignment.channel, _charter(self._agents.named(assignment.resident)).id)
+            await self.agents.channels.put(assignment.channel, _spec_of(self.agents.named(assignment.resident)).id)
         return Empty()
 
     async def channels(self, _: Empty) -> list[Channel]:
-        backlog, people = self._parts.outbox.backlog(), await self._parts.people.listing(Empty())
+        backlog, people = self.outbox.backlog(), await self.people.listing(Empty())
         accounts = [*people.strangers, *(account for person in people.people for account in person.accounts)]
-        owners = {name: _charter(self._agents.residents[owner]).name for name, owner in self._agents.channels.items()}
+        owners = {name: _spec_of(self.agents.residents[owner]).name for name, owner in self.agents.channels.items()}
         names = sorted({*backlog, *owners, *(account.channel for account in accounts)})
         return [Channel(name, owners.get(name), backlog.get(name, 0)) for name in names]
 
     async def erase_ended(self) -> None:
         """The conversations of residents that are gone. Whatever an outage or a crash leaves goes at the next start."""
         with suppress(UnavailableError):
-            for name in [each for each in self._parts.conversations.index if each.startswith(RESIDENT_PREFIX)]:
-                if name.split(":")[1] not in self._agents.residents:
-                    await self._memories.erase(name)
+            for name in [each for each in self.conversations.index if each.startswith(RESIDENT_PREFIX)]:
+                if name.split(":")[1] not in self.agents.residents:
+                    await self.memories.erase(name)
 
     async def _summarise(self, context: Context) -> None:
         async with context.compacting:
             if len(keys := [row.key for row in context.staying]) + bool(context.summary) < 2:
                 return
-            context.resize(await self._parts.gauge.history_budget("distil"))
+            context.resize(await self.gateway.budget.history_budget("distil"))
             context.hide_overflow()
             purges = context.purges
             history = [message for row in context.rows.values() if row.is_shown for message in _to_summarise(row)]
             request = [*history, ChatMessage(role="user", text=SUMMARISE)]
-            if not (summary := await ask_aside(self._parts, SUMMARISE, request, "distil")).strip():
+            if not (summary := await self.gateway.ask_aside(SUMMARISE, request, "distil")).strip():
                 raise UnavailableError("The model gave no summary, so nothing was compressed.")
             await context.let_go(keys, summary if purges == context.purges else None)
 
     def _described(self, agent: Agent) -> Resident:
-        charter = _charter(agent)
-        channels = sorted(name for name, owner in self._agents.channels.items() if owner == charter.id)
-        return Resident(charter.name, charter.instructions, charter.allowed_tools, channels, len(agent.tasks))
+        spec = _spec_of(agent)
+        channels = sorted(name for name, owner in self.agents.channels.items() if owner == spec.id)
+        return Resident(spec.name, spec.instructions, spec.allowed_tools, channels, len(agent.tasks))
 
 
 def _to_summarise(row: Row) -> list[ChatMessage]:
@@ -151,9 +166,9 @@ def _to_summarise(row: Row) -> list[ChatMessage]:
     ]
 
 
-def _charter(agent: Agent) -> Charter:
-    assert agent.charter
-    return agent.charter
+def _spec_of(agent: Agent) -> ResidentSpec:
+    assert agent.resident
+    return agent.resident
 
 
 def _check_name(name: str) -> None:

@@ -1,6 +1,7 @@
 """What the pages show of the kernel: a conversation's history, and the schedulers."""
 
 import re
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -20,8 +21,9 @@ from wakeful_common.messages import (
 from wakeful_kernel.agents.agent import Agent, view_of
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.agents.task import Task
+from wakeful_kernel.conversation.context import Conversations
+from wakeful_kernel.extensions.events import Events
 from wakeful_kernel.memory.memories import Memories
-from wakeful_kernel.parts import Parts
 from wakeful_kernel.state.exchange import Exchange
 from wakeful_sdk import ChatMessage, Recollection, Sender
 
@@ -37,17 +39,22 @@ _GLANCE_LIMIT_PAGES = 2  # every load of the chat page pays for this
 _SPOKEN_ID = re.compile(r"(turn-[0-9a-f]{16})/(input|reply)")  # not tools' results, which passed no guard on the output
 
 
+@dataclass(frozen=True)
 class Views:
-    def __init__(self, parts: Parts, agents: Agents, memories: Memories) -> None:
-        self._parts, self._agents, self._memories = parts, agents, memories
+    """Answers the pages' questions, and changes nothing."""
+
+    agents: Agents
+    memories: Memories
+    conversations: Conversations
+    events: Events
 
     async def history(self, sender: Sender) -> list[HistoryEntry]:
-        context = await self._parts.conversations.get(audience := audience_of(sender))
+        context = await self.conversations.get(audience := audience_of(sender))
         past = [_of_exchange(row.exchange) for row in context.staying[-_HISTORY_LIMIT:]]
-        tasks = [task for task in self._agents.main.tasks.values() if task.frame.audience == audience]
+        tasks = [task for task in self.agents.main.tasks.values() if task.frame.audience == audience]
         # One that is closed is in the context already.
         open_tasks = (task for task in tasks if not (task.frame.input.throwaway or task.frame.is_closed))
-        notice_for = self._parts.events.notice_for
+        notice_for = self.events.notice_for
         entries = past + [_of_task(task, notice_for(task.id, sender)) for task in islice(open_tasks, _HISTORY_LIMIT)]
         if sender.is_owner:
             return entries
@@ -56,14 +63,14 @@ class Views:
 
     async def earlier(self, query: EarlierQuery) -> Earlier:
         """The newest exchanges that `history` leaves out. They are read from memory, so what it forgot stays gone."""
-        conversations, scope = self._parts.conversations, audience_of(query.sender)
+        conversations, scope = self.conversations, audience_of(query.sender)
         if scope not in conversations.index:
             return Earlier([], has_more=False)
         shown = {row.exchange.id for row in (await conversations.get(scope)).staying[-_HISTORY_LIMIT:]}
         turns: dict[str, dict[str, Recollection]] = {}
         after = None
         for _ in range(_WALK_LIMIT_PAGES if query.limit else _GLANCE_LIMIT_PAGES):
-            page = await self._memories.page(Listing(scope, after, _PAGE_DOCUMENTS))
+            page = await self.memories.page(Listing(scope, after, _PAGE_DOCUMENTS))
             for document in page.documents:
                 spoken = _SPOKEN_ID.fullmatch(document.id)
                 if spoken and spoken[1] not in shown and (query.before is None or _time_of(document) < query.before):
@@ -76,14 +83,14 @@ class Views:
         return Earlier([], has_more=None)
 
     async def scheduler(self, _: Empty) -> SchedulerView:
-        preemptions = sorted((each for agent in self._agents for each in agent.preemptions), key=lambda each: each.at)
-        return SchedulerView(list(map(_of_agent, self._agents)), preemptions[-_PREEMPTION_LIMIT:])
+        preemptions = sorted((each for agent in self.agents for each in agent.preemptions), key=lambda each: each.at)
+        return SchedulerView(list(map(_of_agent, self.agents)), preemptions[-_PREEMPTION_LIMIT:])
 
 
 def _of_agent(agent: Agent) -> AgentView:
     running, waiting = agent.running, [task for task in agent.waiting() if not task.is_in_triage]
     return AgentView(
-        resident=agent.charter.name if agent.charter else None,
+        resident=agent.resident.name if agent.resident else None,
         running=view_of(running) if running else None,
         suspended=[view_of(task) for task in agent.started() if task is not running],
         waiting=list(map(view_of, waiting[:_WAITING_LIMIT])),

@@ -29,6 +29,8 @@ _HIDDEN_LIMIT = 20
 
 @dataclass(eq=False)
 class Row:
+    """One exchange of a context, in the form that the model is shown."""
+
     key: str
     exchange: Exchange
     shown: list[ChatMessage]
@@ -45,7 +47,10 @@ class Row:
 
 
 class Context:
-    """It is ahead of the journal by the writes that are queued. Nothing that rests on those can land before them."""
+    """One conversation's recent exchanges, as they are in memory.
+
+    It is ahead of the journal by the writes that are queued. Nothing that rests on those can land before them.
+    """
 
     def __init__(
         self, name: str, exchanges: dict[str, Exchange], journal: Journal, index: Records[bool], has_work: asyncio.Event
@@ -152,6 +157,8 @@ class _Load:
 
 
 class Conversations:
+    """Loads each conversation's context on demand, and keeps the most recent ones loaded."""
+
     def __init__(self, journal: Journal, index: Records[bool]) -> None:
         self._journal, self.index = journal, index  # every conversation's name, and whether exchanges are leaving it
         self.has_work = asyncio.Event()  # for the other tiers

@@ -19,11 +19,11 @@ from wakeful_kernel.state.records import Records
 from wakeful_protocol.references import Hashed, digest_in, with_references
 from wakeful_sdk import Media, Sender
 
-SHELF_LIMIT_BYTES = 512 * MIB
-SHELF_LIMIT = 10_000
+CACHE_LIMIT_BYTES = 512 * MIB
+CACHE_LIMIT = 10_000
 
 
-class Label(Struct, frozen=True):
+class MediaLabel(Struct, frozen=True):
     mime: str
     name: str | None
     size: int
@@ -34,12 +34,12 @@ async def hashed(media: list[Media]) -> tuple[Hashed, ...]:
     return tuple([await asyncio.to_thread(Hashed.of, each) for each in media])
 
 
-class Shelf:
-    """Each conversation sees only its own. What has been archived is fetched from memory."""
+class MediaCache:
+    """Keeps media until it is archived. Each conversation sees only its own. The rest is fetched from memory."""
 
     def __init__(
         self,
-        labels: Records[Label],
+        labels: Records[MediaLabel],
         store: Store,
         writer: JournalWriter,
         clock: Callable[[], float],
@@ -53,7 +53,7 @@ class Shelf:
         for media, digest in items:
             if (key := f"{audience_of(sender)}/{digest}") not in self._labels:
                 self._writer.write([Change("media", key, media.data)])
-            self._labels.put(key, Label(media.mime, media.name, len(media.data), self._clock()))
+            self._labels.put(key, MediaLabel(media.mime, media.name, len(media.data), self._clock()))
         if items:
             self._trim()
 
@@ -68,7 +68,7 @@ class Shelf:
             await self._writer.write([], undo=[])
         return with_references("", media)
 
-    async def get(self, sender: Sender, reference: str, limit_bytes: int = SHELF_LIMIT_BYTES) -> Media:
+    async def get(self, sender: Sender, reference: str, limit_bytes: int = CACHE_LIMIT_BYTES) -> Media:
         digest, audience = digest_in(reference), audience_of(sender)
         label = self._labels.get(f"{audience}/{digest}")
         if digest and (label is None or label.size <= limit_bytes):
@@ -82,7 +82,7 @@ class Shelf:
             return found
         for scope in readable_from(audience):
             with suppress(NotFoundError):
-                return await self._long_term.media(Address(scope, digest))
+                return await self._long_term.in_use.media(Address(scope, digest))
         raise NotFoundError(f"There is no media {digest[:70]!r}.")
 
     async def at_hand(self, audience: str, digest: str) -> Attachment | None:
@@ -113,7 +113,7 @@ class Shelf:
             sorted(self._labels.items(), key=lambda pair: (not pair[0].startswith("owner/"), -pair[1].at))
         ):
             total_bytes += label.size
-            if total_bytes > SHELF_LIMIT_BYTES or count >= SHELF_LIMIT:
+            if total_bytes > CACHE_LIMIT_BYTES or count >= CACHE_LIMIT:
                 self._delete(key)
 
     def _delete(self, key: str) -> None:

@@ -18,7 +18,7 @@ CONVERSATION_LIMIT, CONVERSATION_LIMIT_BYTES = 500, 64 * MIB
 LIMIT, LIMIT_BYTES = 5000, 256 * MIB
 
 
-class Kept(Struct, frozen=True):
+class OutputLabel(Struct, frozen=True):
     scope: str
     size: int
     at: float
@@ -33,14 +33,18 @@ def scope_of(frame: Frame) -> str:
 
 
 class OutputStore:
-    def __init__(self, labels: Records[Kept], store: Store, writer: JournalWriter, clock: Callable[[], float]) -> None:
+    """Keeps long outputs in the store, within limits on their number, size and age."""
+
+    def __init__(
+        self, labels: Records[OutputLabel], store: Store, writer: JournalWriter, clock: Callable[[], float]
+    ) -> None:
         self._labels, self._store, self._writer, self._clock = labels, store, writer, clock
 
     def put(self, scope: str, output_id: str, data: bytes) -> None:
         """It lands no later than the preview that names it."""
         if (key := f"{output_id}/{scope}") not in self._labels:
             self._writer.write([Change("outputs", key, data)])
-        self._labels.put(key, Kept(scope, len(data), self._clock()))
+        self._labels.put(key, OutputLabel(scope, len(data), self._clock()))
         self.sweep()
 
     async def get(self, scope: str, output_id: str) -> bytes:

@@ -23,6 +23,8 @@ _CHECK_EVERY_S = 1
 
 
 class Persona:
+    """The opening of the system prompt, which follows its file."""
+
     def __init__(self, settings: Settings) -> None:
         self._home, self._style = settings.home, f"\n\n{_TERSE}" * (settings.persona == "terse")
         self.text = _DEFAULT + self._style

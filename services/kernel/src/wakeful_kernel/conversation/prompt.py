@@ -2,6 +2,7 @@
 
 from datetime import datetime, tzinfo
 
+from wakeful_common.messages import Role
 from wakeful_common.scopes import HOUSEHOLD
 from wakeful_kernel.state.frame import Frame, Input
 from wakeful_sdk import ChatMessage, Fact, Recollection, Sender, ToolSpec
@@ -28,9 +29,9 @@ _RESTATED_CHARS = 1000
 _CONTEXT_START, _CONTEXT_END = "<context>\n", "\n</context>\n\n"
 
 
-def system_prompt(persona: str, item: Input, instructions: str, is_triage: bool) -> str:
+def system_prompt(persona: str, item: Input, instructions: str, role: Role) -> str:
     clients = item.throwaway.instructions if item.throwaway else ""
-    return "\n\n".join(filter(None, [persona, _RULES, instructions, clients, _TRIAGE * is_triage]))
+    return "\n\n".join(filter(None, [persona, _RULES, instructions, clients, _TRIAGE * (role == "triage")]))
 
 
 def opening_message(

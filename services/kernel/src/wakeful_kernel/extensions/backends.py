@@ -18,6 +18,8 @@ KERNELS_JOBS = ("provider", "context_engine", "memory")  # Wakeful does these it
 
 
 class Backends:
+    """Knows which back end does each job, and passes calls on to it."""
+
     def __init__(self, registry: Registry, choices: Records[str]) -> None:
         self._registry, self._choices = registry, choices
 

@@ -8,6 +8,8 @@ from wakeful_protocol.offers import SubscriptionOffer
 
 
 class Events:
+    """Publishes events, and remembers the notice of each message that waits."""
+
     def __init__(self, bus: Bus, registry: Registry) -> None:
         self._bus, self._registry = bus, registry
         self._notices: dict[str, Event] = {}  # by message, until it moves on

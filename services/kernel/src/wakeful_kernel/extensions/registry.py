@@ -13,7 +13,8 @@ from wakeful_common.errors import WakefulError
 from wakeful_kernel.extensions.schema import Schema
 from wakeful_protocol.contexts import Stage
 from wakeful_protocol.offers import OUTPUT_TOOL_PREFIX, BackendOffer, HandlerOffer, Offer, ToolOffer
-from wakeful_sdk import Event, Sender, StageContext, ToolContext, ToolSpec
+from wakeful_protocol.rules import spec_of
+from wakeful_sdk import Event, Sender, StageContext, ToolContext
 
 KERNEL = "_kernel"  # discovery skips names with an underscore, so no plugin can pass for it
 
@@ -40,7 +41,7 @@ class Callee(Protocol):
         """None is a success."""
 
 
-class Standing(IntEnum):
+class Precedence(IntEnum):
     BUILT_IN = 0
     ALLOWED_OVERRIDE = 1
     ORDINARY = 2
@@ -49,9 +50,11 @@ class Standing(IntEnum):
 
 @dataclass(eq=False)
 class Entry(Generic[_Offer]):
+    """One thing that a plugin offers, and its rank among those that want the same name."""
+
     plugin: str
     offer: _Offer
-    rank: tuple[Standing, float] = field(default=(Standing.BUILT_IN, 0), kw_only=True)  # and when it first asked
+    rank: tuple[Precedence, float] = field(default=(Precedence.BUILT_IN, 0), kw_only=True)  # and when it first asked
     is_bundled: bool = field(default=False, kw_only=True)
 
     @property
@@ -78,13 +81,15 @@ class Served(Entry[_Offer]):
 
 @dataclass(eq=False)
 class Handler(Entry[HandlerOffer]):
+    """A stage handler, and the ways to call it and to report its failure."""
+
     invoke: Callable[[StageContext], Awaitable[StageContext]]
     report: Callable[[str], None]
 
 
 @dataclass(eq=False)
 class Tool(Entry[ToolOffer]):
-    """Raises ValueError if its parameters are no schema."""
+    """A tool, and the way to call it. Raises ValueError if its parameters are no schema."""
 
     invoke: Callable[[dict[str, Any], ToolContext], Awaitable[str]]
     is_for_residents: bool = True
@@ -92,8 +97,7 @@ class Tool(Entry[ToolOffer]):
 
     def __post_init__(self) -> None:
         self._schema = Schema(self.offer.parameters)
-        parameters = {"type": "object", "properties": {}} | self.offer.parameters
-        self.spec = ToolSpec(name=self.name, description=self.offer.description, parameters=parameters)
+        self.spec = spec_of(self.offer)
 
     def is_open_to(self, sender: Sender, reach: Reach, allowed: list[str] | None) -> bool:
         if self.is_aid:
@@ -113,6 +117,8 @@ class Tool(Entry[ToolOffer]):
 
 
 class Registry:
+    """Holds every plugin's entries, and decides which of them has each name."""
+
     def __init__(self) -> None:
         self._entries: dict[str, Sequence[Entry[Any]]] = {}
         self._down: set[str] = set()
@@ -197,5 +203,5 @@ class Registry:
         return self._by_kind
 
 
-def _order(entry: Entry[Any]) -> tuple[Standing, float, str]:
+def _order(entry: Entry[Any]) -> tuple[Precedence, float, str]:
     return *entry.rank, entry.plugin

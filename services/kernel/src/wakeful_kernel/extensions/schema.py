@@ -12,7 +12,7 @@ _PROBLEM_LIMIT_CHARS = 300
 
 
 class Schema:
-    """Raises ValueError if it is no schema of an object, or too large."""
+    """Checks values against one schema. Raises ValueError if it is no schema of an object, or too large."""
 
     def __init__(self, schema: dict[str, Any]) -> None:
         if schema.get("type", "object") != "object":

@@ -43,6 +43,8 @@ class _Pending(NamedTuple):
 
 
 class Approvals:
+    """Holds the open questions to the owner, and the answers that stand for good."""
+
     def __init__(
         self,
         standing: Records[Standing],

@@ -21,7 +21,7 @@ _TAG_CHARS = 12
 PLACEHOLDER = re.compile(rf"\[secret\.([a-z-]{{1,30}})\.([0-9a-f]{{{_TAG_CHARS}}})\]")
 
 
-class Held(Struct, frozen=True):
+class HeldSecret(Struct, frozen=True):
     audience: str
     kind: str
     sealed: str
@@ -30,7 +30,9 @@ class Held(Struct, frozen=True):
 
 
 class Keyring:
-    def __init__(self, records: Records[Held], vault: Vault, clock: Callable[[], float]) -> None:
+    """Holds the secrets that each conversation has seen, by their placeholders."""
+
+    def __init__(self, records: Records[HeldSecret], vault: Vault, clock: Callable[[], float]) -> None:
         self._records, self._vault, self._clock = records, vault, clock
         self._audiences = {held.audience for held in records.values()}
         self._opened: dict[str, Known] = {}  # by audience
@@ -63,7 +65,9 @@ class Keyring:
             if held := self._records.get(tag := self._tag(audience, secret.value)):
                 held = msgspec.structs.replace(held, is_pasted=held.is_pasted or is_pasted, at=self._clock())
             else:
-                held = Held(audience, secret.kind, self._vault.seal(secret.value.encode()), is_pasted, self._clock())
+                held = HeldSecret(
+                    audience, secret.kind, self._vault.seal(secret.value.encode()), is_pasted, self._clock()
+                )
                 self._opened.pop(audience, None)
             self._records.put(tag, held)
         if secrets:
@@ -89,10 +93,10 @@ class Keyring:
     def _tag(self, audience: str, value: str) -> str:
         return self._vault.digest(msgspec.json.encode([audience, value]))[:_TAG_CHARS]
 
-    def _has_expired(self, held: Held) -> bool:
+    def _has_expired(self, held: HeldSecret) -> bool:
         return held.at + LIFETIME_S <= self._clock()
 
-    def _open(self, held: Held) -> Secret | None:
+    def _open(self, held: HeldSecret) -> Secret | None:
         with suppress(WakefulError):  # the encryption key has changed
             return Secret(held.kind, self._vault.open(held.sealed).decode())
         return None

@@ -12,6 +12,8 @@ _KEY = "time_zone"
 
 
 class LocalTime:
+    """Tells the time in the household's zone, and saves the choice of zone."""
+
     def __init__(self, preferences: Records[str], from_environment: str | None, clock: Callable[[], float]) -> None:
         self._preferences, self._from_environment, self._clock = preferences, from_environment, clock
 

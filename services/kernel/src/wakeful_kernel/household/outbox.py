@@ -13,13 +13,15 @@ import msgspec
 from wakeful_common.messages import Delivery, DueQuery, Empty, Event, MessageState, Origin, Settlement
 from wakeful_kernel.extensions.events import Events
 from wakeful_kernel.state.frame import Input
-from wakeful_kernel.state.journal import Journal, Outcome
+from wakeful_kernel.state.journal import FinalState, Journal
 from wakeful_kernel.state.records import Records
 
 DUE_LIMIT = 100
 
 
 class Outbox:
+    """Holds each delivery until its channel has settled it."""
+
     def __init__(self, pending: Records[Delivery], journal: Journal, events: Events) -> None:
         self._pending, self._journal, self._events = pending, journal, events
         self._changed = asyncio.Event()
@@ -45,7 +47,7 @@ class Outbox:
         self._journal.audit.note(
             "turn", item, now, status=state.status, level=item.level, accepted_at=item.accepted_at, **source
         )
-        await self._journal.put_outcome(Outcome(state, item.sender, item.fingerprint), now)
+        await self._journal.put_outcome(FinalState(state, item.sender, item.fingerprint), now)
         return state
 
     async def notify(self, event: Event, origins: list[Origin], choices: Sequence[str] = ()) -> None:

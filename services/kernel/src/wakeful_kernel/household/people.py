@@ -27,6 +27,8 @@ STRANGER_LIMIT = 100
 
 
 class Directory:
+    """Tells whose an account or a token is, and which tools that person may use."""
+
     def __init__(
         self, pairings: Records[Pairing], sign_ins: Records[str], withheld: Records[list[str]], registry: Registry
     ) -> None:

@@ -20,7 +20,7 @@ VALUE_LIMIT_CHARS = 16 * 1024
 _INLINE_LIMIT_CHARS = 64 * 1024
 
 
-class Sieve:
+class SecretScan:
     """Filters the texts of one input or one result. Nothing is stored until `keep`."""
 
     def __init__(self, keyring: Keyring, own: Known, audience: str, is_pasted: bool) -> None:
@@ -68,6 +68,8 @@ class Sieve:
 
 
 class SecretFilter:
+    """Takes Wakeful's own secrets, and a conversation's, out of text."""
+
     def __init__(self, keyring: Keyring, vault: Vault, configured: Iterable[str]) -> None:
         self._keyring, self._vault, self._own = keyring, vault, Known(configured)
 
@@ -75,15 +77,15 @@ class SecretFilter:
         self._own.add_own(values)
         withheld.configured.add_own(values)
 
-    def sieve(self, sender: Sender) -> Sieve:
+    def scan(self, sender: Sender) -> SecretScan:
         """For an input."""
-        return Sieve(self._keyring, self._own, audience_of(sender), is_pasted=True)
+        return SecretScan(self._keyring, self._own, audience_of(sender), is_pasted=True)
 
     async def filtered(self, sender: Sender, text: str) -> str:
         """For what a tool or a command returns. What it holds lands before any later write."""
-        sieve = Sieve(self._keyring, self._own, audience_of(sender), is_pasted=False)
-        [text] = await sieve.texts([text])
-        sieve.keep()
+        scan = SecretScan(self._keyring, self._own, audience_of(sender), is_pasted=False)
+        [text] = await scan.texts([text])
+        scan.keep()
         return text
 
     def masked(self, sender: Sender, text: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -9,43 +10,54 @@ from wakeful_common.messages import Address, Forgetting, Forgotten, Storing, aud
 from wakeful_common.scopes import audience_in, readable_from
 from wakeful_common.terms import telling_terms
 from wakeful_kernel.agents.agents import Agents
-from wakeful_kernel.conversation.context import SUMMARY_KEY, Context, digests_of
-from wakeful_kernel.conversation.long_term import Unfinished
-from wakeful_kernel.conversation.output_store import scope_of
+from wakeful_kernel.conversation.context import SUMMARY_KEY, Context, Conversations, digests_of
+from wakeful_kernel.conversation.long_term import LongTerm, PendingForgetting
+from wakeful_kernel.conversation.output_store import OutputStore, scope_of
+from wakeful_kernel.household.outbox import Outbox
 from wakeful_kernel.memory.archiving import Archiver
-from wakeful_kernel.parts import Parts
 from wakeful_kernel.recall.matching import in_context
 from wakeful_kernel.state.exchange import FORGOTTEN, Exchange
 from wakeful_kernel.state.frame import Forgot, Noted
+from wakeful_kernel.state.journal import Journal
+from wakeful_kernel.state.records import Records
 from wakeful_protocol.references import digests_in
 from wakeful_sdk import Recollection
 
 _LEAST_TERMS = 2
 
 
+@dataclass(frozen=True)
 class Forgetter:
-    def __init__(self, parts: Parts, agents: Agents, archiver: Archiver, one_at_a_time: asyncio.Lock) -> None:
-        self._parts, self._agents, self._archiver, self._one_at_a_time = parts, agents, archiver, one_at_a_time
+    """Removes a memory, and what was made of it, wherever it is kept."""
 
-    async def begin(self, request: Unfinished) -> None:
+    forgettings: Records[PendingForgetting]
+    conversations: Conversations
+    long_term: LongTerm
+    outputs: OutputStore
+    journal: Journal
+    outbox: Outbox
+    agents: Agents
+    archiver: Archiver
+
+    async def begin(self, request: PendingForgetting) -> None:
         """The context is purged at once, whether or not the other tiers can be reached."""
-        await self._parts.forgettings.put(f"{request.at:020.6f}", request)
+        await self.forgettings.put(f"{request.at:020.6f}", request)
         if request.id:
-            for agent in self._agents:
+            for agent in self.agents:
                 agent.preemptions.clear()  # they quote inputs
             await self._purge(request.scope, Forgotten(frozenset([request.id])))
 
     async def finish(self, scopes: Collection[str]) -> None:
         """Those that are in the journal, oldest first."""
-        unfinished = self._parts.forgettings
+        unfinished = self.forgettings
         for key in sorted(key for key, each in unfinished.items() if each.scope in scopes):
-            async with self._one_at_a_time:
+            async with self.archiver.one_at_a_time:
                 if request := unfinished.get(key):
                     await self._carry_out(request)
                     await unfinished.delete(key)
 
-    async def _carry_out(self, request: Unfinished) -> None:
-        long_term, scope, replacement = self._parts.long_term, request.scope, request.replacement
+    async def _carry_out(self, request: PendingForgetting) -> None:
+        long_term, scope, replacement = self.long_term.in_use, request.scope, request.replacement
         if request.id is None:
             await long_term.erase(scope)
             return
@@ -57,7 +69,7 @@ class Forgetter:
             await long_term.store(Storing(scope, [replacement], as_of=request.at))
 
     async def _purge(self, scope: str, forgotten: Forgotten, text: str = "") -> None:
-        parts, conversations = self._parts, self._parts.conversations
+        conversations = self.conversations
         recent = (
             in_context(scope, (await conversations.get(scope)).rows.values()) if scope in conversations.index else []
         )
@@ -74,29 +86,27 @@ class Forgetter:
             await self._blank_messages(name, [each.message_id for each in old])
             context.purges += 1
             if old or forgotten.message_ids:
-                parts.outputs.forget(name)
+                self.outputs.forget(name)
             await context.put(_purged(context, scope, ids, copies))
-            await self._archiver.release(audience_in(name), digests_of(old) | forgotten.digests)
+            await self.archiver.release(audience_in(name), digests_of(old) | forgotten.digests)
         await self._blank_messages(scope, forgotten.message_ids)
 
     def _tell_open_tasks(self, step: Forgot, copies: list[set[str]]) -> None:
         gone = {Address(step.scope, each) for each in step.ids}
-        for task in [task for agent in self._agents for task in agent.tasks.values()]:
+        for task in [task for agent in self.agents for task in agent.tasks.values()]:
             if (frame := task.frame).began and step.scope in readable_from(task.conversation):
                 frame.forgotten_terms += copies
                 if any(gone & noted.found for noted in frame.all(Noted)):
-                    self._parts.outputs.forget(scope_of(frame))
+                    self.outputs.forget(scope_of(frame))
                 if step not in frame.steps:
-                    self._parts.journal.sync(frame, step)
+                    self.journal.sync(frame, step)
 
     async def _blank_messages(self, scope: str, message_ids: Collection[str]) -> None:
         for message_id in filter(None, message_ids):
-            outcome = await self._parts.journal.outcome(message_id)
+            outcome = await self.journal.outcome(message_id)
             if outcome and outcome.state.reply and audience_of(outcome.sender) == audience_in(scope):
-                self._parts.outbox.reword(message_id, FORGOTTEN)
-                await self._parts.journal.put_outcome(
-                    replace(outcome, state=replace(outcome.state, reply=FORGOTTEN)), None
-                )
+                self.outbox.reword(message_id, FORGOTTEN)
+                await self.journal.put_outcome(replace(outcome, state=replace(outcome.state, reply=FORGOTTEN)), None)
 
 
 def _with_heirs(ids: frozenset[str], oldest_first: list[Recollection]) -> frozenset[str]:

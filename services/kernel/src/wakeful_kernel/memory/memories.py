@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
@@ -13,12 +14,13 @@ from wakeful_common.messages import Address, Attachment, Correction, Empty, List
 from wakeful_common.notes import shortened
 from wakeful_common.scopes import RESIDENT_PREFIX, audience_in
 from wakeful_common.terms import telling_terms
-from wakeful_kernel.agents.agents import Agents
-from wakeful_kernel.conversation.context import Row
-from wakeful_kernel.conversation.long_term import Unfinished
+from wakeful_kernel.conversation.context import Conversations, Row
+from wakeful_kernel.conversation.long_term import LongTerm, PendingForgetting
+from wakeful_kernel.conversation.media import MediaCache
+from wakeful_kernel.conversation.output_store import OutputStore
+from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.memory.archiving import Archiver
 from wakeful_kernel.memory.forgetting import Forgetter
-from wakeful_kernel.parts import Parts
 from wakeful_kernel.recall.masking import masked
 from wakeful_kernel.recall.matching import in_context, with_matches
 from wakeful_sdk import Document, Recollection
@@ -28,16 +30,23 @@ _log = logging.getLogger(__name__)
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 30
 
 
+@dataclass(eq=False)
 class Memories:
-    def __init__(self, parts: Parts, agents: Agents) -> None:
-        self._parts, self._long_term, one_at_a_time = parts, parts.long_term, asyncio.Lock()
-        self.archiver = Archiver(parts, agents, one_at_a_time)
-        self._forgetter = Forgetter(parts, agents, self.archiver, one_at_a_time)
-        self._last_stamp = 0.0
+    """Reads and changes a scope's memory across its context and the tiers behind it."""
+
+    conversations: Conversations
+    long_term: LongTerm
+    media_cache: MediaCache
+    outputs: OutputStore
+    secrets: SecretFilter
+    archiver: Archiver
+    forgetter: Forgetter
+    clock: Callable[[], float]
+    _last_stamp: float = 0
 
     async def run(self) -> None:
         """Finishes what is in the journal, through any outage of the other tiers."""
-        has_work, retry_s = self._parts.conversations.has_work, _FIRST_RETRY_S
+        has_work, retry_s = self.conversations.has_work, _FIRST_RETRY_S
         while True:
             has_work.clear()
             failures = await self._catch_up()
@@ -50,65 +59,65 @@ class Memories:
 
     async def remember(self, request: Storing) -> Empty:
         as_of = self._stamp()
-        await self._forgetter.finish([request.scope])
+        await self.forgetter.finish([request.scope])
         if request.scope.startswith(RESIDENT_PREFIX):
-            self._parts.conversations.enrol(request.scope)  # so that it is erased with its resident
-        documents = await masked(self._parts.secrets, request.scope, request.documents)
-        await self._long_term.store(Storing(request.scope, documents, request.media, as_of))
+            self.conversations.enrol(request.scope)  # so that it is erased with its resident
+        documents = await masked(self.secrets, request.scope, request.documents)
+        await self.long_term.in_use.store(Storing(request.scope, documents, request.media, as_of))
         return Empty()
 
     async def search(self, request: Search) -> list[Recollection]:
         scope = request.scopes[0]
-        await self._forgetter.finish(request.scopes)
-        query = shortened(self._parts.secrets.masker(audience_in(scope))(request.query))
-        found = await self._long_term.search(replace(request, query=query))
+        await self.forgetter.finish(request.scopes)
+        query = shortened(self.secrets.masker(audience_in(scope))(request.query))
+        found = await self.long_term.in_use.search(replace(request, query=query))
         if not request.pictures:
             terms = telling_terms(query)
             for name in request.scopes:
                 found = await with_matches(found, name, await self._rows_of(name), terms, request.limit)
-        return await masked(self._parts.secrets, scope, found[: request.limit])
+        return await masked(self.secrets, scope, found[: request.limit])
 
     async def page(self, request: Listing) -> Page:
         """The context comes whole, at the end of the last page."""
-        await self._forgetter.finish([request.scope])
+        await self.forgetter.finish([request.scope])
         recent = in_context(request.scope, await self._rows_of(request.scope))  # first, in case it is being archived
-        page = await self._long_term.page(request)
+        page = await self.long_term.in_use.page(request)
         documents = {each.id: each for each in (*page.documents, *([] if page.next else recent))}
-        return Page(await masked(self._parts.secrets, request.scope, list(documents.values())), page.next)
+        return Page(await masked(self.secrets, request.scope, list(documents.values())), page.next)
 
     async def read(self, address: Address) -> Recollection:
-        await self._forgetter.finish([address.scope])
+        await self.forgetter.finish([address.scope])
         recent = [
             each for each in in_context(address.scope, await self._rows_of(address.scope)) if each.id == address.id
         ]
-        if (found := recent[0] if recent else await self._long_term.read(address)) is None:
+        if (found := recent[0] if recent else await self.long_term.in_use.read(address)) is None:
             raise NotFoundError(f"There is no memory with the id {address.id[:200]!r}.")
-        return (await masked(self._parts.secrets, address.scope, [found]))[0]
+        return (await masked(self.secrets, address.scope, [found]))[0]
 
     async def media(self, address: Address) -> Attachment:
-        return await self._parts.media.find(address.scope, address.id)
+        return await self.media_cache.find(address.scope, address.id)
 
     async def correct(self, request: Correction) -> Empty:
         """The wrong text is forgotten, copies and facts included, and its id goes to the right one."""
         old = await self.read(Address(request.scope, request.id))
         kept = {name: getattr(old, name) for name in ("id", "speaker", "at", "thread", "scene")}
         source = f"{(old.source or 'a note').removesuffix(', corrected')[: NAME_LIMIT_CHARS - 11]}, corrected"
-        [new] = await masked(self._parts.secrets, old.scope, [Document(**kept, text=request.text, source=source)])
-        return await self._forget(Unfinished(request.scope, request.id, self._stamp(), new))
+        [new] = await masked(self.secrets, old.scope, [Document(**kept, text=request.text, source=source)])
+        return await self._forget(PendingForgetting(request.scope, request.id, self._stamp(), new))
 
     async def forget(self, address: Address) -> Empty:
-        return await self._forget(Unfinished(address.scope, address.id, self._stamp()))
+        return await self._forget(PendingForgetting(address.scope, address.id, self._stamp()))
 
     async def erase(self, scope: str) -> None:
         """A resident's. The other tiers follow in the background."""
-        self._parts.conversations.erase(await self._parts.conversations.get(scope))
-        self._parts.outputs.forget(scope)
-        await self._forgetter.begin(Unfinished(scope, None, self._stamp()))
-        self._parts.conversations.has_work.set()
+        self.conversations.erase(await self.conversations.get(scope))
+        self.outputs.forget(scope)
+        await self.forgetter.begin(PendingForgetting(scope, None, self._stamp()))
+        self.conversations.has_work.set()
 
     async def _catch_up(self) -> list[WakefulError]:
         """Scope by scope, so that one which fails holds up no other."""
-        conversations, failures = self._parts.conversations, list[WakefulError]()
+        conversations, failures = self.conversations, list[WakefulError]()
 
         async def attempt(work: Callable[[str], Awaitable[None]], scopes: list[str]) -> None:
             for scope in dict.fromkeys(scopes):
@@ -123,28 +132,28 @@ class Memories:
         leaving = [name for name, has_leaving in conversations.index.items() if has_leaving]
         await attempt(self.archiver.drop_unwanted, leaving)
         await attempt(
-            lambda scope: self._forgetter.finish([scope]), [each.scope for each in self._parts.forgettings.values()]
+            lambda scope: self.forgetter.finish([scope]), [each.scope for each in self.forgetter.forgettings.values()]
         )
         await attempt(archive, leaving)
         return failures
 
-    async def _forget(self, request: Unfinished) -> Empty:
+    async def _forget(self, request: PendingForgetting) -> Empty:
         try:
-            await self._forgetter.begin(request)
-            await self._forgetter.finish([request.scope])
+            await self.forgetter.begin(request)
+            await self.forgetter.finish([request.scope])
         except UnavailableError as error:
             raise UnavailableError(
                 f"It is no longer recalled, and the rest is done once memory is back. {error}"
             ) from None
         finally:
-            self._parts.conversations.has_work.set()
+            self.conversations.has_work.set()
         return Empty()
 
     async def _rows_of(self, scope: str) -> list[Row]:
-        conversations = self._parts.conversations
+        conversations = self.conversations
         return list((await conversations.get(scope)).rows.values()) if scope in conversations.index else []
 
     def _stamp(self) -> float:
         """Never the same twice, since it tells which of a store and a forgetting came first."""
-        self._last_stamp = max(self._parts.clock(), self._last_stamp + 1e-5)
+        self._last_stamp = max(self.clock(), self._last_stamp + 1e-5)
         return self._last_stamp

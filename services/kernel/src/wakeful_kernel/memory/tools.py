@@ -1,6 +1,8 @@
 """The model's tools for memory. It works in the scope of the conversation that calls it."""
 
 import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from wakeful_common.errors import ForbiddenError, InvalidError, NotFoundError
@@ -10,47 +12,59 @@ from wakeful_common.scopes import HOUSEHOLD, readable_from
 from wakeful_common.terms import telling_terms
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.agents.task import Task
+from wakeful_kernel.conversation.long_term import LongTerm
+from wakeful_kernel.conversation.media import MediaCache
 from wakeful_kernel.conversation.prompt import described
+from wakeful_kernel.household.local_time import LocalTime
 from wakeful_kernel.memory.memories import Memories
-from wakeful_kernel.parts import Parts
 from wakeful_kernel.state.frame import Noted
+from wakeful_kernel.state.journal import Journal
 from wakeful_protocol.references import digests_in
 from wakeful_sdk import Document, ToolContext
 
 _RESULTS = 8
 
 
+@dataclass(frozen=True)
 class MemoryTools:
-    def __init__(self, parts: Parts, agents: Agents, memories: Memories) -> None:
-        self._parts, self._agents, self._memories = parts, agents, memories
+    """The tools for remembering, searching and forgetting. The model reads each method's docstring."""
+
+    memories: Memories
+    agents: Agents
+    long_term: LongTerm
+    media: MediaCache
+    journal: Journal
+    local_time: LocalTime
+    clock: Callable[[], float]
+    new_id: Callable[[], str]
 
     async def memory_remember(self, text: str, context: ToolContext, shared: bool = False) -> str:
         """Keep a fact for later. Write it so that it stands alone. `shared` lets the whole household recall it."""
-        task, parts = self._agents.caller(context), self._parts
-        address = Address(HOUSEHOLD if shared else task.conversation, f"note-{parts.new_id()[:12]}")
+        task = self.agents.caller(context)
+        address = Address(HOUSEHOLD if shared else task.conversation, f"note-{self.new_id()[:12]}")
         _check_writable(task, address.scope)
         note = Document(
             id=address.id,
             text=_not_blank(text),
             speaker=task.frame.input.speaker,
-            at=datetime.fromtimestamp(parts.clock(), UTC),
+            at=datetime.fromtimestamp(self.clock(), UTC),
             source="a note",
             scene=task.frame.input.scene,
         )
-        digests = [] if parts.long_term.is_plugin else digests_in(text)
+        digests = digests_in(text) if self.long_term.in_use.keeps_media else []
         for digest in digests:  # first, or the model would be told that a stored note had failed
-            await parts.media.find(task.frame.audience, digest)
-        parts.journal.sync(task.frame, Noted(made=frozenset([address])))
-        await self._memories.remember(Storing(address.scope, [note]))
+            await self.media.find(task.frame.audience, digest)
+        self.journal.sync(task.frame, Noted(made=frozenset([address])))
+        await self.memories.remember(Storing(address.scope, [note]))
         for digest in digests:
-            media = await parts.media.find(task.frame.audience, digest)
-            await parts.long_term.store(Storing(address.scope, [], [media], is_archive=True))
+            media = await self.media.find(task.frame.audience, digest)
+            await self.long_term.in_use.store(Storing(address.scope, [], [media], is_archive=True))
         return f"Remembered as {note.id}."
 
     async def memory_search(self, query: str, context: ToolContext, pictures: bool = False) -> str:
         """Search past conversations, notes and files. `pictures` finds pictures, by a description or a reference."""
-        task, like = self._agents.caller(context), digests_in(query) if pictures else []
-        picture = (await self._parts.media.get(context.sender, like[0])).data if like else None
+        task, like = self.agents.caller(context), digests_in(query) if pictures else []
+        picture = (await self.media.get(context.sender, like[0])).data if like else None
         request = Search(
             readable_from(task.conversation),
             _not_blank(query),
@@ -60,12 +74,11 @@ class MemoryTools:
             picture,
             task.frame.input.speaker,
         )
-        found, terms = await self._memories.search(request), telling_terms(query[:2000])
-        self._parts.journal.sync(task.frame, Noted(found=frozenset(Address(each.scope, each.id) for each in found)))
+        found, terms = await self.memories.search(request), telling_terms(query[:2000])
+        self.journal.sync(task.frame, Noted(found=frozenset(Address(each.scope, each.id) for each in found)))
         lines = await asyncio.to_thread(
             lambda: [
-                f"{each.id}{described(each, excerpt(each.text, terms), self._parts.local_time.now().tzinfo)}"
-                for each in found
+                f"{each.id}{described(each, excerpt(each.text, terms), self.local_time.now().tzinfo)}" for each in found
             ]
         )
         return "\n".join(" ".join(line.split()) for line in lines) or "Nothing matches."
@@ -73,23 +86,23 @@ class MemoryTools:
     async def memory_correct(self, id: str, text: str, context: ToolContext) -> str:
         """Replace the text of a memory that is wrong, by its id from memory_search. For a change, remember the news."""
         address = await self._to_change(id, context)
-        await self._memories.correct(Correction(address.scope, id, _not_blank(text)))
+        await self.memories.correct(Correction(address.scope, id, _not_blank(text)))
         return "Corrected."
 
     async def memory_forget(self, id: str, context: ToolContext) -> str:
         """Forget a memory for good, by its id from memory_search."""
-        await self._memories.forget(await self._to_change(id, context))
+        await self.memories.forget(await self._to_change(id, context))
         return "Forgotten."
 
     async def _to_change(self, memory_id: str, context: ToolContext) -> Address:
-        task = self._agents.caller(context)
+        task = self.agents.caller(context)
         for scope in readable_from(task.conversation):
             try:
-                await self._memories.read(address := Address(scope, memory_id))
+                await self.memories.read(address := Address(scope, memory_id))
             except NotFoundError:
                 continue
             _check_writable(task, scope)
-            await self._parts.journal.sync(task.frame, Noted(has_forgotten=True))
+            await self.journal.sync(task.frame, Noted(has_forgotten=True))
             return address
         raise NotFoundError(f"there is no memory with the id {memory_id[:200]!r}. memory_search gives ids.")
 

@@ -10,7 +10,7 @@ from wakeful_common import messages
 from wakeful_common.store import Store
 from wakeful_common.tasks import Worker, background
 from wakeful_common.vault import Vault
-from wakeful_kernel.assembly import Core
+from wakeful_kernel.api.core import Core
 from wakeful_kernel.plugins.bridge.auditors import Auditors
 from wakeful_kernel.plugins.bridge.channels import Channels
 from wakeful_kernel.plugins.bridge.entries import EntryMaker
@@ -29,7 +29,6 @@ from wakeful_kernel.plugins.runtime.launch import Launcher
 from wakeful_kernel.plugins.runtime.resource_monitor import Census
 from wakeful_kernel.plugins.runtime.sandbox import Sandbox, shortcoming
 from wakeful_kernel.state.records import load_records
-from wakeful_kernel.turn.model_call import ask_aside
 from wakeful_protocol.wire import INSTALL_PACKAGE, TEST_PACKAGE, PackageRequest
 
 _log = logging.getLogger(__name__)
@@ -37,13 +36,13 @@ _log = logging.getLogger(__name__)
 
 @asynccontextmanager
 async def run_plugins(store: Store, vault: Vault, core: Core) -> AsyncIterator[str | None]:
-    parts, load = core.parts, partial(load_records, store, core.writer)
-    folders, sandbox = Folders(parts.settings.home), Sandbox(parts.settings)
+    load = partial(load_records, store, core.writer)
+    folders, sandbox = Folders(core.settings.home), Sandbox(core.settings)
     records = await load("plugin_configurations", Configuration)
-    configurations = Configurations(records, vault, parts.secrets.add_configured)
+    configurations = Configurations(records, vault, core.secrets.add_configured)
     memos = await load("plugins", Memo)
-    holders, timeout_s = await load("channel_holders", str), parts.settings.tool_timeout_s
-    backends, census = parts.backends, Census(folders.temporary)
+    holders, timeout_s = await load("channel_holders", str), core.settings.tool_timeout_s
+    backends, census = core.backends, Census(folders.temporary)
     await asyncio.to_thread(delete_tree, folders.temporary)
     if problem := shortcoming():
         _log.warning(problem)
@@ -53,47 +52,47 @@ async def run_plugins(store: Store, vault: Vault, core: Core) -> AsyncIterator[s
         files = running.enter_context(closing(Worker("plugin-files")))
         tasks = await running.enter_async_context(background())
         channels = Channels(
-            parts.registry, parts.people, parts.outbox, parts.journal, parts.media, holders, tasks, timeout_s
+            core.registry, core.people, core.outbox, core.journal, core.media, holders, tasks, timeout_s
         )
         requests = Requests(
             injector=Injector(
-                core.agents, core.intake, parts.registry, parts.people, parts.secrets, parts.journal, parts.new_id
+                core.agents, core.intake, core.registry, core.people, core.secrets, core.journal, core.new_id
             ),
             agents=core.agents,
             memories=core.memories,
             backends=backends,
-            bus=parts.bus,
-            events=parts.events,
-            journal=parts.journal,
-            local_time=parts.local_time,
-            media=parts.media,
-            secrets=parts.secrets,
-            ask_model=partial(ask_aside, parts),
-            new_id=parts.new_id,
+            bus=core.bus,
+            events=core.events,
+            journal=core.journal,
+            local_time=core.local_time,
+            media=core.media,
+            secrets=core.secrets,
+            ask_model=core.gateway.ask_aside,
+            new_id=core.new_id,
             is_open=core.is_open,
             timeout_s=timeout_s,
         )
         make_front = partial(
             Front,
-            registry=parts.registry,
+            registry=core.registry,
             backends=backends,
-            maker=EntryMaker(parts.media, parts.new_id),
+            maker=EntryMaker(core.media, core.new_id),
             launcher=Launcher(folders, sandbox, census),
             requests=requests,
         )
-        for work in (census.run(), channels.run(), offer_skills(parts.registry)):
+        for work in (census.run(), channels.run(), offer_skills(core.registry)):
             tasks.spawn(work)
-        shop = Workshop(parts.settings, folders, sandbox, Helper(sandbox), configurations, memos, tasks, files)
+        shop = Workshop(core.settings, folders, sandbox, Helper(sandbox), configurations, memos, tasks, files)
         host = PluginHost(shop, make_front)
-        owner = Management(host, shop, parts.registry, backends)
+        owner = Management(host, shop, core.registry, backends)
         toolchain = Toolchain(shop, owner, census)
         requests.add(TEST_PACKAGE, PackageRequest, toolchain.test, "plugins")
         requests.add(INSTALL_PACKAGE, PackageRequest, toolchain.install, "plugins")
         await host.start()
         running.push_async_callback(host.stop)
-        tasks.spawn(Auditors(parts.journal.audit, parts.registry, timeout_s).run())
+        tasks.spawn(Auditors(core.journal.audit, core.registry, timeout_s).run())
 
-        serve = parts.bus.serve
+        serve = core.bus.serve
         for endpoint in (
             serve(messages.LIST_PLUGINS, owner.listing),
             serve(messages.PLUGIN_LOG, owner.log),

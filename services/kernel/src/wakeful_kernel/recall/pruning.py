@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections import Counter
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
@@ -11,9 +12,11 @@ from wakeful_common.notes import shortened
 from wakeful_common.scopes import RESIDENT_PREFIX, audience_in
 from wakeful_common.terms import telling_terms
 from wakeful_kernel.conversation.context import PROTECTED_EXCHANGES, Context, Row
+from wakeful_kernel.extensions.backends import Backends
 from wakeful_kernel.extensions.registry import PluginError
-from wakeful_kernel.parts import Parts
-from wakeful_kernel.recall.cleaners import cleaned
+from wakeful_kernel.household.secret_filter import SecretFilter
+from wakeful_kernel.recall.cleaners import Cleaners
+from wakeful_kernel.state.token_budget import TokenBudget
 from wakeful_protocol.framing import Loose
 from wakeful_sdk import Compaction, PastTurn, ToolContext
 
@@ -22,77 +25,93 @@ _SUMMARY_LIMIT_CHARS = 50_000
 _RECENCY = 0.3  # beside a relevance of up to 1
 
 
-class Occasion(NamedTuple):
-    cue: str  # what relevance is judged by
+class Cue(NamedTuple):
+    """Why a context is pruned now."""
+
+    text: str  # what relevance is judged by
     on: ToolContext
     is_asked: bool  # then all that is irrelevant goes, whatever the room
 
 
-async def prune(parts: Parts, context: Context, occasion: Occasion) -> int:
-    """How many exchanges left. The protected ones never do."""
-    async with context.compacting:
-        rows = context.staying[:-PROTECTED_EXCHANGES]
-        if not rows or not (occasion.is_asked or context.is_full):
-            return 0
-        purges = context.purges
-        if answer := await _ask_engine(parts, context, rows, occasion):
-            kept = [row for row in rows if row.key in answer.keep]
-            summary = parts.secrets.masker(audience_in(context.name))(answer.summary or "")
-        else:
-            kept, summary = await _by_relevance(parts, rows, occasion), context.summary or ""
-        room_tokens = context.room_tokens
-        fitting = {row.key for row in kept if row.is_shown and (room_tokens := room_tokens - row.tokens) >= 0}
-        leaving = [row.key for row in rows if row.key not in fitting]
-        # A summary that was being written while something was forgotten may hold it.
-        await context.let_go(leaving, summary if purges == context.purges else None)
-        return len(leaving)
+@dataclass(frozen=True)
+class Pruner:
+    """Keeps contexts within their share of the main model's window."""
 
+    budget: TokenBudget
+    backends: Backends
+    cleaners: Cleaners
+    secrets: SecretFilter
+    engine_timeout_s: float
 
-async def _by_relevance(parts: Parts, rows: list[Row], occasion: Occasion) -> list[Row]:
-    """Best first: by the share of the cue's terms that each has, where a rarer one counts for more."""
-    wanted = telling_terms(shortened(occasion.cue))
-    texts = [
-        " ".join(
-            [
-                await cleaned(parts, each.text, row.exchange.policy_for(each), occasion.on)
-                for each in row.exchange.messages
-            ]
+    async def resize(self, context: Context) -> None:
+        context.resize(await self.budget.history_budget("main"))
+
+    async def prune(self, context: Context, cue: Cue) -> int:
+        """How many exchanges left. The protected ones never do."""
+        async with context.compacting:
+            rows = context.staying[:-PROTECTED_EXCHANGES]
+            if not rows or not (cue.is_asked or context.is_full):
+                return 0
+            purges = context.purges
+            if answer := await self._ask_engine(context, rows, cue):
+                kept = [row for row in rows if row.key in answer.keep]
+                summary = self.secrets.masker(audience_in(context.name))(answer.summary or "")
+            else:
+                kept, summary = await self._by_relevance(rows, cue), context.summary or ""
+            room_tokens = context.room_tokens
+            fitting = {row.key for row in kept if row.is_shown and (room_tokens := room_tokens - row.tokens) >= 0}
+            leaving = [row.key for row in rows if row.key not in fitting]
+            # A summary that was being written while something was forgotten may hold it.
+            await context.let_go(leaving, summary if purges == context.purges else None)
+            return len(leaving)
+
+    async def _by_relevance(self, rows: list[Row], cue: Cue) -> list[Row]:
+        """Best first: by the share of the cue's terms that each has, where a rarer one counts for more."""
+        wanted = telling_terms(shortened(cue.text))
+        texts = [
+            " ".join(
+                [
+                    await self.cleaners.clean(each.text, row.exchange.policy_for(each), cue.on)
+                    for each in row.exchange.messages
+                ]
+            )
+            for row in (rows if wanted else [])
+        ]
+        shared = await asyncio.to_thread(lambda: [wanted & telling_terms(text) for text in texts]) or [set()] * len(
+            rows
         )
-        for row in (rows if wanted else [])
-    ]
-    shared = await asyncio.to_thread(lambda: [wanted & telling_terms(text) for text in texts]) or [set()] * len(rows)
-    rarity = {
-        term: math.log((len(rows) + 1) / count) for term, count in Counter(t for each in shared for t in each).items()
-    }
-    relevance = [sum(rarity[term] for term in each) / (sum(rarity.values()) or 1) for each in shared]
-    places = [n for n in range(len(rows)) if relevance[n] or not occasion.is_asked]
-    return [rows[n] for n in sorted(places, key=lambda n: -relevance[n] - _RECENCY * n / len(rows))]
+        rarity = {
+            term: math.log((len(rows) + 1) / count)
+            for term, count in Counter(t for each in shared for t in each).items()
+        }
+        relevance = [sum(rarity[term] for term in each) / (sum(rarity.values()) or 1) for each in shared]
+        places = [n for n in range(len(rows)) if relevance[n] or not cue.is_asked]
+        return [rows[n] for n in sorted(places, key=lambda n: -relevance[n] - _RECENCY * n / len(rows))]
 
-
-async def _ask_engine(parts: Parts, context: Context, rows: list[Row], occasion: Occasion) -> Compaction | None:
-    """It is not shown `no_memory` exchanges, which must not live on in a summary."""
-    if (engine := parts.backends.in_use(_JOB)) is None:
-        return None
-    turns = [
-        PastTurn(id=row.key, input=row.exchange.messages[0].text, reply=row.exchange.reply, tokens=row.tokens)
-        for row in rows
-        if not row.exchange.memory.no_memory
-    ]
-    arguments = {
-        "turns": turns,
-        "summary": context.summary,
-        "cue": shortened(occasion.cue),
-        "room_tokens": context.room_tokens,
-    }
-    loose = {name: Loose(msgspec.to_builtins(value)) for name, value in arguments.items()}
-    agent = context.name.split(":")[1] if context.name.startswith(RESIDENT_PREFIX) else "main"
-    try:
-        async with asyncio.timeout(parts.settings.tool_timeout_s):
-            answer = await parts.backends.call(_JOB, agent, "compact", loose, Compaction, occasion.on)
-        if len(answer.summary or "") > _SUMMARY_LIMIT_CHARS:
-            raise PluginError(f"its summary is over {_SUMMARY_LIMIT_CHARS:,} characters")
-    except (PluginError, TimeoutError) as error:
-        engine.callee.report(f"the context engine {engine.name} failed: {str(error) or 'it took too long'}")
-        return None
-    engine.callee.report(None)
-    return answer
+    async def _ask_engine(self, context: Context, rows: list[Row], cue: Cue) -> Compaction | None:
+        """It is not shown `no_memory` exchanges, which must not live on in a summary."""
+        if (engine := self.backends.in_use(_JOB)) is None:
+            return None
+        turns = [
+            PastTurn(id=row.key, input=row.exchange.messages[0].text, reply=row.exchange.reply, tokens=row.tokens)
+            for row in rows
+            if not row.exchange.memory.no_memory
+        ]
+        arguments = {
+            "turns": turns,
+            "summary": context.summary,
+            "cue": shortened(cue.text),
+            "room_tokens": context.room_tokens,
+        }
+        loose = {name: Loose(msgspec.to_builtins(value)) for name, value in arguments.items()}
+        agent = context.name.split(":")[1] if context.name.startswith(RESIDENT_PREFIX) else "main"
+        try:
+            async with asyncio.timeout(self.engine_timeout_s):
+                answer = await self.backends.call(_JOB, agent, "compact", loose, Compaction, cue.on)
+            if len(answer.summary or "") > _SUMMARY_LIMIT_CHARS:
+                raise PluginError(f"its summary is over {_SUMMARY_LIMIT_CHARS:,} characters")
+        except (PluginError, TimeoutError) as error:
+            engine.callee.report(f"the context engine {engine.name} failed: {str(error) or 'it took too long'}")
+            return None
+        engine.callee.report(None)
+        return answer

@@ -2,20 +2,25 @@
 
 import asyncio
 import logging
+from dataclasses import dataclass, field
 
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import Address, Recall
 from wakeful_common.metrics import timed
 from wakeful_common.notes import for_prompt, shortened
 from wakeful_common.scopes import readable_from
+from wakeful_common.settings import Settings
 from wakeful_common.telemetry import Attributes, span
 from wakeful_common.terms import is_telling, telling_terms
 from wakeful_kernel.conversation.context import Context
-from wakeful_kernel.parts import Parts
-from wakeful_kernel.recall.cleaners import cleaned
+from wakeful_kernel.conversation.long_term import LongTerm, PendingForgetting
+from wakeful_kernel.household.secret_filter import SecretFilter
+from wakeful_kernel.recall.cleaners import Cleaners
 from wakeful_kernel.recall.masking import masked
 from wakeful_kernel.recall.matching import with_matches
 from wakeful_kernel.state.frame import Began, Forgot, Frame, Said
+from wakeful_kernel.state.records import Records
+from wakeful_kernel.state.token_budget import TokenBudget
 from wakeful_protocol.offers import MemoryPolicy
 from wakeful_sdk import Recollection
 
@@ -25,32 +30,41 @@ _SHARE_OF_WINDOW = 1 / 20
 _UNSHOWN_LIMIT = 3
 
 
+@dataclass(frozen=True)
 class Recaller:
-    def __init__(self, parts: Parts, frame: Frame, scope: str) -> None:
-        self._parts, self._frame, self._scope = parts, frame, scope
-        self._found: dict[tuple[str, MemoryPolicy], list[Recollection]] = {}
+    """Finds one task's notes, and keeps them so that each cue is looked up once."""
+
+    long_term: LongTerm
+    forgettings: Records[PendingForgetting]
+    cleaners: Cleaners
+    secrets: SecretFilter
+    budget: TokenBudget
+    settings: Settings
+    frame: Frame
+    scope: str
+    _found: dict[tuple[str, MemoryPolicy], list[Recollection]] = field(default_factory=dict)
 
     async def notes(self, began: Began, context: Context | None) -> list[Recollection]:
         """Only the newest result counts, so that a long task's notes do not grow without end."""
-        policy = self._frame.input.memory
+        policy = self.frame.input.memory
         cues = [] if policy.recall_policy == "none" else [(began.text, policy)]
-        results = [said for said in self._frame.all(Said) if said.memory.recall_policy == "auto"]
+        results = [said for said in self.frame.all(Said) if said.memory.recall_policy == "auto"]
         cues += [(said.message.text, said.memory) for said in results[-1:]]
         for cue in cues:
             if cue not in self._found:
                 self._found[cue] = await self._recall(*cue, context)
         notes = {Address(note.scope, note.id): note for cue in cues for note in self._found[cue]}
-        self._frame.recalled |= {address: note.text for address, note in notes.items()}
+        self.frame.recalled |= {address: note.text for address, note in notes.items()}
         return [note for note in notes.values() if not self._is_forgotten(note)]
 
     async def _recall(self, text: str, policy: MemoryPolicy, context: Context | None) -> list[Recollection]:
-        parts, item = self._parts, self._frame.input
-        if not (query := shortened(await cleaned(parts, text, policy, item.context))).strip():
+        item = self.frame.input
+        if not (query := shortened(await self.cleaners.clean(text, policy, item.context))).strip():
             return []
         # A larger window is no reason to pay for more notes in every turn.
-        budget = int(min(parts.settings.window_tokens, await parts.gauge.window_tokens("main")) * _SHARE_OF_WINDOW)
+        budget = int(min(self.settings.window_tokens, await self.budget.window_tokens("main")) * _SHARE_OF_WINDOW)
         request = Recall(
-            readable_from(self._scope),
+            readable_from(self.scope),
             query,
             budget,
             None if policy.scene_policy == "none" else item.scene,
@@ -60,16 +74,16 @@ class Recaller:
         if context and (unshown := [row for row in context.rows.values() if not row.is_shown]):
             terms = telling_terms(query)
             unshown = [row for row in unshown if is_telling(terms & row.terms)]
-            found = await with_matches(notes, self._scope, unshown, terms, _UNSHOWN_LIMIT)
+            found = await with_matches(notes, self.scope, unshown, terms, _UNSHOWN_LIMIT)
             notes = await asyncio.to_thread(for_prompt, found, terms, budget)
-        return await masked(parts.secrets, self._scope, notes) if notes else []
+        return await masked(self.secrets, self.scope, notes) if notes else []
 
     async def _from_long_term(self, request: Recall) -> list[Recollection]:
         attributes: Attributes = {"wakeful.outcome": "cancelled"}
         try:
             with span("recall") as current, timed("recall", attributes):
                 try:
-                    notes = await self._parts.long_term.recall(request, self._parts.settings.recall_timeout_s)
+                    notes = await self.long_term.in_use.recall(request, self.settings.recall_timeout_s)
                 except WakefulError:
                     attributes["wakeful.outcome"] = "failed"
                     raise
@@ -81,6 +95,6 @@ class Recaller:
             return []
 
     def _is_forgotten(self, note: Recollection) -> bool:
-        gone = {each.id for each in self._parts.forgettings.values() if each.scope == note.scope}
-        gone.update(*(step.ids for step in self._frame.all(Forgot) if step.scope == note.scope))
+        gone = {each.id for each in self.forgettings.values() if each.scope == note.scope}
+        gone.update(*(step.ids for step in self.frame.all(Forgot) if step.scope == note.scope))
         return not gone.isdisjoint([note.id, *note.parents])

@@ -9,11 +9,12 @@ from wakeful_kernel.state.exchange import Exchange, answer_in
 from wakeful_kernel.state.frame import CallStarted, Forgot, Frame, Noted, Said, Steered
 from wakeful_kernel.state.repair import repair
 from wakeful_protocol.offers import MemoryPolicy
+from wakeful_protocol.stages import FAILED
 from wakeful_sdk import ChatMessage
 
 _ENDINGS = {
     "stopped": "(This task was stopped before it was done.)",
-    "failed": "(This task failed before it was done.)",
+    "failed": FAILED,
 }
 _OF_FORGETTING = ("(A request to forget or correct a memory.)", "(I used the memory tools for it.)")
 

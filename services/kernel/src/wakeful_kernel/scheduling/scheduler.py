@@ -108,6 +108,8 @@ Effect = Run | Suspend | Halt
 
 @dataclass(eq=False)
 class _Task:
+    """What the scheduler knows of one task."""
+
     id: str
     level: int
     user: str | None
@@ -121,6 +123,8 @@ class _Task:
 
 
 class Scheduler:
+    """Holds one agent's queues and its stack of suspended tasks."""
+
     def __init__(self) -> None:
         self._tasks: dict[str, _Task] = {}  # all but the halted
         self._running: _Task | None = None

@@ -17,6 +17,8 @@ _ARGUMENTS_LIMIT_CHARS = 2000
 
 
 class AuditTrail:
+    """Numbers the entries, and keeps them until the plugins that want them have them."""
+
     def __init__(self, store: Store, writer: JournalWriter, new_key: Callable[[], str]) -> None:
         self._store, self._writer, self._new_key = store, writer, new_key
         self.is_wanted: Callable[[], bool] = lambda: False

@@ -155,6 +155,8 @@ def narrowest(*allowances: list[str] | None) -> list[str] | None:
 
 @dataclass(eq=False)
 class Frame:
+    """An open input, and the steps that its task has taken so far."""
+
     input: Input
     key: str  # its place in the journal, which is the order of acceptance
     steps: list[Step] = field(default_factory=list)

@@ -2,7 +2,7 @@
 
     inputs          number -> Input                accepted, and not yet final
     steps           number.position -> Step        of those inputs
-    outcomes        id -> Outcome                  final, kept for 30 days
+    outcomes        id -> FinalState                  final, kept for 30 days
     expiry          time.id -> nothing             when each outcome was written
     context:NAME    number -> Exchange             a conversation
     audit           number -> AuditEntry           until the plugins that want them have them
@@ -34,14 +34,17 @@ _encode = msgspec.json.encode
 _decode_step: Callable[[bytes], Step] = msgspec.json.Decoder(Step).decode
 
 
-class Outcome(Struct):
+class FinalState(Struct):
     state: MessageState
     sender: Sender
     fingerprint: str
 
 
 class Journal:
-    """Methods that return a future have queued their write: those called with no await between them land together."""
+    """Reads and writes the tables above.
+
+    Methods that return a future have queued their write: those called with no await between them land together.
+    """
 
     def __init__(self, store: Store, writer: JournalWriter) -> None:
         self._store, self._writer = store, writer
@@ -86,14 +89,14 @@ class Journal:
         frame.is_closed = True
         self._writer.write([Change("inputs", frame.key, None), *steps])
 
-    def put_outcome(self, outcome: Outcome, now: float | None) -> asyncio.Future[None]:
+    def put_outcome(self, outcome: FinalState, now: float | None) -> asyncio.Future[None]:
         """`now` starts its 30 days, and is None for a change to one that is there."""
         expiry = [] if now is None else [Change("expiry", f"{int(now):012}.{outcome.state.id}", b"")]
         return self._writer.write([Change("outcomes", outcome.state.id, _encode(outcome)), *expiry])
 
-    async def outcome(self, message_id: str) -> Outcome | None:
+    async def outcome(self, message_id: str) -> FinalState | None:
         value = await self._store.get("outcomes", message_id)
-        return msgspec.json.decode(value, type=Outcome) if value else None
+        return msgspec.json.decode(value, type=FinalState) if value else None
 
     def new_key(self) -> str:
         """Later than every key before it."""

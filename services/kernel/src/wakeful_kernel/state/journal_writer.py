@@ -24,6 +24,8 @@ class _Write(NamedTuple):
 
 
 class JournalWriter:
+    """Queues changes, and commits them to the store through any outage."""
+
     def __init__(self, store: Store, lease: Lease) -> None:
         self._store, self._lease = store, lease
         self._queue: list[_Write] = []

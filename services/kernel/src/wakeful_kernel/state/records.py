@@ -13,7 +13,7 @@ _Record = TypeVar("_Record")
 
 
 class Records(Mapping[str, _Record]):
-    """A change shows at once. Await what it returns before telling anyone that it is made."""
+    """One table's rows. A change shows at once. Await what it returns before telling anyone that it is made."""
 
     def __init__(self, table: str, rows: dict[str, _Record], writer: JournalWriter) -> None:
         self._table, self._rows, self._writer = table, rows, writer

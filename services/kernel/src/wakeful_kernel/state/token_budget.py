@@ -35,8 +35,11 @@ def size_of_request(request: ModelRequest) -> int:
     return fixed + size_of(request.messages) + _PICTURE_TOKENS * sum(map(len, request.pictures.values()))
 
 
-class Gauge:
-    """Each reply tells the window. The gateway is asked only after a pause, or a change of models."""
+class TokenBudget:
+    """Knows each role's window, and how far the estimate of tokens is off.
+
+    Each reply tells the window. The gateway is asked only after a pause, or a change of models.
+    """
 
     def __init__(self, bus: Bus, default_tokens: int) -> None:
         self._bus, self._default_tokens = bus, default_tokens
@@ -44,7 +47,7 @@ class Gauge:
         self._ask_again_at: dict[Role, float] = {}
         self._corrections: defaultdict[Role, Correction] = defaultdict(Correction)
 
-    def doubt_windows(self, _: Empty) -> None:
+    def recheck_windows(self, _: Empty) -> None:
         self._ask_again_at.clear()
 
     async def window_tokens(self, role: Role) -> int:

@@ -4,11 +4,11 @@ import asyncio
 import logging
 import re
 from array import array
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from operator import mul
 
 from wakeful_common.errors import UnavailableError, WakefulError
-from wakeful_kernel.conversation.long_term import LongTerm
+from wakeful_common.messages import Embedded
 from wakeful_kernel.extensions.registry import Registry
 from wakeful_sdk import ToolSpec
 
@@ -24,8 +24,10 @@ _SENTENCE_END = re.compile(r"(?<!\.\w\.)(?<=[.!?])\s|(?<=[。！？])|\n\s*\n")
 
 
 class ToolMeanings:
-    def __init__(self, long_term: LongTerm, registry: Registry) -> None:
-        self._long_term, self._registry = long_term, registry
+    """Keeps a vector for each tool. `embed` takes texts and a time-out."""
+
+    def __init__(self, embed: Callable[[list[str], float], Awaitable[Embedded]], registry: Registry) -> None:
+        self._embed, self._registry = embed, registry
         self._vectors: dict[tuple[str, str], Sequence[float]] = {}  # by embedder and text
         self._one_at_a_time = asyncio.Lock()
 
@@ -34,7 +36,7 @@ class ToolMeanings:
         texts = list(map(_text_of, tools))
         try:
             async with asyncio.timeout(_WAIT_S):
-                asked = await self._long_term.embed([query], _CALL_TIMEOUT_S)
+                asked = await self._embed([query], _CALL_TIMEOUT_S)
                 if asked.embedder is None:
                     return None
                 async with self._one_at_a_time:
@@ -49,7 +51,7 @@ class ToolMeanings:
             in_use = {(embedder, text) for text in (*texts, *(_text_of(tool.spec) for tool in self._registry.tools()))}
             self._vectors = {key: vector for key, vector in self._vectors.items() if key in in_use}
         for start in range(0, len(missing), _BATCH):
-            made = await self._long_term.embed(batch := missing[start : start + _BATCH], _CALL_TIMEOUT_S)
+            made = await self._embed(batch := missing[start : start + _BATCH], _CALL_TIMEOUT_S)
             if made.embedder != embedder:
                 raise UnavailableError("A replica of memory has another embedder, or none yet.")
             for text, vector in zip(batch, made.vectors, strict=True):

@@ -2,6 +2,8 @@
 
 import asyncio
 import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -10,28 +12,30 @@ from wakeful_common.errors import NotFoundError, WakefulError
 from wakeful_common.masking import MASK, Secret
 from wakeful_common.messages import Event
 from wakeful_common.metrics import timed
+from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_common.telemetry import Attributes, span
-from wakeful_kernel.extensions.registry import KERNEL, Reach, Tool
-from wakeful_kernel.household.secret_filter import holds_mask
-from wakeful_kernel.parts import Parts
+from wakeful_kernel.extensions.events import Events
+from wakeful_kernel.extensions.registry import KERNEL, Handler, Registry, Tool
+from wakeful_kernel.extensions.stages import StageHandlers
+from wakeful_kernel.household.approvals import Approvals
+from wakeful_kernel.household.secret_filter import SecretFilter, holds_mask
 from wakeful_kernel.scheduling.floor import Floor
 from wakeful_kernel.state.frame import Asked, CallStarted, Frame, Said
+from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.state.repair import tool_result
 from wakeful_kernel.tools import feedback
-from wakeful_kernel.turn.outputs import shown
+from wakeful_kernel.turn.outputs import LongOutputs
+from wakeful_kernel.turn.policy import Policy
 from wakeful_protocol.offers import MemoryPolicy
-from wakeful_sdk import AfterToolCall, BeforeToolCall, ToolCall
+from wakeful_protocol.stages import DenialError, Stages, no_such_tool, timed_out
+from wakeful_sdk import Sender, ToolCall
 
 OUTCOME_UNKNOWN = (
     "Wakeful restarted while this call was running, so its outcome is unknown. It was not run again. "
     "Check whether it took effect before you repeat it."
 )
 _MASK_WARNING = f"The arguments hold {MASK} in place of a hidden value, so this call could overwrite the real one."
-
-
-class DeferralError(WakefulError):
-    """Triage cannot finish this input."""
 
 
 class _Cleared(NamedTuple):
@@ -44,18 +48,39 @@ class _RefusalError(Exception):
     """Its text is what the model is told in place of a result."""
 
 
+@dataclass(frozen=True)
 class Dispatcher:
-    def __init__(self, parts: Parts, frame: Frame, floor: Floor, reach: Reach) -> None:
-        self._parts, self._frame, self._floor, self._reach = parts, frame, floor, reach
-        self._message_id, self._sender = frame.input.id, frame.input.sender
-        self._failed: set[str] = set()  # calls that raised or timed out
+    """Runs one task's tool calls."""
+
+    registry: Registry
+    handlers: StageHandlers
+    approvals: Approvals
+    secrets: SecretFilter
+    journal: Journal
+    events: Events
+    outputs: LongOutputs
+    settings: Settings
+    clock: Callable[[], float]
+    new_id: Callable[[], str]
+    frame: Frame
+    floor: Floor
+    policy: Policy
+    _failed: set[str] = field(default_factory=set)  # calls that raised or timed out
+
+    @property
+    def _sender(self) -> Sender:
+        return self.frame.input.sender
+
+    @property
+    def _stages(self) -> Stages[Handler]:
+        return self.handlers.stages_of(self.frame.input)
 
     def permitted_tools(self) -> list[Tool]:
-        allowed = self._frame.allowed_tools
-        return [tool for tool in self._parts.registry.tools() if tool.is_open_to(self._sender, self._reach, allowed)]
+        allowed = self.frame.allowed_tools
+        return [tool for tool in self.registry.tools() if tool.is_open_to(self._sender, self.policy.reach, allowed)]
 
     def as_meant(self, call: ToolCall) -> ToolCall:
-        tool = self._parts.registry.tool(call.name)
+        tool = self.registry.tool(call.name)
         return replace(call, arguments=tool.as_meant(call.arguments)) if tool else call
 
     async def run(self, calls: list[ToolCall]) -> None:
@@ -69,50 +94,45 @@ class Dispatcher:
                     await self._settle(call)
 
     def _is_parallel(self, call: ToolCall) -> bool:
-        tool = self._parts.registry.tool(call.name)
+        tool = self.registry.tool(call.name)
         return bool(tool and tool.offer.parallel and not tool.offer.exclusive)
 
     async def _settle(self, call: ToolCall) -> None:
-        memory, outcome = MemoryPolicy(), "unknown" if CallStarted(call.id) in self._frame.steps else "refused"
+        memory, outcome = MemoryPolicy(), "unknown" if CallStarted(call.id) in self.frame.steps else "refused"
         try:
             if outcome == "unknown":
                 raise _RefusalError(OUTCOME_UNKNOWN)
             cleared = await self._cleared(call)
             text, memory = await self._result_of(cleared), cleared.tool.offer.memory
             outcome = "failed" if call.id in self._failed else "done"
-        except _RefusalError as refusal:
+        except (_RefusalError, DenialError) as refusal:
             text = await self._filtered(str(refusal))
-        result = tool_result(call.id, await shown(self._parts, self._frame, call.name, text))
+        result = tool_result(call.id, await self.outputs.shown(self.frame, call.name, text))
         self._audit("tool_ended", call, outcome=outcome, result_chars=len(text))
-        await self._parts.journal.sync(self._frame, Said(result, memory))
-        self._floor.stepped()
+        await self.journal.sync(self.frame, Said(result, memory))
+        self.floor.stepped()
 
     def _audit(self, kind: str, call: ToolCall, **details: object) -> None:
-        now = self._parts.clock()
-        self._parts.journal.audit.note(kind, self._frame.input, now, call_id=call.id, tool=call.name, **details)
+        now = self.clock()
+        self.journal.audit.note(kind, self.frame.input, now, call_id=call.id, tool=call.name, **details)
 
     async def _result_of(self, cleared: _Cleared) -> str:
         result = await self._filtered(await self._execute(cleared))
-        fields = {"tool_call": cleared.call, "result": result, "is_untrusted": cleared.tool.offer.untrusted}
-        after = await self._parts.stages.run(AfterToolCall, self._frame.input, **fields)
-        text = after.result if after.denial is None else after.denial
+        text = await self._stages.after_toolcall(cleared.call, result, cleared.tool.offer.untrusted)
         return text if text == result else await self._filtered(text)
 
     async def _filtered(self, text: str) -> str:
-        return await self._parts.secrets.filtered(self._sender, text)
+        return await self.secrets.filtered(self._sender, text)
 
     async def _cleared(self, call: ToolCall) -> _Cleared:
-        asked = next((step for step in self._frame.all(Asked) if step.call.id == call.id), None)
+        asked = next((step for step in self.frame.all(Asked) if step.call.id == call.id), None)
         if asked is None:
-            await self._floor.safe_point()
+            await self.floor.safe_point()
             self._authorised(call := self.as_meant(call))
-            before = await self._parts.stages.run(BeforeToolCall, self._frame.input, tool_call=call)
-            if before.denial is not None:
-                raise _RefusalError(before.denial)
-            call = ToolCall(id=call.id, name=call.name, arguments=before.tool_call.arguments)  # all that may change
-            await self._floor.safe_point()
+            call, reason = await self._stages.before_toolcall(call)
+            await self.floor.safe_point()
             tool = self._authorised(call)
-            if (asked := self._question(tool, call, before.approval_reason)) is None:
+            if (asked := self._question(tool, call, reason)) is None:
                 return _Cleared(tool, call)
         await self._await_approval(asked)
         if (tool := self._authorised(asked.call)).plugin != asked.plugin:
@@ -120,12 +140,12 @@ class Dispatcher:
         return _Cleared(tool, asked.call, bool(asked.secrets))
 
     def _authorised(self, call: ToolCall) -> Tool:
-        tool = self._parts.registry.tool(call.name)
-        missing = f"Error: no tool named {call.name!r} is available."
+        tool = self.registry.tool(call.name)
+        missing = no_such_tool(call.name)
         if tool is None:
             others = [each.spec for each in self.permitted_tools() if not each.is_aid]
             raise _RefusalError(f"{missing} {feedback.instead_of(call.name, others)}")
-        if not tool.is_open_to(self._sender, self._reach, self._frame.allowed_tools):
+        if not tool.is_open_to(self._sender, self.policy.reach, self.frame.allowed_tools):
             raise _RefusalError(missing)  # with no hint at a way round
         if call.malformed:
             raise _RefusalError(f"Error: nothing ran, because {call.malformed}. Call it again with a JSON object.")
@@ -141,45 +161,44 @@ class Dispatcher:
             return None
         if secrets:
             reason = f"{_disclosure(tool, secrets)} {reason or ''}".rstrip()
-        expires_at = self._parts.clock() + self._parts.settings.approval_timeout_s
-        asked = Asked(self._parts.new_id()[:8], tool.plugin, call, reason or "", expires_at, list(secrets))
-        return None if self._parts.approvals.is_standing(self._frame, asked) else asked
+        expires_at = self.clock() + self.settings.approval_timeout_s
+        asked = Asked(self.new_id()[:8], tool.plugin, call, reason or "", expires_at, list(secrets))
+        return None if self.approvals.is_standing(self.frame, asked) else asked
 
     def _secrets_for(self, tool: Tool, call: ToolCall) -> dict[str, Secret]:
         """The kernel's own tools hand their text to models and stores, so for them a placeholder stays one."""
         try:
-            return {} if tool.plugin == KERNEL else self._parts.secrets.wanted_by(self._sender, call.arguments)
+            return {} if tool.plugin == KERNEL else self.secrets.wanted_by(self._sender, call.arguments)
         except NotFoundError as error:
             raise _RefusalError(f"Error: {error}") from None
 
     async def _await_approval(self, asked: Asked) -> None:
-        if self._reach == "triage":
-            raise DeferralError("a call needs approval")
-        if (answer := self._frame.answer_to(asked)) is None:
-            self._floor.park()
+        self.policy.allow_delay("a call needs approval")
+        if (answer := self.frame.answer_to(asked)) is None:
+            self.floor.park()
             with span("approval", {"wakeful.plugin": asked.plugin}):
-                answer = await self._parts.approvals.wait(self._frame, asked)
-            self._floor.unpark()
+                answer = await self.approvals.wait(self.frame, asked)
+            self.floor.unpark()
         if answer.denial is not None:
             raise _RefusalError(answer.denial)
-        await self._floor.safe_point()
+        await self.floor.safe_point()
 
     async def _execute(self, cleared: _Cleared) -> str:
         tool, call, _ = cleared
         if tool.offer.exclusive:
-            await self._floor.hold()
+            await self.floor.hold()
         self._audit("tool_started", call, plugin=tool.plugin, arguments=call.arguments)
-        await self._parts.journal.sync(self._frame, CallStarted(call.id))
-        await self._parts.events.publish(Event("tool", self._message_id, self._sender, tool.name))
-        with self._floor.in_tool():
+        await self.journal.sync(self.frame, CallStarted(call.id))
+        await self.events.publish(Event("tool", self.frame.input.id, self._sender, tool.name))
+        with self.floor.in_tool():
             result = await self._invoke(cleared)
         if tool.offer.exclusive:
-            self._floor.release()
+            self.floor.release()
         return result
 
     async def _invoke(self, cleared: _Cleared) -> str:
         tool, call, is_given_secrets = cleared
-        timeout_s = tool.offer.timeout_s or self._parts.settings.tool_timeout_s
+        timeout_s = tool.offer.timeout_s or self.settings.tool_timeout_s
         attributes: Attributes = {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": tool.name,
@@ -188,19 +207,19 @@ class Dispatcher:
         try:
             arguments = call.arguments
             if is_given_secrets:
-                arguments = self._parts.secrets.restored(self._sender, arguments)
+                arguments = self.secrets.restored(self._sender, arguments)
             with (
                 span(f"execute_tool {tool.name}", attributes | {"gen_ai.tool.call.id": call.id}),
                 timed("tool", attributes),
             ):
                 async with asyncio.timeout(timeout_s):
-                    return await tool.invoke(arguments, self._frame.input.context)
+                    return await tool.invoke(arguments, self.frame.input.context)
         except TimeoutError:
-            problem = f"{tool.name} took over {timeout_s:g} s and was ended. It may have had an effect."
+            problem = timed_out(tool.name, timeout_s)
         except WakefulError as error:
-            problem = str(error)
+            problem = f"Error: {error}"
         self._failed.add(call.id)
-        return f"Error: {problem}"
+        return problem
 
 
 def _disclosure(tool: Tool, secrets: dict[str, Secret]) -> str:

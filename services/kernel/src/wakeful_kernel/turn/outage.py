@@ -15,7 +15,7 @@ _TELL_EVERY_S = 1
 
 
 class Outage:
-    """It lasts from a request that reached no model until one that does."""
+    """Paces the retries, and knows who has been told. An outage lasts until a request reaches a model."""
 
     def __init__(self, wait_s: float, outbox: Outbox, clock: Callable[[], float]) -> None:
         self._wait_s, self._outbox, self._clock = wait_s, outbox, clock

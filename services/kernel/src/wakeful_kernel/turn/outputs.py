@@ -3,11 +3,14 @@
 import asyncio
 import hashlib
 import re
+from dataclasses import dataclass
 
 from wakeful_common.errors import InvalidError, NotFoundError
+from wakeful_common.settings import Settings
 from wakeful_kernel.conversation import stubs
-from wakeful_kernel.conversation.output_store import scope_of
-from wakeful_kernel.parts import Parts
+from wakeful_kernel.conversation.context import Conversations
+from wakeful_kernel.conversation.output_store import OutputStore, scope_of
+from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.state.frame import Frame
 from wakeful_kernel.tools.selection import PAGER, SEARCH
 from wakeful_kernel.turn.cleaning import cleaned
@@ -17,36 +20,44 @@ _AROUND_MATCH_CHARS = 200
 _MATCH_LIMIT = 20
 
 
-async def shown(parts: Parts, frame: Frame, tool_name: str, text: str) -> str:
-    limit_chars = parts.settings.tool_preview_chars
-    if len(text) <= limit_chars or not parts.settings.diet or tool_name in (PAGER, SEARCH):  # those bound themselves
-        return text
-    output_id, data, tidy = await asyncio.to_thread(_digested, text)
-    # Cleaning can put a secret together. Pages and matches would show it in pieces, so it must not be kept at all.
-    if tidy != text and (filtered := await parts.secrets.filtered(frame.input.sender, tidy)) != tidy:
-        output_id, data, tidy = await asyncio.to_thread(_digested, filtered)
-    parts.outputs.put(scope_of(frame), output_id, data)
-    return _preview(tidy, output_id, limit_chars)
+@dataclass(frozen=True)
+class LongOutputs:
+    """Shortens long results, and reads on in them and in stubs."""
 
+    store: OutputStore
+    conversations: Conversations
+    secrets: SecretFilter
+    settings: Settings
 
-async def read(parts: Parts, frame: Frame, output_id: str, offset: int, find: str, is_raw: bool) -> str:
-    limit_chars = parts.settings.tool_preview_chars
-    try:
-        whole = (await parts.outputs.get(scope_of(frame), output_id)).decode()
-    except NotFoundError:
-        rows = [] if frame.input.throwaway else (await parts.conversations.get(scope_of(frame))).rows.values()
-        said = [*frame.messages, *(message for row in rows for message in row.exchange.messages)]
-        if (stubbed := await asyncio.to_thread(stubs.reopened, output_id, said)) is None:
-            raise
-        whole, is_raw = stubbed, True
+    async def shown(self, frame: Frame, tool_name: str, text: str) -> str:
+        limit_chars = self.settings.tool_preview_chars
+        if len(text) <= limit_chars or not self.settings.diet or tool_name in (PAGER, SEARCH):  # those bound themselves
+            return text
+        output_id, data, tidy = await asyncio.to_thread(_digested, text)
+        # Cleaning can put a secret together. Pages and matches would show it in pieces, so it must not be kept at all.
+        if tidy != text and (filtered := await self.secrets.filtered(frame.input.sender, tidy)) != tidy:
+            output_id, data, tidy = await asyncio.to_thread(_digested, filtered)
+        self.store.put(scope_of(frame), output_id, data)
+        return _preview(tidy, output_id, limit_chars)
 
-    def answer() -> str:
-        text = whole if is_raw else cleaned(whole)
-        if not 0 <= offset <= len(text):
-            raise InvalidError(f"the offset must be from 0 to {len(text)}")
-        return _matches(text, offset, find, limit_chars) if find else _page(text, offset, limit_chars)
+    async def read(self, frame: Frame, output_id: str, offset: int, find: str, is_raw: bool) -> str:
+        limit_chars = self.settings.tool_preview_chars
+        try:
+            whole = (await self.store.get(scope_of(frame), output_id)).decode()
+        except NotFoundError:
+            rows = [] if frame.input.throwaway else (await self.conversations.get(scope_of(frame))).rows.values()
+            said = [*frame.messages, *(message for row in rows for message in row.exchange.messages)]
+            if (stubbed := await asyncio.to_thread(stubs.reopened, output_id, said)) is None:
+                raise
+            whole, is_raw = stubbed, True
 
-    return await asyncio.to_thread(answer)
+        def answer() -> str:
+            text = whole if is_raw else cleaned(whole)
+            if not 0 <= offset <= len(text):
+                raise InvalidError(f"the offset must be from 0 to {len(text)}")
+            return _matches(text, offset, find, limit_chars) if find else _page(text, offset, limit_chars)
+
+        return await asyncio.to_thread(answer)
 
 
 def _digested(text: str) -> tuple[str, bytes, str]:

@@ -46,8 +46,8 @@ _Send = Callable[[ModelRequest], Awaitable[ModelReply]]
 _OnRefused = Callable[[slice, WindowError | RefusedError], Awaitable[bool]]
 
 
-class Fitter:
-    """Serves one task. A request's `stable_messages` are its past turns."""
+class WindowFitter:
+    """Remembers what has been cut from one task's requests, whose `stable_messages` are the past turns."""
 
     def __init__(self) -> None:
         self._cuts = _Cuts()

@@ -9,18 +9,18 @@ from wakeful_common.errors import NotFoundError, UnavailableError
 from wakeful_common.messages import ModelRequest, Picture
 from wakeful_common.pictures import COUNT_LIMIT, PICTURE_LIMIT_BYTES, TOTAL_LIMIT_BYTES, mime_of_picture
 from wakeful_kernel.conversation import prompt
-from wakeful_kernel.conversation.media import Shelf
+from wakeful_kernel.conversation.media import MediaCache
 from wakeful_kernel.state.frame import Input
 from wakeful_sdk import ChatMessage
 
 _REFERENCE = re.compile(r"\[image/[\w.+-]{1,40} [0-9a-f]{16}\]")
 
 
-class Gallery:
-    """Serves one task."""
+class PictureLoader:
+    """Loads one task's pictures, each only once."""
 
-    def __init__(self, shelf: Shelf, item: Input) -> None:
-        self._shelf, self._sender = shelf, item.sender
+    def __init__(self, media: MediaCache, item: Input) -> None:
+        self._media, self._sender = media, item.sender
         self._is_throwaway = item.throwaway is not None
         self._loaded: dict[str, Picture | None] = {}
 
@@ -55,7 +55,7 @@ class Gallery:
 
     async def _load(self, reference: str) -> Picture | None:
         try:
-            data = (await self._shelf.get(self._sender, reference, PICTURE_LIMIT_BYTES)).data
+            data = (await self._media.get(self._sender, reference, PICTURE_LIMIT_BYTES)).data
         except (NotFoundError, UnavailableError):
             return None
         return Picture(mime, data) if (mime := mime_of_picture(data)) else None

@@ -10,7 +10,7 @@ from wakeful_common.limits import MEDIA_LIMIT_BYTES
 from wakeful_common.messages import Delivery, Settlement
 from wakeful_common.tasks import Background
 from wakeful_common.telemetry import kept_trace, span
-from wakeful_kernel.conversation.media import Shelf
+from wakeful_kernel.conversation.media import MediaCache
 from wakeful_kernel.extensions.registry import Entry, PluginError, Registry, Served, Tool
 from wakeful_kernel.household.outbox import Outbox
 from wakeful_kernel.household.people import Directory
@@ -31,7 +31,7 @@ _ATTACHED_LIMIT = 10
 _Channel = Served[OutputChannelOffer]
 
 
-def output_tool(channel: _Channel, store: Shelf, new_id: Callable[[], str]) -> Tool:
+def output_tool(channel: _Channel, store: MediaCache, new_id: Callable[[], str]) -> Tool:
     offer = channel.offer
 
     async def send(arguments: dict[str, Any], context: ToolContext) -> str:
@@ -64,7 +64,7 @@ class Channels:
         people: Directory,
         outbox: Outbox,
         journal: Journal,
-        media: Shelf,
+        media: MediaCache,
         holders: Records[str],
         tasks: Background,
         timeout_s: float,

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, cast
 
 from wakeful_common.errors import InvalidError
-from wakeful_kernel.conversation.media import Shelf, hashed
+from wakeful_kernel.conversation.media import MediaCache, hashed
 from wakeful_kernel.extensions.registry import Callee, Entry, Handler, Served, Tool
 from wakeful_kernel.extensions.schema import Schema
 from wakeful_kernel.plugins.bridge.channels import output_tool
@@ -23,7 +23,7 @@ def require(capability: str, capabilities: list[str]) -> None:
 class EntryMaker:
     """Turns an offer into registry entries that call the plugin."""
 
-    def __init__(self, media: Shelf, new_id: Callable[[], str]) -> None:
+    def __init__(self, media: MediaCache, new_id: Callable[[], str]) -> None:
         self._media, self._new_id = media, new_id
 
     def make(self, plugin: str, callee: Callee, offer: offers.AnyOffer, capabilities: list[str]) -> list[Entry[Any]]:

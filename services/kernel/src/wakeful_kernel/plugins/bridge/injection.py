@@ -13,7 +13,7 @@ from wakeful_common.limits import HIGHEST_CLIENT_LEVEL, NAME_LIMIT_CHARS
 from wakeful_common.messages import MessageQuery, MessageState, Origin, StopRequest, Submission
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.agents.task import Task
-from wakeful_kernel.api.intake import Intake, Terms
+from wakeful_kernel.api.intake import Admission, Intake
 from wakeful_kernel.conversation.media import hashed
 from wakeful_kernel.extensions.registry import Registry
 from wakeful_kernel.household.people import Directory
@@ -72,7 +72,7 @@ class Injector:
         caller = self._agents.task(during.context.message_id) if during and during.context else None
         highest_level = LEVELS[-1] if "kernel" in capabilities else HIGHEST_CLIENT_LEVEL
         if request.wait:
-            _refuse_deadlock(min(request.priority, highest_level), during, caller)
+            _refuse_deadlock(min(request.priority, highest_level), during, caller, self._agents)
         answer = request.answer and self._secrets.masked(sender_of(request, during), request.answer)
         injected = Injected(plugin, request.channel, self._policy(plugin, request), _extra(instance, request), answer)
         media = await hashed(request.media)
@@ -85,16 +85,20 @@ class Injector:
         )
         has_way_back = request.account or self._registry.find(OutputChannelOffer, request.channel or "")
         rights = caller.frame.allowed_tools if caller else None
-        terms = Terms(rights, highest_level, injected, media, is_answered=bool(has_way_back) and not request.wait)
+        admission = Admission(
+            rights, highest_level, injected, media, is_answered=bool(has_way_back) and not request.wait
+        )
         if mandate := request.mandate:
             submission = self._under(mandate, submission, request, during)
-            terms = terms._replace(allowed_tools=narrowest(rights, mandate.allowed_tools), is_answered=not request.wait)
+            admission = admission._replace(
+                allowed_tools=narrowest(rights, mandate.allowed_tools), is_answered=not request.wait
+            )
         elif request.account:
             self._check_account(submission, during)
-            return await self._intake.submit(submission, terms)
+            return await self._intake.submit(submission, admission)
         if self._open_count(plugin) >= OPEN_LIMIT and not self._agents.task(submission.id):
             raise QueueFullError(f"this plugin has {OPEN_LIMIT} inputs open already")
-        return await self._intake.delegate(submission, terms)
+        return await self._intake.delegate(submission, admission)
 
     async def mandate(self, _: Instance, __: wire.Nothing, during: During | None) -> Mandate:
         if not (during and during.context and (task := self._agents.task(during.context.message_id))):
@@ -177,8 +181,8 @@ def _origin_of(given: wire.Injection | Mandate) -> Origin | None:
     return Origin(given.channel, given.account or "", given.group, given.thread) if given.channel else None
 
 
-def _refuse_deadlock(level: int, during: During | None, caller: Task | None) -> None:
-    is_exclusive = caller is not None and caller.agent.is_held and caller.agent.running is caller
+def _refuse_deadlock(level: int, during: During | None, caller: Task | None, agents: Agents) -> None:
+    is_exclusive = any(agent.is_held and agent.running is caller for agent in agents) if caller else False
     if during and (
         reason := deadlock(level, during.method, caller.frame.input.level if caller else None, is_exclusive)
     ):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from wakeful_common.errors import ForbiddenError, InvalidError, WakefulError
-from wakeful_kernel.extensions.registry import Callee, Entry, Registry, Standing
+from wakeful_kernel.extensions.registry import Callee, Entry, Precedence, Registry
 from wakeful_kernel.plugins.bridge.entries import EntryMaker
 from wakeful_protocol.offers import AnyOffer, Kind, Offer, ToolOffer
 
@@ -70,10 +70,10 @@ class Holdings:
             entry.is_bundled = self.is_bundled
         return entries
 
-    def _standing_of(self, offer: Offer) -> Standing:
+    def _standing_of(self, offer: Offer) -> Precedence:
         if isinstance(offer, ToolOffer) and offer.override:
-            return Standing.ALLOWED_OVERRIDE if self._may_override else Standing.FORBIDDEN_OVERRIDE
-        return Standing.ORDINARY
+            return Precedence.ALLOWED_OVERRIDE if self._may_override else Precedence.FORBIDDEN_OVERRIDE
+        return Precedence.ORDINARY
 
     def _publish(self) -> None:
         entries = [entry for made in self._entries.values() for entry in made]
@@ -83,9 +83,9 @@ class Holdings:
     def _clash(self, entry: Entry[Any]) -> ForbiddenError | None:
         if (rival := self._registry.rival_of(entry)) is None:
             return ForbiddenError(objection) if (objection := self._registry.objection_to(entry)) else None
-        if rival.rank[0] == Standing.BUILT_IN:
+        if rival.rank[0] == Precedence.BUILT_IN:
             return ForbiddenError("that name is Wakeful's own")
-        if rival.rank[0] == Standing.ALLOWED_OVERRIDE:
+        if rival.rank[0] == Precedence.ALLOWED_OVERRIDE:
             return ForbiddenError(f"the plugin {rival.plugin} has overridden it")
         rule = ". Replacing it takes override=True, and the owner's allow_tool_override for this plugin"
         return ForbiddenError(f"the plugin {rival.plugin} has that name{rule * isinstance(entry.offer, ToolOffer)}")

@@ -11,7 +11,7 @@ from wakeful_common.messages import DIAGNOSE, Address, Empty, Search, Storing, a
 from wakeful_common.scopes import readable_from
 from wakeful_common.telemetry import span
 from wakeful_kernel.agents.agents import Agents
-from wakeful_kernel.conversation.media import Shelf
+from wakeful_kernel.conversation.media import MediaCache
 from wakeful_kernel.extensions.backends import KERNELS_JOBS, Backends
 from wakeful_kernel.extensions.events import Events
 from wakeful_kernel.extensions.registry import PluginError
@@ -67,7 +67,7 @@ class Requests:
         events: Events,
         journal: Journal,
         local_time: LocalTime,
-        media: Shelf,
+        media: MediaCache,
         secrets: SecretFilter,
         ask_model: Callable[[str, list[ChatMessage]], Awaitable[str]],
         new_id: Callable[[], str],
@@ -166,7 +166,7 @@ class Requests:
             raise ForbiddenError(f"only Wakeful itself calls the {request.job} back end")
         on = during.context if during else None
         task = self._agents.task(on.message_id) if on else None
-        agent = task.agent.charter.id if task and task.agent.charter else "main"
+        agent = task.resident.id if task and task.resident else "main"
         try:
             async with asyncio.timeout(self._timeout_s):
                 return await self._backends.call(request.job, agent, request.method, request.arguments, Loose, on)

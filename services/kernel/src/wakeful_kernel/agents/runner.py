@@ -1,0 +1,168 @@
+"""Runs a task's turn, in triage or with the floor, and records how it ended."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
+
+from wakeful_common.errors import WakefulError
+from wakeful_common.messages import MessageState
+from wakeful_common.metrics import record_queue_wait, timed
+from wakeful_common.telemetry import Attributes, keep_trace, past_span, span
+from wakeful_kernel.agents.agent import Agent
+from wakeful_kernel.agents.task import Task
+from wakeful_kernel.conversation.context import Conversations
+from wakeful_kernel.conversation.output_store import OutputStore, scope_of
+from wakeful_kernel.extensions.stages import StageHandlers
+from wakeful_kernel.household.outbox import Outbox
+from wakeful_kernel.recall.recording import exchange_of
+from wakeful_kernel.scheduling.floor import Floor
+from wakeful_kernel.state.frame import Deferred, Started, Steered, narrowest
+from wakeful_kernel.state.journal import Journal
+from wakeful_kernel.turn.factory import TurnFactory
+from wakeful_kernel.turn.limits import listing_of
+from wakeful_kernel.turn.policy import Policy, TriagePolicy
+from wakeful_kernel.turn.turn import begin
+from wakeful_protocol.stages import DenialError
+
+_log = logging.getLogger(__name__)
+
+BUSY = "Busy, I will come back to this."
+STEERED = "Added to the running task."
+
+
+@dataclass(frozen=True)
+class TaskRunner:
+    """Takes each launched task to its one final status."""
+
+    turns: TurnFactory
+    handlers: StageHandlers
+    journal: Journal
+    conversations: Conversations
+    outputs: OutputStore
+    outbox: Outbox
+    clock: Callable[[], float]
+
+    async def run(self, agent: Agent, task: Task) -> None:
+        frame, item = task.frame, task.frame.input
+        attributes: Attributes = {
+            "gen_ai.operation.name": "invoke_agent",
+            "wakeful.message.id": task.id,
+            "wakeful.level": item.level,
+        }
+        has_had_its_wait = frame.is_recovered and frame.steps
+        if task.verdict is None and not has_had_its_wait:
+            record_queue_wait(item.level, self.clock() - item.accepted_at)
+            past_span("queued", item.accepted_at, item.trace)
+        with span("invoke_agent wakeful", attributes, parent=item.trace) as current:
+            keep_trace(task.id)
+            state = task.verdict or await self._timed_outcome(agent, task)
+            current.set_attribute("wakeful.status", state.status)
+            # One write: the frame goes, the conversation grows, and the status and the reply enter the outbox.
+            self.journal.close(frame)
+            has_joined_another = state is task.verdict and state.status == "done"
+            if not has_joined_another and (exchange := exchange_of(frame, state, task.conversation)):
+                self.conversations.add(task.conversation, exchange)
+            if item.throwaway:
+                self.outputs.forget(scope_of(frame))
+            self.turns.tool_usage.count(frame.started_tools)
+            agent.finish(task, await self.outbox.conclude(item, replace(state, usage=frame.spending), self.clock()))
+            if state.reply is not None and state is not task.verdict:
+                await self.handlers.stages_of(item).after_output(state.reply)
+
+    async def _timed_outcome(self, agent: Agent, task: Task) -> MessageState:
+        attributes: Attributes = {"wakeful.level": task.frame.input.level}
+        with timed("turn", attributes):
+            state = await self._outcome(agent, task)
+            attributes["wakeful.status"] = state.status
+        return state
+
+    async def _outcome(self, agent: Agent, task: Task) -> MessageState:
+        with task.stoppable:
+            if task.is_in_triage and (state := await self._try_in_triage(agent, task)):
+                return state
+            state = await self._answer(agent, task)
+            await task.floor.hold()  # until the end: an interrupter must find this exchange written
+            return state
+        assert task.verdict
+        return task.verdict
+
+    async def _answer(self, agent: Agent, task: Task) -> MessageState:
+        if not task.frame.is_parked:
+            await task.floor.safe_point()
+            if task.frame.was_cut_off_in_triage:  # what triage asked for must not run with the main agent's reach
+                task.frame.steps.append(Deferred())
+            await self._mark_started(task)
+        others, take_steers = partial(agent.unfinished_work, task), partial(self._take_steers, agent, task)
+        policy = Policy(agent.reach, agent.instructions, others, agent.held_up_work, take_steers)
+        try:
+            return await self._reply(task, task.floor, policy)
+        except (WakefulError, DenialError) as error:
+            return _failure(task, error)
+
+    async def _try_in_triage(self, agent: Agent, task: Task) -> MessageState | None:
+        """None if the input is deferred. So is one that fails here, since the main agent may do better."""
+        await self._mark_started(task)
+        aside = Floor(task.id, lambda _: None)
+        aside.grant()
+        others, no_steers = partial(agent.unfinished_work, task), lambda: asyncio.sleep(0, False)
+        try:
+            return await self._reply(task, aside, TriagePolicy("triage", agent.instructions, others, list, no_steers))
+        except DenialError as denial:
+            return _failure(task, denial)
+        except WakefulError as error:
+            _log.debug("Triage deferred %s: %s", task.id, error)
+        await self.turns.gateway.take_back_preview(task.frame)
+        written = self.journal.sync(task.frame, Deferred())
+        await self.outbox.tell(task.frame.input, BUSY)
+        await written
+        agent.take_back(task)
+        return None
+
+    async def _reply(self, task: Task, floor: Floor, policy: Policy) -> MessageState:
+        turn = self.turns.turn(task.frame, task.conversation, floor, policy)
+        try:
+            reply = await turn.reply(await begin(task.frame, self.handlers, self.journal))
+        except (WakefulError, DenialError):
+            raise
+        except Exception:
+            _log.exception("Message %s hit a bug", task.id)
+            raise WakefulError("The kernel hit a bug. Its log has details.") from None
+        return MessageState(task.id, "done", reply=reply, cut_off=turn.model.cut_off)
+
+    async def _take_steers(self, agent: Agent, task: Task) -> bool:
+        has_joined = False
+        for steer in agent.steers_for(task):
+            try:
+                began = await begin(steer.frame, self.handlers, self.journal)
+            except DenialError as denial:
+                agent.end(steer, MessageState(steer.id, "failed", error=str(denial)))
+                continue
+            if steer.is_launched or steer.frame.messages:  # stopped meanwhile; or a handler has its answer ready
+                continue
+            item = steer.frame.input
+            rights = narrowest(item.allowed_tools, began.allowed_tools)
+            step = Steered(steer.id, began.text, rights, bool(item.memory.no_memory))
+            written = self.journal.sync(task.frame, *([] if step in task.frame.steps else [step]))
+            agent.end(steer, MessageState(steer.id, "done", reply=STEERED))
+            await written
+            has_joined = True
+        return has_joined
+
+    async def _mark_started(self, task: Task) -> None:
+        if task.mark_started():
+            written = self.journal.sync(task.frame, Started(task.is_in_triage))
+            # A fresh input does not wait for this. If it takes the kernel down first, it is counted from its next try.
+            if task.is_in_triage or task.frame.is_recovered:
+                await written
+
+
+def _failure(task: Task, error: Exception) -> MessageState:
+    _log.warning("Message %s failed: %s", task.id, error)
+    text = str(error)
+    if tools_run := listing_of(task.frame.started_tools):
+        text = f"{text.rstrip('.')}. {tools_run} Check what they did before you ask again."
+    return MessageState(task.id, "failed", error=text)

@@ -1,0 +1,76 @@
+"""Long-term memory in the memory service."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from wakeful_common import messages
+from wakeful_common.bus import Bus, Endpoint
+from wakeful_common.errors import NoAnswerError, UnavailableError, UnreachedError
+from wakeful_common.messages import Address, Attachment, Forgetting, Forgotten, Listing, Page, Recall, Search, Storing
+from wakeful_kernel.household.local_time import LocalTime
+from wakeful_sdk import Recollection
+
+_Request = TypeVar("_Request")
+_Result = TypeVar("_Result")
+
+STORE_TIMEOUT_S = 580
+TIMEOUT_S = 25
+_RETRIES = 12  # NATS may go on giving a dead replica its share for a while
+_LEAST_TIMEOUT_S = 0.1
+_SILENCE_S = 3  # a dead replica is silent, while with none at all the refusal comes at once
+
+
+@dataclass(frozen=True)
+class MemoryService:
+    """Calls whichever replica of the service answers."""
+
+    bus: Bus
+    local_time: LocalTime
+    keeps_media = True
+
+    async def store(self, request: Storing) -> None:
+        await self._call(messages.STORE_DOCUMENTS, request, STORE_TIMEOUT_S)
+
+    async def search(self, request: Search) -> list[Recollection]:
+        return await self._call(messages.SEARCH, replace(request, utc_offset_s=self.local_time.utc_offset_s))
+
+    async def recall(self, request: Recall, timeout_s: float) -> list[Recollection]:
+        return await self._call(messages.RECALL, replace(request, utc_offset_s=self.local_time.utc_offset_s), timeout_s)
+
+    async def read(self, address: Address) -> Recollection | None:
+        return next(iter(await self._call(messages.GET_DOCUMENT, address)), None)
+
+    async def page(self, request: Listing) -> Page:
+        return await self._call(messages.LIST_DOCUMENTS, request)
+
+    async def forget(self, request: Forgetting) -> Forgotten:
+        return await self._call(messages.FORGET_DOCUMENT, request)
+
+    async def erase(self, scope: str) -> None:
+        await self._call(messages.ERASE_SCOPE, scope)
+
+    async def media(self, address: Address) -> Attachment:
+        return await self._call(messages.GET_MEDIA, address)
+
+    async def embed(self, texts: list[str], timeout_s: float) -> messages.Embedded:
+        """Also while a plugin is the back end, which takes the place of the stores and not of the embedder."""
+        return await self._call(messages.EMBED, texts, timeout_s)
+
+    async def _call(
+        self, endpoint: Endpoint[_Request, _Result], request: _Request, timeout_s: float = TIMEOUT_S
+    ) -> _Result:
+        """Every call can be repeated, so another replica is asked if one dies."""
+        clock = asyncio.get_running_loop().time
+        deadline, failures = clock() + timeout_s, list[UnavailableError]()
+        while True:
+            started = clock()
+            try:
+                return await self.bus.call(endpoint, request, timeout_s)
+            except (NoAnswerError, UnreachedError) as error:
+                failures.append(error)
+                is_none_running = isinstance(error, UnreachedError) and clock() - started < _SILENCE_S
+                if is_none_running or len(failures) > _RETRIES or (timeout_s := deadline - clock()) < _LEAST_TIMEOUT_S:
+                    raise failures[0] from None  # the last may only have run out of time
