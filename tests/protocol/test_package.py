@@ -266,7 +266,7 @@ def shelf():
 
 
 def install(target, *options, stdin=b""):
-    command = [sys.executable, "-m", "wakeful_sdk._authoring.installer", target, *options]
+    command = [sys.executable, "-m", "wakeful_protocol.package.fetching", target, *options]
     done = subprocess.run(command, input=stdin, capture_output=True, env=os.environ | {"no_proxy": "*"}, timeout=60)
     return done.returncode, done.stdout.decode(), done.stderr.decode()
 

@@ -96,6 +96,8 @@ class _MediaMark(Struct):
 
 
 class _Reviver:
+    """Puts a message's binary parts back in its JSON as `Media`, while that is decoded."""
+
     def __init__(self, blobs: Sequence[bytes]) -> None:
         self._unclaimed = dict(enumerate(blobs))  # each once, or a small message could stand for a huge one
 
@@ -202,6 +204,8 @@ def _taken(parts: list[_Part], areas: Sequence[Area]) -> list[bytes]:
 
 
 class LineSplitter:
+    """Splits a stream of bytes into lines of a limited length."""
+
     def __init__(self, limit_bytes: int = LINE_LIMIT_BYTES) -> None:
         self._limit_bytes = limit_bytes
         self._unfinished = bytearray()

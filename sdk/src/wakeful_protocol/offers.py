@@ -1,5 +1,7 @@
 """What a plugin can register, as it goes over the wire. An offer is known by its kind and its name."""
 
+import hashlib
+import re
 from typing import Annotated, Any, Literal, TypeAlias, cast
 
 from msgspec import Meta, Struct
@@ -144,3 +146,12 @@ AnyOffer = (
     | CleanerOffer
     | BackendOffer
 )
+
+
+def channel_name(outside_id: str) -> str:
+    """A legal name for a channel: `outside_id` if that is one, or else its letters and a hash that keeps it unique."""
+    if re.fullmatch(rf"[A-Za-z0-9_-]{{1,{CHANNEL_NAME_LIMIT_CHARS}}}", outside_id):
+        return outside_id
+    digest = hashlib.sha256(outside_id.encode(errors="surrogatepass")).hexdigest()[:12]
+    letters = "_".join(re.findall("[A-Za-z0-9]+", outside_id))[: CHANNEL_NAME_LIMIT_CHARS - len(digest) - 1]
+    return f"{letters or 'channel'}-{digest}"

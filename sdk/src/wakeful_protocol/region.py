@@ -85,6 +85,8 @@ class Area:
 
 
 class Region:
+    """One side's mapping of the shared memory, divided into its areas and its ring."""
+
     def __init__(self, memory: mmap.mmap, layout: Layout) -> None:
         self._memory = memory
         self.stage, self.down, self.up = (Area(memory, layout, name) for name in ("stage", "down", "up"))

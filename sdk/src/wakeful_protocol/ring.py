@@ -8,6 +8,8 @@ _HEADER = struct.Struct("<QII")  # number, length, checksum
 
 
 class Ring:
+    """The ring buffer in shared memory through which events reach a plugin."""
+
     def __init__(self, memory: mmap.mmap, offset: int, slots: int, slot_size: int) -> None:
         self._memory, self._offset, self._slot_size = memory, offset, slot_size
         self.slots = slots

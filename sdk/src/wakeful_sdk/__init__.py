@@ -11,8 +11,10 @@ from wakeful_protocol.contexts import (
     StageContext,
     ToolContext,
 )
+from wakeful_protocol.diagnosis import Diagnosis, Finding
 from wakeful_protocol.media import Media
 from wakeful_protocol.memories import Compaction, Document, Fact, PastTurn, Recollection
+from wakeful_protocol.offers import channel_name
 from wakeful_protocol.types import (
     AuditEntry,
     ChatMessage,
@@ -29,12 +31,11 @@ from wakeful_protocol.types import (
     ToolCall,
     ToolSpec,
 )
-from wakeful_sdk._api.diagnosis import Diagnosis, Finding
 from wakeful_sdk._api.link import Pending
 from wakeful_sdk._api.options import InjectionOptions, MemoryOptions, ToolOptions
-from wakeful_sdk._api.plugin import Plugin, channel_name
+from wakeful_sdk._api.plugin import Plugin
 from wakeful_sdk._api.requests import InputChannel, Memory
-from wakeful_sdk._authoring.toolchain import Package, Toolchain
+from wakeful_sdk._api.toolchain import Package, Toolchain
 from wakeful_sdk._errors import KernelError, NotConfiguredError, ToolError, UndeliverableError
 from wakeful_sdk._helpers.addresses import AddressGuard
 from wakeful_sdk._helpers.disk import sync_folder, write_whole

@@ -1,1 +1,1 @@
-"""The `Plugin` object, and what a plugin asks of Wakeful through it."""
+"""`Plugin`, and the rest of what a plugin's author calls to offer things and to ask Wakeful for them."""

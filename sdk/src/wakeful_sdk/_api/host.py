@@ -1,4 +1,4 @@
-"""What a `Plugin` stands on: its offers and hooks, and the way to the kernel once one has started it."""
+"""The state behind a `Plugin`, which the runtime shares with it."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from wakeful_sdk._errors import KernelError
 _Result = TypeVar("_Result")
 
 
-class Occasion(msgspec.Struct, frozen=True, gc=False):
+class CallContext(msgspec.Struct, frozen=True, gc=False):
     """The kernel's call that the running code belongs to."""
 
     call_id: int | None = None
@@ -27,24 +27,26 @@ class Occasion(msgspec.Struct, frozen=True, gc=False):
 
 class Offered(NamedTuple):
     offer: AnyOffer
-    serve: Any  # what `_methods` needs to answer a call of that kind
+    serve: Any  # what `_runtime.methods` needs to answer a call of that kind
 
 
-class Task(NamedTuple):
+class BackgroundTask(NamedTuple):
     function: Callable[[], object]
     every_s: float | None
 
 
-occasion: ContextVar[Occasion] = ContextVar("occasion", default=Occasion())  # noqa: B039 - it is immutable
+call_context: ContextVar[CallContext] = ContextVar("call_context", default=CallContext())  # noqa: B039 - it is immutable
 loading: ContextVar["Host | None"] = ContextVar("loading", default=None)
 
 
 class Host:
+    """Holds a plugin's offers, hooks and tasks, and sends its requests once the kernel has started it."""
+
     def __init__(self, link: Link | None = None, settings: dict[str, Any] | None = None) -> None:
         self._link, self.settings = link, settings or {}
         self.offers: dict[tuple[Kind, str], Offered] = {}
         self.hooks: dict[wire.Hook, list[Callable[[], object]]] = defaultdict(list)
-        self.tasks: list[Task] = []
+        self.tasks: list[BackgroundTask] = []
         self.keep_alive = False
         self.reports = self.successes = 0  # how often the plugin has reported its health, and that it is well
         self.is_loaded = False
@@ -54,7 +56,7 @@ class Host:
             raise KernelError("this needs a running Wakeful; in a test, use wakeful_sdk.testing")
         if not self.is_loaded:
             raise KernelError("the plugin has not loaded yet; do this in an on_start handler or a task")
-        return self._link.request(method, params, read, occasion.get().call_id)
+        return self._link.request(method, params, read, call_context.get().call_id)
 
     def get_media(self, reference: str) -> Pending[Media]:
         return self.request(wire.GET_MEDIA, wire.MediaQuery(reference=reference), lambda body: body.read(Media))

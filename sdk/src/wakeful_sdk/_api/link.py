@@ -52,6 +52,8 @@ class Pending(Generic[_Result]):
 
 
 class Link:
+    """Writes a plugin's messages to the kernel, and keeps each request until its answer comes."""
+
     def __init__(self, output: BinaryIO) -> None:
         self._output, self._lock = output, threading.Lock()
         self.region: Region | None = None

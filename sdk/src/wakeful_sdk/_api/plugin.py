@@ -1,21 +1,20 @@
 """The object that a plugin's file builds."""
 
-import hashlib
 import inspect
 import os
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, Unpack, overload
 
 from wakeful_protocol import offers
 from wakeful_protocol.contexts import CONTEXT_TYPES, Stage
+from wakeful_protocol.offers import channel_name
 from wakeful_protocol.signature import Signature, schema_of
 from wakeful_protocol.types import BackendKind, Carried
 from wakeful_protocol.wire import DATA_DIR_VARIABLE, WORKSPACE_VARIABLE, Hook
-from wakeful_sdk._api.host import Host, Task, loading
+from wakeful_sdk._api.host import BackgroundTask, Host, loading
 from wakeful_sdk._api.options import MemoryOptions, ToolOptions, split_memory_policy
-from wakeful_sdk._api.requests import InputChannel, Requests
+from wakeful_sdk._api.requests import InputChannel, RequestMethods
 from wakeful_sdk._api.settings import read_settings
 from wakeful_sdk._helpers.workspace import Workspace
 
@@ -23,16 +22,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Settings = TypeVar("_Settings")
 
 
-def channel_name(outside_id: str) -> str:
-    """A legal name for a channel: `outside_id` if that is one, or else its letters and a hash that keeps it unique."""
-    if re.fullmatch(rf"[A-Za-z0-9_-]{{1,{offers.CHANNEL_NAME_LIMIT_CHARS}}}", outside_id):
-        return outside_id
-    digest = hashlib.sha256(outside_id.encode(errors="surrogatepass")).hexdigest()[:12]
-    letters = "_".join(re.findall("[A-Za-z0-9]+", outside_id))[: offers.CHANNEL_NAME_LIMIT_CHARS - len(digest) - 1]
-    return f"{letters or 'channel'}-{digest}"
-
-
-class Plugin(Requests):
+class Plugin(RequestMethods):
     """Make one at the top of a plugin's file, and decorate functions, sync or async, with its methods.
 
     A plugin that only answers calls is started for them, and stopped when idle. `keep_alive` keeps it running.
@@ -231,7 +221,7 @@ class Plugin(Requests):
         self._host.require_loading("a task")
         if every_s is not None and not every_s > 0:
             raise ValueError("every_s must be above 0")
-        return _decorator(lambda function: self._host.tasks.append(Task(function, every_s)), function)
+        return _decorator(lambda function: self._host.tasks.append(BackgroundTask(function, every_s)), function)
 
     def on_start(self, function: _Function) -> _Function:
         """Run a function before any call or task. If it raises, the plugin has failed to load."""

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from wakeful_protocol import wire
+from wakeful_protocol.diagnosis import Diagnosis
 from wakeful_protocol.framing import Body, Loose
 from wakeful_protocol.memories import Recollection
 from wakeful_protocol.types import BackendKind, ChatMessage, Mandate, MessageStatus, Sender
-from wakeful_sdk._api.diagnosis import Diagnosis
-from wakeful_sdk._api.host import Host, nothing, occasion
+from wakeful_sdk._api.host import Host, call_context, nothing
 from wakeful_sdk._api.link import Pending
 from wakeful_sdk._api.options import InjectionOptions, split_memory_policy
-from wakeful_sdk._authoring.toolchain import Toolchain
+from wakeful_sdk._api.toolchain import Toolchain
 
 
 class Memory:
@@ -83,7 +83,9 @@ class InputChannel:
         return self._host.request(wire.GET_ACCOUNTS, query, lambda body: body.read(dict[str, Sender]))
 
 
-class Requests:
+class RequestMethods:
+    """The methods of `Plugin` that ask Wakeful for something."""
+
     _host: Host
 
     @property
@@ -176,7 +178,7 @@ def _inject(host: Host, text: str, options: InjectionOptions, **route: Any) -> P
 
 def _whose(sender: Sender | None) -> Sender | None:
     """Work that a guest's call leaves running stays the guest's after the call has ended."""
-    return sender or occasion.get().sender
+    return sender or call_context.get().sender
 
 
 def _text(body: Body) -> str:

@@ -11,9 +11,9 @@ from pathlib import Path
 from wakeful_sdk._api.host import Host, loading
 from wakeful_sdk._api.plugin import Plugin
 from wakeful_sdk._errors import ToolError
-from wakeful_sdk._lua.offers import Offers
-from wakeful_sdk._lua.requests import Requests
-from wakeful_sdk._lua.sources import Sources
+from wakeful_sdk._lua.offers import OfferOperations
+from wakeful_sdk._lua.requests import RequestOperations
+from wakeful_sdk._lua.sources import SourceOperations
 
 
 def load_script(path: Path, name: str) -> Plugin:
@@ -22,9 +22,9 @@ def load_script(path: Path, name: str) -> Plugin:
     from wakeful_sdk._lua.machine import MAIN, Machine
 
     plugin, machine = Plugin(name), Machine()
-    machine.operations |= Sources(path).operations
-    machine.operations |= Offers(plugin, loading.get() or Host(), machine.call).operations
-    machine.operations |= Requests(plugin).operations
+    machine.operations |= SourceOperations(path).operations
+    machine.operations |= OfferOperations(plugin, loading.get() or Host(), machine.call).operations
+    machine.operations |= RequestOperations(plugin).operations
     # On a loop of its own, since the process's loop starts only once the plugin has loaded.
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
         runner.run(machine.call(MAIN, name))

@@ -34,7 +34,7 @@ class Options(Struct, kw_only=True):
     limit_bytes: Annotated[int, Meta(gt=0, le=MEDIA_LIMIT_BYTES)] = 10 * 1024 * 1024
 
 
-class Answer(Struct, kw_only=True):
+class HttpResponse(Struct, kw_only=True):
     status: int
     ok: bool
     url: str
@@ -43,9 +43,9 @@ class Answer(Struct, kw_only=True):
     text: str
 
 
-async def request(method: str, url: str, options: Options | None = None) -> Answer:
+async def request(method: str, url: str, options: Options | None = None) -> HttpResponse:
     options = options or Options()
-    prepared, answer = _prepare(method, url, options), Future[Answer]()
+    prepared, answer = _prepare(method, url, options), Future[HttpResponse]()
 
     def exchange() -> None:
         if answer.set_running_or_notify_cancel():
@@ -118,7 +118,7 @@ class _Redirects(urllib.request.HTTPRedirectHandler):
         return following
 
 
-def _exchange(prepared: urllib.request.Request, options: Options) -> Answer:
+def _exchange(prepared: urllib.request.Request, options: Options) -> HttpResponse:
     deadline = time.monotonic() + options.timeout_s
     try:
         response = urllib.request.build_opener(_Redirects).open(prepared, timeout=options.timeout_s)
@@ -129,7 +129,7 @@ def _exchange(prepared: urllib.request.Request, options: Options) -> Answer:
         return _read(response, options.limit_bytes, deadline)
 
 
-def _read(response: HTTPResponse, limit_bytes: int, deadline: float) -> Answer:
+def _read(response: HTTPResponse, limit_bytes: int, deadline: float) -> HttpResponse:
     body = bytearray()
     while chunk := response.read1(_CHUNK_BYTES):
         body += chunk
@@ -143,7 +143,7 @@ def _read(response: HTTPResponse, limit_bytes: int, deadline: float) -> Answer:
         text = body.decode(response.headers.get_content_charset("utf-8"), "replace")
     except LookupError:
         text = body.decode(errors="replace")
-    return Answer(
+    return HttpResponse(
         status=response.status,
         ok=200 <= response.status < 300,
         url=response.url,

@@ -38,6 +38,8 @@ class _Call:
 
 
 class Machine:
+    """Runs a script's functions in one Lua state, and carries out the operations that they call."""
+
     def __init__(self) -> None:
         self.operations: Operations = {}
         self._thread = ThreadPoolExecutor(1, "lua")

@@ -47,7 +47,9 @@ class _TaskOptions(TypedDict, total=False):
     every_s: float
 
 
-class Offers:
+class OfferOperations:
+    """Registers a script's functions with its `Plugin`."""
+
     def __init__(self, plugin: Plugin, host: Host, call: Callable[..., Awaitable[list[Any]]]) -> None:
         self._plugin, self._host, self._call = plugin, host, call
         self.operations: Operations = {

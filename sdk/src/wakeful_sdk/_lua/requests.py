@@ -36,7 +36,9 @@ class _SearchOptions(_Whose, total=False):
     limit: int
 
 
-class Requests:
+class RequestOperations:
+    """Answers a script's requests, and keeps the input channels that it has opened."""
+
     def __init__(self, plugin: Plugin) -> None:
         self._plugin = plugin
         self._channels: dict[str, InputChannel] = {}

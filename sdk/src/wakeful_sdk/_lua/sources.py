@@ -9,20 +9,22 @@ from wakeful_sdk._helpers.text import decode_text
 from wakeful_sdk._lua.checks import Operations
 
 
-class Source(Struct):
+class LuaFile(Struct):
     file: str
     text: str
 
 
-class Sources:
+class SourceOperations:
+    """Reads a script and the modules that it requires from the plugin's folder."""
+
     def __init__(self, main: Path) -> None:
         self._main, self._folder = main, main.parent
         self.operations: Operations = {"load": self._read_main, "require": self._read_module}
 
-    def _read_main(self) -> Source:
+    def _read_main(self) -> LuaFile:
         return self._read(self._main.name)
 
-    def _read_module(self, name: str) -> Source:
+    def _read_module(self, name: str) -> LuaFile:
         if not re.fullmatch(r"[\w-]+([./][\w-]+)*", name):
             raise ValueError(f"{name!r} is not a module's name, such as 'words' or 'lib.words'")
         stem = name.replace(".", "/")
@@ -31,9 +33,9 @@ class Sources:
                 return self._read(file)
         raise ValueError(f"there is no {stem}.lua or {stem}/init.lua beside {self._main.name}")
 
-    def _read(self, file: str) -> Source:
+    def _read(self, file: str) -> LuaFile:
         try:
             text = decode_text((self._folder / file).read_bytes())
         except ValueError as error:
             raise ValueError(f"{file}: {error}") from None
-        return Source(file, f"--{text}" if text.startswith("#!") else text)
+        return LuaFile(file, f"--{text}" if text.startswith("#!") else text)

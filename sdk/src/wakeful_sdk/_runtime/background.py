@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 
 from wakeful_protocol import wire
-from wakeful_sdk._api.host import Host, Task, nothing
+from wakeful_sdk._api.host import BackgroundTask, Host, nothing
 from wakeful_sdk._errors import ToolError
 from wakeful_sdk._runtime.calls import Call
 from wakeful_sdk._runtime.loader import print_own_frames
@@ -16,11 +16,13 @@ from wakeful_sdk._runtime.loader import print_own_frames
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 60
 
 
-class Background:
+class TaskRunner:
+    """Runs each of a plugin's background tasks in a thread, and reports its failures."""
+
     def __init__(self, host: Host, loop: asyncio.AbstractEventLoop, describe: Callable[[BaseException], str]) -> None:
         self._host, self._loop, self._describe = host, loop, describe
         self._threads: list[threading.Thread] = []
-        self._calls: dict[Task, Call] = {}
+        self._calls: dict[BackgroundTask, Call] = {}
         self._is_ending = threading.Event()
 
     def begin(self) -> None:
@@ -42,7 +44,7 @@ class Background:
             print_own_frames(error)
         self._host.request(wire.REPORT_HEALTH, wire.HealthReport(f"{what}: {self._describe(error)}"), nothing)
 
-    def _keep(self, task: Task) -> None:
+    def _keep(self, task: BackgroundTask) -> None:
         pause_s, has_failed = _FIRST_PAUSE_S, False
         while True:
             successes, reports, started_at = self._host.successes, self._host.reports, time.monotonic()
@@ -65,7 +67,7 @@ class Background:
             if self._is_ending.wait(wait_s):
                 return
 
-    def _run(self, task: Task) -> BaseException | None:
+    def _run(self, task: BackgroundTask) -> BaseException | None:
         outcome: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
         call = self._calls[task] = Call(task.function, lambda _, error: outcome.put(error), self._loop)
         if self._is_ending.is_set():

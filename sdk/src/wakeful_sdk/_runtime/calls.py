@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import partial
 from typing import ParamSpec, TypeVar
 
-from wakeful_sdk._api.host import Occasion, occasion
+from wakeful_sdk._api.host import CallContext, call_context
 from wakeful_sdk._runtime.children import Children, children_of_call, kill_trees, trees_of
 
 _Arguments = ParamSpec("_Arguments")
@@ -32,18 +32,19 @@ class Call:
         work: Callable[[], object],
         on_end: Callable[[object, BaseException | None], None],
         loop: asyncio.AbstractEventLoop,
-        during: Occasion | None = None,
+        context: CallContext | None = None,
     ) -> None:
         self._work, self._on_end, self._loop = work, on_end, loop
         self._children: Children = []
-        self._during = during or Occasion()
+        self._context = context or CallContext()
         self._lock = threading.Lock()
         self._cancelled = self.has_ended = False
         self._thread_ids: set[int] = set()
         self._task: asyncio.Task[None] | None = None
 
     def cancel(self) -> None:
-        family = trees_of(self._children)  # first: as the work unwinds it may kill a child, whose own are then lost
+        # First, since the work may kill a child as it unwinds, and that child's own are then lost.
+        descendants = trees_of(self._children)
         with self._lock:
             self._cancelled = True
             for thread_id in self._thread_ids:
@@ -52,7 +53,7 @@ class Call:
                     ctypes.c_ulong(thread_id), ctypes.py_object(asyncio.CancelledError)
                 )
         self._loop.call_soon_threadsafe(lambda: self._task and self._task.cancel())
-        kill_trees(self._children, family)
+        kill_trees(self._children, descendants)
 
     def run_in_this_thread(self, work: Callable[[], _Result]) -> _Result:
         try:
@@ -69,7 +70,7 @@ class Call:
         """The call keeps no context, since that cycle would leave its media for the garbage collector to free."""
         children_of_call.set(self._children)
         _current_call.set(self)
-        occasion.set(self._during)
+        call_context.set(self._context)
         return work()
 
     def run(self) -> None:

@@ -20,7 +20,7 @@ from wakeful_protocol.types import Event, Sender
 from wakeful_sdk._api.host import Host, Offered
 from wakeful_sdk._errors import ToolError
 from wakeful_sdk._runtime import results
-from wakeful_sdk._runtime.background import Background
+from wakeful_sdk._runtime.background import TaskRunner
 
 
 class Work(msgspec.Struct):
@@ -30,8 +30,10 @@ class Work(msgspec.Struct):
 
 
 class Methods:
-    def __init__(self, host: Host, ring: Ring, background: Background) -> None:
-        self._host, self._ring, self._background = host, ring, background
+    """Finds the plugin's function for each of the kernel's requests, and keeps the instances of its back ends."""
+
+    def __init__(self, host: Host, ring: Ring, task_runner: TaskRunner) -> None:
+        self._host, self._ring, self._task_runner = host, ring, task_runner
         self._backends: dict[tuple[object, str], object] = {}
         self._making_backend = threading.Lock()
         self._missed = 0
@@ -84,7 +86,7 @@ class Methods:
             for function in self._host.hooks.get(hook, ()):
                 await _run(function)
 
-        return Work({"begin_tasks": self._background.begin, "end_tasks": self._background.end}.get(hook, run))
+        return Work({"begin_tasks": self._task_runner.begin, "end_tasks": self._task_runner.end}.get(hook, run))
 
     def _events(self, body: Body) -> Work:
         due = body.read(wire.EventRange)
@@ -107,7 +109,7 @@ class Methods:
                 try:
                     await _run(function, event)
                 except (Exception, SystemExit) as error:
-                    self._background.report(f"the subscriber {offer.name} failed", error)
+                    self._task_runner.report(f"the subscriber {offer.name} failed", error)
 
     def _audit(self, body: Body) -> Work:
         batch = body.read(wire.AuditBatch)

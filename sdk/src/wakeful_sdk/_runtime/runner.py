@@ -1,6 +1,7 @@
 """The main program of a Python or Lua plugin's process: `python -m wakeful_sdk._runtime.runner FILE`."""
 
 import asyncio
+import ctypes
 import faulthandler
 import logging
 import os
@@ -15,23 +16,24 @@ from typing import BinaryIO, NoReturn
 from wakeful_protocol import wire
 from wakeful_protocol.framing import Body, Fault, LineSplitter, Message, TooLargeError, parse
 from wakeful_protocol.region import FIELD_COUNT, MAGIC, Region
-from wakeful_sdk._api.host import Host, Occasion, loading
+from wakeful_sdk._api.host import CallContext, Host, loading
 from wakeful_sdk._api.link import Link
 from wakeful_sdk._errors import NotConfiguredError, ToolError, UndeliverableError
-from wakeful_sdk._runtime.background import Background
+from wakeful_sdk._runtime.background import TaskRunner
 from wakeful_sdk._runtime.calls import Call, CallThreads
 from wakeful_sdk._runtime.children import track_children
-from wakeful_sdk._runtime.heap import trim_heap
 from wakeful_sdk._runtime.loader import describe, load_plugin, print_own_frames
 from wakeful_sdk._runtime.methods import Methods, Work
-from wakeful_sdk._runtime.threads import carry_occasion_into_threads
-from wakeful_sdk._runtime.workers import Crew, Job
+from wakeful_sdk._runtime.threads import carry_call_context_into_threads
+from wakeful_sdk._runtime.workers import Job, WorkerPool
 
 _THREAD_LIMIT = 32
 _READ_BYTES = 64 * 1024
 
 
 class _Runner:
+    """Loads the plugin, then reads the kernel's calls and answers them until the process ends."""
+
     def __init__(self, path: Path, requests: int, output: BinaryIO) -> None:
         self._path, self._requests, self._link = path, requests, Link(output)
         self._describe = partial(describe, folder=path.parent)
@@ -47,18 +49,19 @@ class _Runner:
         os.close(self._greeting.region_fd)
         self._incoming = (region.down, region.stage)
         self._host = Host(self._link, self._greeting.settings)
-        background = Background(self._host, self._loop, self._describe)
-        self._methods = Methods(self._host, region.ring, background)
+        task_runner = TaskRunner(self._host, self._loop, self._describe)
+        self._methods = Methods(self._host, region.ring, task_runner)
 
     def serve(self) -> None:
         # Reading starts before loading, so that a plugin which hangs as it loads still dies with the kernel.
-        Crew(self._requests, self._read_jobs, _THREAD_LIMIT).start()
+        WorkerPool(self._requests, self._read_jobs, _THREAD_LIMIT).start()
         asyncio.set_event_loop(self._loop)
         try:
             self._link.write(Message(self._opening.id, body=Body.of(self._load())))
         except BaseException as error:
             self._fail(self._opening.id, error)
-        trim_heap()  # compiling the plugin has left it half empty
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(0)  # glibc would keep the memory that compiling the plugin has freed
         while True:
             with suppress(SystemExit):  # sys.exit() in a task reaches its awaiter too, and ends only that call
                 self._loop.run_forever()
@@ -113,7 +116,7 @@ class _Runner:
                 self._fail(message.id, ToolError(str(error)))
                 return None
             on_end = partial(self._answer, message.id, work)
-            call = self._calls[message.id] = Call(work.run, on_end, self._loop, Occasion(message.id, work.sender))
+            call = self._calls[message.id] = Call(work.run, on_end, self._loop, CallContext(message.id, work.sender))
             return call.run
         return None
 
@@ -163,7 +166,7 @@ if __name__ == "__main__":
     _streams = _take_stdio()
     faulthandler.enable(all_threads=False)
     track_children()
-    carry_occasion_into_threads()
+    carry_call_context_into_threads()
     logging.root.setLevel(logging.INFO)  # with no handler of ours, so that a plugin's own basicConfig still works
     logging.lastResort = logging.StreamHandler()
     _Runner(Path(sys.argv[1]), *_streams).serve()

@@ -12,11 +12,11 @@ Job = Callable[[], None]
 _SPARE_THREADS = 2
 
 
-def _turns_at(descriptor: int) -> AbstractContextManager[object]:
+def _read_lock_for(descriptor: int) -> AbstractContextManager[object]:
     if sys.platform != "linux":
         return threading.Lock()
 
-    class Turns:
+    class ReadLock:
         """A lock that passes on only when there is something to read, so that letting go of it wakes nobody."""
 
         def __init__(self) -> None:
@@ -29,22 +29,22 @@ def _turns_at(descriptor: int) -> AbstractContextManager[object]:
         def __exit__(self, *_: object) -> None:
             self._poll.modify(descriptor, select.EPOLLIN | select.EPOLLONESHOT)
 
-    return Turns()
+    return ReadLock()
 
 
-class Crew:
-    """At most `limit` jobs run at once, and one more thread is always left to read."""
+class WorkerPool:
+    """Runs at most `limit` jobs at once in threads, and always leaves one more thread to read."""
 
     def __init__(self, descriptor: int, read_jobs: Callable[[], list[Job]], limit: int) -> None:
-        self._turn, self._read_jobs, self._limit = _turns_at(descriptor), read_jobs, limit
+        self._read_lock, self._read_jobs, self._limit = _read_lock_for(descriptor), read_jobs, limit
         self._counting = threading.Lock()
         self._busy = self._readers = 0
         self._backlog: deque[Job] = deque()
 
     def start(self) -> None:
-        self._hire(None)
+        self._start_thread(None)
 
-    def _hire(self, job: Job | None) -> None:
+    def _start_thread(self, job: Job | None) -> None:
         self._readers += job is None
         threading.Thread(target=self._work, args=[job], daemon=True).start()
 
@@ -60,7 +60,7 @@ class Crew:
 
     def _claim(self) -> Job:
         while True:
-            with self._turn:
+            with self._read_lock:
                 jobs = self._read_jobs()
             with self._counting:
                 room = self._limit - self._busy
@@ -68,7 +68,7 @@ class Crew:
                 if started := jobs[:room]:
                     self._busy, self._readers = self._busy + len(started), self._readers - 1
                     for job in started[1:]:
-                        self._hire(job)
+                        self._start_thread(job)
                     if not self._readers:
-                        self._hire(None)
+                        self._start_thread(None)
                     return started[0]

@@ -1,9 +1,9 @@
 """Put the agent on a chat service. Write a `Platform`, which speaks to the service, and give it to a `Chat`."""
 
-from wakeful_sdk.chat._chat import Chat
+from wakeful_sdk.chat._chat import Chat, Platform
 from wakeful_sdk.chat._marks import Marks
 from wakeful_sdk.chat._markup import Markup, render
-from wakeful_sdk.chat._platform import Attachment, Incoming, Place, Platform, RateLimitedError
+from wakeful_sdk.chat._platform import Attachment, Incoming, Place, RateLimitedError
 from wakeful_sdk.chat._settings import ChatSettings
 from wakeful_sdk.chat._splitting import split_text
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from types import MappingProxyType
@@ -10,17 +11,28 @@ from typing import ClassVar
 from wakeful_protocol.types import Outgoing, Sender
 from wakeful_sdk._api.plugin import Plugin
 from wakeful_sdk._errors import KernelError, UndeliverableError
-from wakeful_sdk.chat._courier import Courier
 from wakeful_sdk.chat._health import Incidents, words_of
 from wakeful_sdk.chat._inbox import Inbox
 from wakeful_sdk.chat._marks import Marks
-from wakeful_sdk.chat._platform import Incoming, Place, Platform, RateLimitedError
+from wakeful_sdk.chat._platform import ChatService, Incoming, Place, RateLimitedError
+from wakeful_sdk.chat._sending import MessageSender
 from wakeful_sdk.chat._settings import ChatSettings
 
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 60
 _TYPING_AFTER_S = 0.5
 _OPEN = ("queued", "running", "suspended")
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+
+
+class Platform(ChatService):
+    """One chat service. Raise `ToolError` for a failure that may pass, and otherwise `UndeliverableError`."""
+
+    @abstractmethod
+    async def listen(self, chat: "Chat") -> None:
+        """Connect, call `chat.connected()`, and await `chat.receive` for each message before confirming it.
+
+        When this ends or raises, it is run again, for ever, with a back-off.
+        """
 
 
 class Chat:
@@ -44,7 +56,7 @@ class Chat:
 
     _platform: Platform
     _inbox: Inbox
-    _courier: Courier
+    _sender: MessageSender
 
     def __init__(self, plugin: Plugin, make_platform: Callable[[], Platform], settings: ChatSettings) -> None:
         self._plugin, self._make_platform, self._settings = plugin, make_platform, settings
@@ -102,7 +114,7 @@ class Chat:
 
     async def _make(self) -> None:
         self._platform = await asyncio.to_thread(self._make_platform)
-        self._courier = Courier(self._platform, Marks(self._plugin.data_dir / "progress.json"), self._incidents)
+        self._sender = MessageSender(self._platform, Marks(self._plugin.data_dir / "progress.json"), self._incidents)
         self._inbox = Inbox(
             self._plugin, self._channel, self._platform, self._settings, self._incidents, self._begin_typing
         )
@@ -116,7 +128,7 @@ class Chat:
             if not account:
                 raise UndeliverableError("no account of the owner's is paired on this channel; name a recipient")
         await self._is_made.wait()
-        await self._courier.deliver(Place(account, message.group, message.thread), message)
+        await self._sender.deliver(Place(account, message.group, message.thread), message)
 
     def _begin_typing(self, message: Incoming, message_id: str) -> None:
         if message_id not in self._typing:

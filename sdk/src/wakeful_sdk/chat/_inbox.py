@@ -17,7 +17,7 @@ from wakeful_sdk._errors import KernelError, ToolError, UndeliverableError
 from wakeful_sdk._helpers.disk import write_whole
 from wakeful_sdk._helpers.text import encodable
 from wakeful_sdk.chat._health import Incidents, words_of
-from wakeful_sdk.chat._platform import Attachment, Incoming, Platform
+from wakeful_sdk.chat._platform import Attachment, ChatService, Incoming
 from wakeful_sdk.chat._settings import ChatSettings
 from wakeful_sdk.chat._transcription import transcribe
 
@@ -31,11 +31,13 @@ _STOP_ALL = re.compile(r"\s*/stop(@\w+)? +all\s*", re.IGNORECASE)
 
 
 class Inbox:
+    """Turns a chat service's messages into inputs, with their attachments fetched and transcribed."""
+
     def __init__(
         self,
         plugin: Plugin,
         channel: InputChannel,
-        platform: Platform,
+        platform: ChatService,
         settings: ChatSettings,
         incidents: Incidents,
         on_accepted: Callable[[Incoming, str], None],

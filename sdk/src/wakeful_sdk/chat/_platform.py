@@ -2,15 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from wakeful_protocol.media import Media
 from wakeful_sdk._errors import ToolError
-
-if TYPE_CHECKING:
-    from wakeful_sdk.chat._chat import Chat
 
 
 class Place(Struct, frozen=True, omit_defaults=True):
@@ -55,20 +51,13 @@ class RateLimitedError(ToolError):
         self.retry_after_s = retry_after_s
 
 
-class Platform(ABC):
-    """One chat service. Raise `ToolError` for a failure that may pass, and otherwise `UndeliverableError`."""
+class ChatService(ABC):
+    """The calls that go out to a chat service: all of a `Platform` except listening, which needs the `Chat`."""
 
     text_limit: int = 4000
     download_limit_bytes: int = 50 * 1024 * 1024
     upload_limit_bytes: int = 50 * 1024 * 1024
     typing_every_s: float = 4
-
-    @abstractmethod
-    async def listen(self, chat: "Chat") -> None:
-        """Connect, call `chat.connected()`, and await `chat.receive` for each message before confirming it.
-
-        When this ends or raises, it is run again, for ever, with a back-off.
-        """
 
     @abstractmethod
     async def send_text(self, to: Place, text: str, choices: Sequence[str], key: str) -> None:

@@ -18,33 +18,33 @@ _LEFT, _RIGHT, _EXPLAIN = "@left", "@right", "@explain"
 _VALUE_LIMIT_CHARS = 1000
 
 
-class Outcome(NamedTuple):
+class CaseResult(NamedTuple):
     test: str
     verdict: Literal["passed", "failed", "skipped"]
     details: list[str]
 
 
-def run_file(path: Path) -> Iterator[Outcome]:
+def run_file(path: Path) -> Iterator[CaseResult]:
     """A file that cannot be imported counts as one test that failed."""
     module = sys.modules[path.stem] = ModuleType(path.stem)
     if details := _failure_of(partial(_execute, path, module), path.parent):
-        yield Outcome(path.name, "failed", details)
+        yield CaseResult(path.name, "failed", details)
         return
     for name, value in list(vars(module).items()):
         label = f"{path.name}::{name}"
         if name.startswith("Test") and inspect.isclass(value) and value.__module__ == module.__name__:
-            yield Outcome(label, "skipped", ["It is a class: run it with pytest."])
+            yield CaseResult(label, "skipped", ["It is a class: run it with pytest."])
         elif name.startswith("test_") and inspect.isfunction(value):
             yield _run_function(label, value, path.parent)
 
 
-def _run_function(label: str, function: Callable[..., object], folder: Path) -> Outcome:
+def _run_function(label: str, function: Callable[..., object], folder: Path) -> CaseResult:
     parameters = inspect.signature(function).parameters.values()
     marks = {mark.name for mark in getattr(function, "pytestmark", ())} - {"asyncio"}
     if marks or any(each.default is each.empty for each in parameters):
-        return Outcome(label, "skipped", ["It uses fixtures or marks: run it with pytest."])
+        return CaseResult(label, "skipped", ["It uses fixtures or marks: run it with pytest."])
     details = _failure_of(partial(_call, function), folder)
-    return Outcome(label, "failed" if details else "passed", details)
+    return CaseResult(label, "failed" if details else "passed", details)
 
 
 def _call(function: Callable[[], object]) -> None:

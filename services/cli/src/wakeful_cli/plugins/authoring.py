@@ -4,18 +4,20 @@ import hashlib
 import re
 import shlex
 from pathlib import Path
+from typing import Literal
 
 from wakeful_cli.screen import one_line, show
 from wakeful_common.errors import ConflictError, InvalidError
-from wakeful_protocol.manifest import NAME_RULE, PLUGIN_NAME
 from wakeful_protocol.package import SUFFIX, Package, PackageError, build
-from wakeful_sdk._authoring.scaffold import Language, starter_files
+from wakeful_sdk import Plugin
 
 
-def start_plugin(folder: Path, language: Language) -> None:
-    if not PLUGIN_NAME.fullmatch(name := folder.absolute().name):
-        raise InvalidError(f"{name!r} cannot be the name: {NAME_RULE}.")
-    files = starter_files(name, language)
+def start_plugin(folder: Path, language: Literal["python", "lua"]) -> None:
+    name = folder.absolute().name
+    try:
+        files = Plugin(name).toolchain.scaffold(name, language)
+    except ValueError as rule:
+        raise InvalidError(f"{name!r} cannot be the name: {rule}.") from None
     try:
         if folder.exists() and (not folder.is_dir() or any(not each.name.startswith(".") for each in folder.iterdir())):
             raise ConflictError(f"{folder} exists already. Choose another name, or an empty folder.")

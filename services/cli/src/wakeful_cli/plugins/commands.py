@@ -49,7 +49,7 @@ def check(source: _Source = Path()) -> None:
     """Load a plugin and run its tests. This needs no running Wakeful and no key."""
     from wakeful_cli.screen import show
     from wakeful_common.errors import WakefulError
-    from wakeful_sdk.testing._check import CheckError, check_plugin
+    from wakeful_sdk.testing.check import CheckError, check_plugin
 
     with failures_explained():
         try:

@@ -5,15 +5,14 @@ import os
 import sys
 from pathlib import Path
 
-from wakeful_sdk._runtime.heap import trim_heap
-
 _MADV_PAGEOUT = 21  # nothing is lost by it: a page that is wanted again is read from its file
 
 
 def release_unneeded(shard: Path) -> None:
     if sys.platform == "linux":
         _release_payload_indexes(shard)
-    trim_heap()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc keeps what is freed, unless it is asked
+        trim(0)
 
 
 def _release_payload_indexes(shard: Path) -> None:

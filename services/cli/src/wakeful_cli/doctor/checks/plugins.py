@@ -29,7 +29,7 @@ async def survey_running(client: Client) -> Survey:
 
 
 def survey_files(settings: Settings) -> Survey:
-    from wakeful_kernel.plugins.runtime.discovery import discover, find_bundled
+    from wakeful_kernel.plugins.install.discovery import discover, find_bundled
     from wakeful_kernel.plugins.runtime.folders import Folders
 
     folders, survey = Folders(settings.home), Survey([], {})

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from wakeful_common.errors import NotFoundError
 from wakeful_kernel.plugins.bridge.proxy import Front
+from wakeful_kernel.plugins.install.discovery import discover, find_bundled
 from wakeful_kernel.plugins.install.supervisor import Supervisor, Workshop
-from wakeful_kernel.plugins.runtime.discovery import discover, find_bundled
 
 _log = logging.getLogger(__name__)
 

@@ -61,7 +61,7 @@ class Helper:
         draft = installed / f".draft-{os.urandom(4).hex()}"
         try:
             await asyncio.to_thread(draft.mkdir, parents=True)
-            command = ["wakeful_sdk._authoring.installer", str(draft / "new"), *options]
+            command = ["wakeful_protocol.package.fetching", str(draft / "new"), *options]
             name = (await self._run(command, given, PACKAGE_TIMEOUT_S)).strip()
             await asyncio.to_thread(sync_tree, draft / "new")
             async with folders_lock:  # or a scan between the two would take it for removed

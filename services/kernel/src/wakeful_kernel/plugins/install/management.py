@@ -11,9 +11,9 @@ from wakeful_common.errors import ConflictError, InvalidError, NotFoundError
 from wakeful_common.messages import Empty, LogLine, PluginState
 from wakeful_kernel.extensions.backends import Backends
 from wakeful_kernel.extensions.registry import PluginError, Registry
+from wakeful_kernel.plugins.install.discovery import Source
 from wakeful_kernel.plugins.install.host import PluginHost
 from wakeful_kernel.plugins.install.supervisor import Supervisor, Workshop
-from wakeful_kernel.plugins.runtime.discovery import Source
 from wakeful_kernel.plugins.runtime.folders import delete_tree
 from wakeful_protocol.offers import RouteOffer
 from wakeful_protocol.rules import route_for

@@ -18,8 +18,8 @@ from wakeful_common.tasks import Background, Worker
 from wakeful_kernel.extensions.registry import PluginError
 from wakeful_kernel.plugins.bridge.proxy import Front
 from wakeful_kernel.plugins.install.configuration import Configurations, strings_in
+from wakeful_kernel.plugins.install.discovery import Source
 from wakeful_kernel.plugins.install.installer import Helper, environment_name
-from wakeful_kernel.plugins.runtime.discovery import Source
 from wakeful_kernel.plugins.runtime.folders import Folders
 from wakeful_kernel.plugins.runtime.instance import Instance
 from wakeful_kernel.plugins.runtime.launch import Release

@@ -72,7 +72,7 @@ class Toolchain:
         bench, report = source.parent, bytearray()
         confined = await asyncio.to_thread(self._shop.sandbox.command, [], [], [bench])
         process = await asyncio.create_subprocess_exec(
-            *(*confined, sys.executable, "-P", "-m", "wakeful_sdk.testing._check", str(source)),
+            *(*confined, sys.executable, "-P", "-m", "wakeful_sdk.testing.check", str(source)),
             cwd=bench,
             env=environment_for([], bench, bench, bench) | ({"PYTHONPATH": str(packages)} if packages else {}),
             stdin=asyncio.subprocess.DEVNULL,

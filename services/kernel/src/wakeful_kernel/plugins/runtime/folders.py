@@ -1,11 +1,14 @@
 """Where plugins and their things are kept."""
 
+import os
 import shutil
 import subprocess
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
 from wakeful_common.messages import PluginOrigin
+from wakeful_protocol.manifest import UNWATCHED
 
 
 class Folders:
@@ -25,6 +28,19 @@ class Folders:
     def cache(self, name: str) -> Path:
         """Holds the copies of its code that run, and its environments."""
         return self.home / "cache" / "plugins" / name
+
+
+def walk(folder: str | Path) -> Iterator[os.DirEntry[str]]:
+    """A plugin's files and links, in a fixed order, and its unwatched folders. No link is followed."""
+    with os.scandir(folder) as listing:
+        entries = sorted(listing, key=lambda entry: entry.name)
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name.endswith(("~", ".hmap")) or entry.name == "__pycache__":
+            continue
+        if entry.is_dir(follow_symlinks=False) and entry.name not in UNWATCHED:
+            yield from walk(entry.path)
+        else:
+            yield entry
 
 
 def delete_tree(folder: Path) -> None:

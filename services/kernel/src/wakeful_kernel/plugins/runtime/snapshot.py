@@ -13,8 +13,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from wakeful_kernel.extensions.registry import PluginError
-from wakeful_kernel.plugins.runtime.discovery import walk
-from wakeful_kernel.plugins.runtime.folders import delete_tree
+from wakeful_kernel.plugins.runtime.folders import delete_tree, walk
 from wakeful_protocol.manifest import FILE_LIMIT, SIZE_LIMIT_BYTES, Manifest, ManifestError, read_manifest
 
 

@@ -1,6 +1,6 @@
 """Fetches and unpacks a package for the kernel.
 
-It runs as `python -m wakeful_sdk._authoring.installer TARGET [--url] [--sha256=HEX]`.
+It runs as `python -m wakeful_protocol.package.fetching TARGET [--url] [--sha256=HEX]`.
 
 Stdin has the package, or its URL. It prints the plugin's name, or else one line on stderr and exits with 1.
 A URL may hold a password or a token anywhere, so it is on no command line, and errors name only its host.
@@ -19,7 +19,8 @@ from urllib.error import URLError
 from urllib.parse import SplitResult, unquote_to_bytes, urljoin, urlsplit
 from urllib.request import HTTPHandler, HTTPSHandler, OpenerDirector, ProxyHandler, Request
 
-from wakeful_protocol.package import PACKED_LIMIT_BYTES, PackageError, check_packed_size, unpack
+from wakeful_protocol.package.rules import PACKED_LIMIT_BYTES, PackageError, check_packed_size
+from wakeful_protocol.package.unpacking import unpack
 
 _SILENCE_LIMIT_S = 20
 _DOWNLOAD_LIMIT_S = 100  # the kernel waits for 120

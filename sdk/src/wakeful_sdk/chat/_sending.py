@@ -12,7 +12,7 @@ from wakeful_protocol.types import Outgoing
 from wakeful_sdk._errors import ToolError, UndeliverableError
 from wakeful_sdk.chat._health import Incidents, words_of
 from wakeful_sdk.chat._marks import Marks
-from wakeful_sdk.chat._platform import Place, Platform, RateLimitedError
+from wakeful_sdk.chat._platform import ChatService, Place, RateLimitedError
 from wakeful_sdk.chat._splitting import split_text
 
 _WAITS_IN_PLACE_S = 30  # after a longer pause, the outbox tries again
@@ -22,8 +22,10 @@ _REMEMBERED = 100
 _Step = Callable[[str], Awaitable[None]]
 
 
-class Courier:
-    def __init__(self, platform: Platform, progress: Marks, incidents: Incidents) -> None:
+class MessageSender:
+    """Sends messages within the service's limits, and records its progress so that a retry repeats nothing."""
+
+    def __init__(self, platform: ChatService, progress: Marks, incidents: Incidents) -> None:
         self._platform, self._progress, self._incidents = platform, progress, incidents
         self._paused_until: dict[str, float] = {}
 

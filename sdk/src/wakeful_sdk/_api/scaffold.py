@@ -3,10 +3,8 @@
 from string import Template
 from typing import Literal
 
-from wakeful_protocol.manifest import MANIFEST
-from wakeful_sdk._api.plugin import channel_name
-
-Language = Literal["python", "lua"]
+from wakeful_protocol.manifest import MANIFEST, NAME_RULE, PLUGIN_NAME
+from wakeful_protocol.offers import channel_name
 
 _MANIFEST = """\
 name = "$name"
@@ -60,8 +58,10 @@ def test_the_model_can_greet():
 """
 
 
-def starter_files(name: str, language: Language) -> dict[str, str]:
+def starter_files(name: str, language: Literal["python", "lua"]) -> dict[str, str]:
     """Their texts, by file name."""
+    if not PLUGIN_NAME.fullmatch(name):
+        raise ValueError(NAME_RULE)
     # A tool's name is ASCII, and two plugins cannot share one.
     tool = f"greet_from_{channel_name(name)}".replace("-", "_")
     templates = {

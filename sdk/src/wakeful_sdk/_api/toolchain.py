@@ -32,11 +32,8 @@ class Toolchain:
 
     def scaffold(self, name: str, language: Literal["python", "lua"] = "python") -> dict[str, str]:
         """The texts that a new plugin starts with, by file name. An illegal name raises ValueError."""
-        from wakeful_protocol.manifest import NAME_RULE, PLUGIN_NAME
-        from wakeful_sdk._authoring.scaffold import starter_files
+        from wakeful_sdk._api.scaffold import starter_files
 
-        if not PLUGIN_NAME.fullmatch(name):
-            raise ValueError(NAME_RULE)
         return starter_files(name, language)
 
     def build(self, folder: Path) -> Package:

@@ -1,4 +1,4 @@
-"""Loads a plugin and runs its tests: `python -m wakeful_sdk.testing._check FOLDER`."""
+"""Loads a plugin and runs its tests: `python -m wakeful_sdk.testing.check FOLDER`."""
 
 import shlex
 import sys
@@ -60,9 +60,9 @@ def _run_tests(source: Path, show: Show) -> None:
     sys.path[:0] = map(str, dict.fromkeys([folder, *(path.parent for path in paths)]))
     verdicts: Counter[str] = Counter()
     for path in paths:
-        for outcome in run_file(path):
-            verdicts[outcome.verdict] += 1
-            show(f"{outcome.verdict:<8}{outcome.test}", *(f"    {line}" for line in outcome.details))
+        for result in run_file(path):
+            verdicts[result.verdict] += 1
+            show(f"{result.verdict:<8}{result.test}", *(f"    {line}" for line in result.details))
     summary = ", ".join(f"{count} {verdict}" for verdict, count in sorted(verdicts.items()))
     if verdicts["failed"]:
         raise CheckError(f"{summary}.")

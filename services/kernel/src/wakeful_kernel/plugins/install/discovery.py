@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from wakeful_common.errors import InvalidError
 from wakeful_common.messages import PluginOrigin
-from wakeful_protocol.manifest import ENTRIES, FILE_LIMIT, MANIFEST, UNWATCHED, read_manifest
+from wakeful_kernel.plugins.runtime.folders import walk
+from wakeful_protocol.manifest import ENTRIES, FILE_LIMIT, MANIFEST, read_manifest
 from wakeful_protocol.spawning import SCRIPT_SUFFIXES
 
 
@@ -46,19 +47,6 @@ def discover(folders: Mapping[PluginOrigin, Path], bundled: Mapping[str, Source]
             if (stamp := _stamp_of(path)) is not None:
                 found[name] = Source(path, origin, found[name].origin if name in found else None, stamp)
     return found
-
-
-def walk(folder: str | Path) -> Iterator[os.DirEntry[str]]:
-    """A plugin's files and links, in a fixed order, and its unwatched folders. No link is followed."""
-    with os.scandir(folder) as listing:
-        entries = sorted(listing, key=lambda entry: entry.name)
-    for entry in entries:
-        if entry.name.startswith(".") or entry.name.endswith(("~", ".hmap")) or entry.name == "__pycache__":
-            continue
-        if entry.is_dir(follow_symlinks=False) and entry.name not in UNWATCHED:
-            yield from walk(entry.path)
-        else:
-            yield entry
 
 
 def _stamp_of(path: Path) -> frozenset[tuple[str, int, int]] | None:

@@ -1,1 +1,0 @@
-"""Making, building and installing plugins."""
