@@ -26,6 +26,8 @@ from wakeful_cli.main import app
 from wakeful_common import backends
 from wakeful_common.errors import UnavailableError, WakefulError
 from wakeful_common.settings import Settings
+from wakeful_gateway.layout import GATEWAY_STORE
+from wakeful_kernel.state.layout import KERNEL_STORE
 from wakeful_memory.stores import open_memory_stores
 
 PASSPHRASE = {"WAKEFUL_BACKUP_PASSPHRASE": "correct horse 电池"}
@@ -375,7 +377,7 @@ def test_a_restore_does_not_erase_the_archive_that_is_its_standard_input(saved, 
 async def test_a_store_from_a_newer_wakeful_is_refused_untouched(tmp_path, name):
     async def open_as_at_start():
         settings = Settings(home=tmp_path)
-        gateways, kernels = backends.open_store(settings, "gateway"), backends.open_store(settings)
+        gateways, kernels = backends.open_store(settings, GATEWAY_STORE), backends.open_store(settings, KERNEL_STORE)
         async with gateways, open_memory_stores(settings), kernels:
             pass
 

@@ -14,7 +14,7 @@ from wakeful_common.disk import sync
 ASIDE = "unplaced"
 
 
-class Placer:
+class FileRestorer:
     def __init__(self, home: Path) -> None:
         self._home = home
         self._read_only = [root for root in FOLDERS if (home / root).exists() and not os.access(home / root, os.W_OK)]

@@ -1,16 +1,15 @@
 """What an archive holds, in terms that no back end has a say in."""
 
 import struct
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
+from wakeful_common.store.layout import Service
 from wakeful_memory.blocks import Block
 from wakeful_memory.graph import Edge
 from wakeful_memory.vectors import DenseVector, Entry
-
-Service = Literal["kernel", "gateway", "memory"]
 
 
 class _Record(Struct, tag=True, frozen=True):

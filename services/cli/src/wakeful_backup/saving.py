@@ -10,7 +10,7 @@ from wakeful_backup.encryption import Keys, lock
 from wakeful_backup.files import read_files
 from wakeful_backup.records import Blob, Content, End, Fact, Point, Row
 from wakeful_backup.sealed import opened, secret_names, without_secrets
-from wakeful_backup.storage import Site, open_site
+from wakeful_backup.storage import Storage, open_storage
 from wakeful_common.backends import refuse_half_restored
 from wakeful_common.home import saved_token
 from wakeful_common.settings import Settings
@@ -22,11 +22,11 @@ class Saved(NamedTuple):
 
 
 async def save(settings: Settings, output: IO[bytes], passphrase: str | None) -> Saved:
-    async with open_site(settings) as site:
-        for store in site.stores.values():
+    async with open_storage(settings) as storage:
+        for store in storage.stores.values():
             await refuse_half_restored(store)
         archive, counts, with_secrets = ArchiveWriter(output), Counter[type](), list[Row]()
-        for part in (_rows(site, with_secrets), _memory(site), _files(site)):
+        for part in (_rows(storage, with_secrets), _memory(storage), _files(storage)):
             async for record in part:
                 archive.write(record)
                 counts[type(record)] += 1
@@ -34,8 +34,8 @@ async def save(settings: Settings, output: IO[bytes], passphrase: str | None) ->
         if not passphrase:
             archive.write(End(archive.checksum, names, None))
             return Saved(counts, names)
-        rows = [clear for row in with_secrets if (clear := opened(row, site.vaults[row.service]))]
-        locked = await asyncio.to_thread(lock, Keys(saved_token(site.webui), rows), passphrase, archive.checksum)
+        rows = [clear for row in with_secrets if (clear := opened(row, storage.vaults[row.service]))]
+        locked = await asyncio.to_thread(lock, Keys(saved_token(storage.webui), rows), passphrase, archive.checksum)
         archive.write(End(archive.checksum, names, locked))
         return Saved(counts, sorted({*names} - {*_names_in(rows)}))
 
@@ -44,28 +44,28 @@ def _names_in(rows: list[Row]) -> list[str]:
     return sorted({name for row in rows for name in secret_names(row)})
 
 
-async def _rows(site: Site, with_secrets: list[Row]) -> AsyncIterator[Content]:
+async def _rows(storage: Storage, with_secrets: list[Row]) -> AsyncIterator[Content]:
     """Without any secret. The rows that have one are added to `with_secrets`."""
-    for service in site.stores:
-        async for rows in site.rows(service):
+    for service in storage.stores:
+        async for rows in storage.rows(service):
             with_secrets += filter(secret_names, rows)
             for row in filter(None, map(without_secrets, rows)):
                 yield row
 
 
-async def _memory(site: Site) -> AsyncIterator[Content]:
-    async for entries in site.vectors.everything():
+async def _memory(storage: Storage) -> AsyncIterator[Content]:
+    async for entries in storage.vectors.everything():
         for entry in entries:
             yield Point.of(entry)
-    async for edges in site.graph.everything():
+    async for edges in storage.graph.everything():
         for scope, edge in edges:
             yield Fact(scope, edge)
-    for key in await site.blobs.keys():
-        if (data := await site.blobs.get(key)) is not None:
+    for key in await storage.blobs.keys():
+        if (data := await storage.blobs.get(key)) is not None:
             yield Blob(key, data)
 
 
-async def _files(site: Site) -> AsyncIterator[Content]:
-    for member in read_files(site.home):
+async def _files(storage: Storage) -> AsyncIterator[Content]:
+    for member in read_files(storage.home):
         yield member
         await asyncio.sleep(0)  # the leases are renewed on this loop

@@ -1,34 +1,17 @@
-"""The rows in which a vault has sealed something. A new use of `Vault.seal` needs a line in `_KINDS`.
-
-A pasted secret's row is named by a digest under the old key. It keeps that name, which its placeholders hold.
-"""
+"""Opens, drops or seals again the encrypted fields that each service declares in its store's layout."""
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
+from wakeful_backup.layouts import LAYOUTS
 from wakeful_backup.records import Row
 from wakeful_common.errors import WakefulError
+from wakeful_common.store.layout import Sealed
 from wakeful_common.vault import Vault
-
-
-class _Kind(NamedTuple):
-    service: str
-    table: str
-    key_prefix: str
-    name: str
-    fields: tuple[str, ...] = ()  # these are sealed, and the row is of no use without them
-    section: str | None = None  # or else every field of this part is, and the rest stands without it
-
-
-_KINDS = (
-    _Kind("gateway", "choices", "provider/", "the key and address of the provider {key}", ("api_key", "base_url")),
-    _Kind("kernel", "plugin_configurations", "", "the setting {field} of the plugin {key}", section="secrets"),
-    _Kind("kernel", "secrets", "", "credentials that were pasted into conversations", ("sealed",)),
-)
 
 
 def secret_names(row: Row) -> list[str]:
@@ -36,7 +19,7 @@ def secret_names(row: Row) -> list[str]:
     if not (kind := _kind_of(row)):
         return []
     _, fields = _sealed_in(kind, msgspec.json.decode(row.value))
-    return [kind.name.format(key=row.key.removeprefix(kind.key_prefix), field=field) for field in fields]
+    return [kind.label.format(key=row.key.removeprefix(kind.key_prefix), field=field) for field in fields]
 
 
 def without_secrets(row: Row) -> Row | None:
@@ -72,11 +55,11 @@ def _changed(row: Row, change: Callable[[str], str | None]) -> Row | None:
     return replace(row, value=msgspec.json.encode(value))
 
 
-def _kind_of(row: Row) -> _Kind | None:
-    in_table = (kind for kind in _KINDS if (kind.service, kind.table) == (row.service, row.table))
-    return next((kind for kind in in_table if row.key.startswith(kind.key_prefix)), None)
+def _kind_of(row: Row) -> Sealed | None:
+    declared = (kind for layout in LAYOUTS if layout.service == row.service for kind in layout.sealed)
+    return next((kind for kind in declared if kind.table == row.table and row.key.startswith(kind.key_prefix)), None)
 
 
-def _sealed_in(kind: _Kind, value: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+def _sealed_in(kind: Sealed, value: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     holder = value.get(kind.section, {}) if kind.section else value
     return holder, [field for field in kind.fields or holder if holder.get(field)]

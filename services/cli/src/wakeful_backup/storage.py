@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from wakeful_backup.records import Row, Service
+from wakeful_backup.layouts import LAYOUTS
+from wakeful_backup.records import Row
 from wakeful_common import backends, messages
 from wakeful_common.errors import ConflictError, InvalidError, UnavailableError
 from wakeful_common.home import ensure_encryption_key, prepare_home
-from wakeful_common.settings import Settings
+from wakeful_common.settings import Settings, read_variable
 from wakeful_common.store import Store
+from wakeful_common.store.layout import Service
 from wakeful_common.vault import Vault
 from wakeful_memory.blobs import BlobStore
 from wakeful_memory.graph import GraphStore
@@ -23,7 +25,7 @@ from wakeful_memory.vectors import VectorStore
 _PAGE_ROWS = 50  # a row may be a whole attachment
 
 
-class Site(NamedTuple):
+class Storage(NamedTuple):
     home: Path
     stores: dict[Service, Store]
     vaults: dict[Service, Vault]
@@ -42,7 +44,7 @@ class Site(NamedTuple):
 
 
 @asynccontextmanager
-async def open_site(settings: Settings) -> AsyncIterator[Site]:
+async def open_storage(settings: Settings) -> AsyncIterator[Storage]:
     """Holds the leases, so that Wakeful cannot start meanwhile."""
     prepare_home(settings.home)
     gateway = replace(settings, encryption_key=variable("WAKEFUL_GATEWAY_ENCRYPTION_KEY") or settings.encryption_key)
@@ -50,35 +52,24 @@ async def open_site(settings: Settings) -> AsyncIterator[Site]:
     vaults: dict[Service, Vault] = {"kernel": _vault_of(settings), "gateway": _vault_of(gateway)}
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        stores: dict[Service, Store] = {
-            "kernel": await enter(backends.open_store_as_it_is(settings, None)),
-            "gateway": await enter(backends.open_store_as_it_is(settings, "gateway")),
-            "memory": await enter(backends.open_store_as_it_is(settings, "memory")),
-        }
-        for service in ("kernel", "memory"):
+        stores = {layout.service: await enter(backends.open_store_as_it_is(settings, layout)) for layout in LAYOUTS}
+        for layout in LAYOUTS:
             try:
-                await enter(stores[service].lease(service))
+                if layout.lease:
+                    await enter(stores[layout.service].lease(layout.lease))
             except ConflictError:
-                raise _still_running(service) from None
+                raise _still_running(layout.service) from None
         if settings.nats_url and await _gateway_answers(settings):  # it holds no lease
             raise _still_running("provider-gw")
         vectors, graph = await enter(open_vectors(settings)), await enter(open_graph(settings))
         blobs = await enter(open_blobs(settings))
         await blobs.check()
-        yield Site(settings.home, stores, vaults, vectors, graph, blobs, webui)
+        yield Storage(settings.home, stores, vaults, vectors, graph, blobs, webui)
 
 
 def variable(name: str) -> str | None:
-    """As settings are read: empty is unset, and `NAME_FILE` names a file that holds it."""
-    if text := os.environ.get(name, "").strip():
-        return text
-    if not (path := os.environ.get(f"{name}_FILE")):
-        return None
-    try:
-        text = Path(path).read_text("utf-8-sig").strip()
-    except (OSError, UnicodeDecodeError) as error:
-        raise InvalidError(f"{name}_FILE cannot be read: {error}") from None
-    if not text:
+    """As settings are read, except that an empty `NAME_FILE` is an error."""
+    if (text := read_variable(os.environ, name)) is None and os.environ.get(f"{name}_FILE"):
         raise InvalidError(f"{name}_FILE names an empty file.")
     return text
 

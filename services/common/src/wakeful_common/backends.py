@@ -7,6 +7,7 @@ from wakeful_common.bus import Bus
 from wakeful_common.errors import WakefulError
 from wakeful_common.settings import Settings
 from wakeful_common.store import Store
+from wakeful_common.store.layout import StoreLayout
 
 RESTORING = ("restore", "unfinished")  # the table and key of a row that each store has while it is being restored
 
@@ -25,9 +26,8 @@ async def open_bus(settings: Settings) -> AsyncIterator[Bus]:
 
 
 @asynccontextmanager
-async def open_store(settings: Settings, service: str | None = None) -> AsyncIterator[Store]:
-    """The kernel's, or that of another service, which lies apart from it."""
-    async with open_store_as_it_is(settings, service) as store:
+async def open_store(settings: Settings, layout: StoreLayout) -> AsyncIterator[Store]:
+    async with open_store_as_it_is(settings, layout) as store:
         await refuse_half_restored(store)
         yield store
 
@@ -37,14 +37,14 @@ async def refuse_half_restored(store: Store) -> None:
         raise WakefulError("A restore has not finished, so the data is incomplete. Run `wakeful restore` again.")
 
 
-def open_store_as_it_is(settings: Settings, service: str | None) -> AbstractAsyncContextManager[Store]:
+def open_store_as_it_is(settings: Settings, layout: StoreLayout) -> AbstractAsyncContextManager[Store]:
     if settings.redis_url:
         with client_for("WAKEFUL_REDIS_URL"):
             from wakeful_common.store.server import open_redis_store
-        return open_redis_store(settings.redis_url, f"wakeful-{service}" if service else "wakeful")
+        return open_redis_store(settings.redis_url, layout.redis_prefix)
     from wakeful_common.store.embedded import open_sqlite_store
 
-    return open_sqlite_store(settings.home, service or "store")
+    return open_sqlite_store(settings.home, layout.sqlite_name)
 
 
 @contextmanager

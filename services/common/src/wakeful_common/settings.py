@@ -107,13 +107,15 @@ class Settings(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
             field.name: _parse(field, text)
             for field in msgspec.structs.fields(cls)
             if field.name not in ("home", "providers", "system_time_zone")
-            and (text := _read(environment, _variable(field.name)))
+            and (text := read_variable(environment, _variable(field.name)))
         }
         try:
-            home = Path(_read(environment, "WAKEFUL_HOME") or "~/.wakeful").expanduser().absolute()
+            home = Path(read_variable(environment, "WAKEFUL_HOME") or "~/.wakeful").expanduser().absolute()
         except RuntimeError:
             raise InvalidError("The ~ in WAKEFUL_HOME names no known home folder. Set it to a full path.") from None
-        return cls(home=home, providers=_providers(environment), system_time_zone=_read(environment, "TZ"), **values)
+        return cls(
+            home=home, providers=_providers(environment), system_time_zone=read_variable(environment, "TZ"), **values
+        )
 
     @property
     def workspace_path(self) -> Path:
@@ -131,7 +133,9 @@ def variable_of(provider: str) -> str:
 
 
 def provider_in(environment: Mapping[str, str], name: str) -> Provider:
-    return Provider(*(_read(environment, f"{variable_of(name)}_{ending}") for ending in ("API_KEY", "BASE_URL")))
+    return Provider(
+        *(read_variable(environment, f"{variable_of(name)}_{ending}") for ending in ("API_KEY", "BASE_URL"))
+    )
 
 
 def check_url(variable: str, url: str, schemes: tuple[str, ...]) -> None:
@@ -153,7 +157,7 @@ def _variable(field_name: str) -> str:
     return f"WAKEFUL_{field_name.upper()}"
 
 
-def _read(environment: Mapping[str, str], variable: str) -> str | None:
+def read_variable(environment: Mapping[str, str], variable: str) -> str | None:
     if text := environment.get(variable, "").strip():
         return text
     if not (path := environment.get(f"{variable}_FILE")):
@@ -191,7 +195,9 @@ def _password_in(url: str | None) -> str | None:
 
 def _providers(environment: Mapping[str, str]) -> dict[str, Provider]:
     """Only the bundled ones and those that a model's name has: other programs' keys are none of our business."""
-    listings = [_read(environment, _variable(field)) or "" for field in ("model", "triage_model", "distil_model")]
+    listings = [
+        read_variable(environment, _variable(field)) or "" for field in ("model", "triage_model", "distil_model")
+    ]
     names = {model.partition("/")[0].strip().lower() for model in ",".join(listings).split(",")}
     found = {name: provider_in(environment, name) for name in sorted({*names, *_BUNDLED_PROVIDERS}) if name}
     return {name: provider for name, provider in found.items() if provider != Provider()}

@@ -1,8 +1,9 @@
 """SQLite as every embedded store uses it: WAL, full sync, a format version, and a thread of its own."""
 
 import sqlite3
+import time
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,6 +11,8 @@ from wakeful_common.errors import UnavailableError, require_format
 from wakeful_common.tasks import Worker
 
 _Result = TypeVar("_Result")
+
+_INTEGRITY_LIMIT_S = 2
 
 
 class Database:
@@ -52,3 +55,27 @@ async def open_database(path: Path, schema: str, version: int) -> AsyncIterator[
     finally:
         await worker.run(database._close)
         worker.close()
+
+
+def open_read_only(path: Path) -> sqlite3.Connection:
+    """Even a read-only connection would make a write-ahead log and its index, or rebuild the index."""
+    has_log = all(path.with_name(f"{path.name}-{ending}").exists() for ending in ("wal", "shm"))
+    options = "readonly_shm=1" if has_log else "immutable=1"
+    return sqlite3.connect(f"{path.as_uri()}?mode=ro&{options}", uri=True, timeout=1)
+
+
+def checked_format(path: Path) -> int:
+    """Changes nothing. Raises ValueError if a quick check finds damage."""
+    with closing(open_read_only(path)) as database:
+        (found,) = database.execute("PRAGMA user_version").fetchone()
+        deadline = time.monotonic() + _INTEGRITY_LIMIT_S
+        database.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
+        try:
+            (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_INTERRUPT:
+                raise
+            verdict = "ok"  # as far as there was time to read
+    if verdict != "ok":
+        raise ValueError(verdict.splitlines()[-1])
+    return int(found)

@@ -1,15 +1,29 @@
 """Memory's four stores, each opened on the server that its URL setting names, or else embedded."""
 
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from wakeful_common.backends import client_for, open_store
 from wakeful_common.settings import Settings
 from wakeful_common.store import Store
+from wakeful_common.store.layout import EmbeddedStore, StoreLayout
+from wakeful_memory import graph, vectors
 from wakeful_memory.blobs import BlobStore
 from wakeful_memory.graph import GraphStore
 from wakeful_memory.vectors import VectorStore
+
+EMBEDDERS_TABLE = "embedders"
+MEMORY_STORE = StoreLayout(
+    "memory",
+    title="memory",
+    sqlite_name="memory",
+    redis_prefix="wakeful-memory",
+    lease="memory",
+    startup_tables=(EMBEDDERS_TABLE,),
+)
+_VECTORS_FOLDER, _GRAPH_FILE, _MEDIA_FOLDER = "vectors", "graph.sqlite", "media"
 
 
 class Stores(NamedTuple):
@@ -22,7 +36,7 @@ class Stores(NamedTuple):
 @asynccontextmanager
 async def open_memory_stores(settings: Settings) -> AsyncIterator[Stores]:
     async with (
-        open_store(settings, "memory") as records,
+        open_store(settings, MEMORY_STORE) as records,
         open_vectors(settings) as vectors,
         open_graph(settings) as graph,
         open_blobs(settings) as blobs,
@@ -37,7 +51,7 @@ def open_vectors(settings: Settings) -> AbstractAsyncContextManager[VectorStore]
         return open_qdrant_store(settings.qdrant_url)
     from wakeful_memory.vectors.embedded import open_edge_store
 
-    return open_edge_store(settings.home / "vectors")
+    return open_edge_store(settings.home / _VECTORS_FOLDER)
 
 
 def open_graph(settings: Settings) -> AbstractAsyncContextManager[GraphStore]:
@@ -47,7 +61,7 @@ def open_graph(settings: Settings) -> AbstractAsyncContextManager[GraphStore]:
         return open_neo4j_graph(settings.neo4j_url)
     from wakeful_memory.graph.embedded import open_sqlite_graph
 
-    return open_sqlite_graph(settings.home / "graph.sqlite")
+    return open_sqlite_graph(settings.home / _GRAPH_FILE)
 
 
 def open_blobs(settings: Settings) -> AbstractAsyncContextManager[BlobStore]:
@@ -57,4 +71,32 @@ def open_blobs(settings: Settings) -> AbstractAsyncContextManager[BlobStore]:
         return open_nats_blobs(settings.nats_url)
     from wakeful_memory.blobs.embedded import open_folder_blobs
 
-    return open_folder_blobs(settings.home / "media")
+    return open_folder_blobs(settings.home / _MEDIA_FOLDER)
+
+
+def embedded_stores(settings: Settings) -> list[EmbeddedStore]:
+    """The graph, the vectors and the media, except where a server replaces them."""
+    from wakeful_common.sqlite import checked_format
+    from wakeful_memory.blobs import embedded as blobs
+
+    home = settings.home
+    stores = [
+        (settings.neo4j_url, EmbeddedStore("graph", home / _GRAPH_FILE, checked_format, graph.FORMAT_VERSION)),
+        (
+            settings.qdrant_url,
+            EmbeddedStore("vectors", home / _VECTORS_FOLDER, _vectors_format, vectors.FORMAT_VERSION),
+        ),
+        (settings.nats_url, EmbeddedStore("media", home / _MEDIA_FOLDER, _media_format, blobs.FORMAT_VERSION)),
+    ]
+    return [store for server_url, store in stores if not server_url]
+
+
+def _vectors_format(folder: Path) -> int:
+    markers = [path.name for path in folder.iterdir() if path.match("format-[0-9]*")]
+    return max((int(name.removeprefix("format-")) for name in markers), default=0)
+
+
+def _media_format(folder: Path) -> int:
+    with suppress(FileNotFoundError):
+        return int((folder / "format").read_bytes())
+    return 0

@@ -82,9 +82,10 @@ async def _run(
 
 
 async def _start_gateway(running: AsyncExitStack, settings: Settings, bus: Bus) -> None:
+    from wakeful_gateway.layout import GATEWAY_STORE
     from wakeful_gateway.service import run_gateway
 
-    store = await running.enter_async_context(backends.open_store(settings, "gateway"))
+    store = await running.enter_async_context(backends.open_store(settings, GATEWAY_STORE))
     await running.enter_async_context(run_gateway(settings, bus, store, Vault(lambda: ensure_encryption_key(settings))))
 
 
@@ -98,8 +99,9 @@ async def _start_memory(running: AsyncExitStack, settings: Settings, bus: Bus) -
 
 async def _start_kernel(running: AsyncExitStack, settings: Settings, bus: Bus) -> None:
     from wakeful_kernel.service import run_kernel
+    from wakeful_kernel.state.layout import KERNEL_STORE
 
-    store = await running.enter_async_context(backends.open_store(settings))
+    store = await running.enter_async_context(backends.open_store(settings, KERNEL_STORE))
     await running.enter_async_context(run_kernel(settings, bus, store, Vault(lambda: ensure_encryption_key(settings))))
 
 

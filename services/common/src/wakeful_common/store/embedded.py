@@ -3,11 +3,11 @@
 import fcntl
 import sqlite3
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 from wakeful_common.errors import ConflictError
-from wakeful_common.sqlite import Database, open_database
+from wakeful_common.sqlite import Database, open_database, open_read_only
 from wakeful_common.store import FORMAT_VERSION, Change, Lease, LeaseLostError, Store
 
 # Not WITHOUT ROWID: a search would then read the whole of each value that it passes, and one may be 50 MiB.
@@ -73,3 +73,9 @@ class _SqliteStore:
 async def open_sqlite_store(folder: Path, name: str = "store") -> AsyncIterator[Store]:
     async with open_database(folder / f"{name}.sqlite", _SCHEMA, FORMAT_VERSION) as database:
         yield _SqliteStore(folder, database)
+
+
+def peek_table(path: Path, table: str) -> list[tuple[str, bytes]]:
+    """Reads a table without locking or changing the store."""
+    with closing(open_read_only(path)) as database:
+        return database.execute("SELECT key, value FROM rows WHERE name = ?", (table,)).fetchall()

@@ -168,3 +168,16 @@ async def open_redis_store(url: str, prefix: str = "wakeful") -> AsyncIterator[S
         store = _RedisStore(client, address_of(url), prefix)
         await store.check_format()
         yield store
+
+
+async def peek_table(url: str, prefix: str, table: str) -> list[tuple[str, bytes]]:
+    """Reads a table without setting the store up."""
+    async with Redis.from_url(url) as client:
+        return [(key.decode(), value) async for key, value in client.hscan_iter(f"{prefix}:values:{table}")]
+
+
+async def peek_state(url: str, prefixes: Sequence[str]) -> tuple[int, dict[str, Any]]:
+    """The newest format among those stores, or 0 if none is set up, and the server's report on its persistence."""
+    async with Redis.from_url(url, retry=Retry(NoBackoff(), 0)) as client:
+        formats = await client.mget([f"{prefix}:format" for prefix in prefixes])
+        return max(int(each or 0) for each in formats), await client.info("persistence")

@@ -1,9 +1,11 @@
 """The graph on Neo4j: (:Entity)-[:FACT]->(:Entity). The user and password are given in the URL."""
 
+import asyncio
 import hashlib
 import logging
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import msgspec
@@ -176,19 +178,35 @@ def _key(*parts: str) -> str:
     return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:32]
 
 
+def _driver(url: str, **options: Any) -> neo4j.AsyncDriver:
+    parts = urlsplit(url)
+    return neo4j.AsyncGraphDatabase.driver(
+        f"{parts.scheme}://{address_of(url)}",
+        auth=(unquote(parts.username or "neo4j"), unquote(parts.password)) if parts.password else None,
+        notifications_min_severity="OFF",
+        telemetry_disabled=True,
+        **options,
+    )
+
+
+async def peek_format(url: str, connect_limit_s: float) -> int:
+    """Reads the graph's format without setting it up. An empty graph has 0."""
+    async with _driver(url) as driver, driver.session(default_access_mode=neo4j.READ_ACCESS) as session:
+        try:
+            await asyncio.wait_for(driver.verify_connectivity(), connect_limit_s)
+        except TimeoutError:
+            raise UnavailableError(f"It did not answer in {connect_limit_s} s.") from None
+        except AuthError:
+            raise UnavailableError("It refuses the user and password.") from None
+        (found,) = await (await session.run(_READ_FORMAT)).value()
+    return found or 0
+
+
 @asynccontextmanager
 async def open_neo4j_graph(url: str) -> AsyncIterator[GraphStore]:
     logging.getLogger("neo4j").setLevel(logging.CRITICAL)  # it logs each retry, and the error that it then raises
-    parts, address = urlsplit(url), address_of(url)
-    async with neo4j.AsyncGraphDatabase.driver(
-        f"{parts.scheme}://{address}",
-        auth=(unquote(parts.username or "neo4j"), unquote(parts.password)) if parts.password else None,
-        connection_timeout=_TIMEOUT_S,
-        max_transaction_retry_time=_TIMEOUT_S,
-        notifications_min_severity="OFF",
-        telemetry_disabled=True,
-    ) as driver:
-        graph = _Neo4jGraph(driver, address)
+    async with _driver(url, connection_timeout=_TIMEOUT_S, max_transaction_retry_time=_TIMEOUT_S) as driver:
+        graph = _Neo4jGraph(driver, address_of(url))
         await graph.check()
         await graph.prepare()
         yield graph

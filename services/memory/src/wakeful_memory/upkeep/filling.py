@@ -9,10 +9,10 @@ from wakeful_common.store import Change, Lease
 from wakeful_memory.blocks import TEXT_STATES
 from wakeful_memory.media import blob_key
 from wakeful_memory.parts import Parts
+from wakeful_memory.stores import EMBEDDERS_TABLE
 from wakeful_memory.vectors import Entry, Where, unchanged
 from wakeful_memory.words import spoken
 
-_TABLE = "embedders"
 _BATCH = 64
 _FIRST_REST_S, _LAST_REST_S = 5, 300
 
@@ -35,7 +35,7 @@ class Filler:
 
     async def step(self) -> bool:
         """False once there is nothing to do."""
-        rows = await self._parts.records.scan(_TABLE)
+        rows = await self._parts.records.scan(EMBEDDERS_TABLE)
         known = {name: msgspec.json.decode(row, type=_Embedder) for name, row in rows}
         return await self._fill_texts(known) | await self._fill_picture(known)
 
@@ -80,8 +80,10 @@ class Filler:
 
     async def _record(self, known: dict[str, _Embedder], name: str, embedder: _Embedder, is_complete: bool) -> None:
         if name not in known:
-            await self._parts.records.commit([Change(_TABLE, name, msgspec.json.encode(embedder))], self._lease)
+            await self._parts.records.commit(
+                [Change(EMBEDDERS_TABLE, name, msgspec.json.encode(embedder))], self._lease
+            )
         for old, each in known.items():
             if is_complete and old != name and each.is_for_pictures == embedder.is_for_pictures:
                 await self._vectors.drop_vectors(old)
-                await self._parts.records.commit([Change(_TABLE, old, None)], self._lease)
+                await self._parts.records.commit([Change(EMBEDDERS_TABLE, old, None)], self._lease)

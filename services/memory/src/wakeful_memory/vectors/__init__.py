@@ -11,6 +11,7 @@ from wakeful_memory.blocks import Block
 from wakeful_memory.words import SparseVector
 
 FORMAT_VERSION = 1
+COLLECTION = "wakeful_documents"  # on a Qdrant server
 WORDS = "words"  # the name of the sparse vector
 INDEXES = {
     **dict.fromkeys(("scope", "state", "strand", "slot", "digests", "embedder", "document.parents"), "keyword"),

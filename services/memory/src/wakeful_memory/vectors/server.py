@@ -12,6 +12,7 @@ from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedR
 from wakeful_common.errors import UnavailableError, require_format
 from wakeful_common.settings import address_of
 from wakeful_memory.vectors import (
+    COLLECTION,
     FORMAT_VERSION,
     INDEXES,
     WORDS,
@@ -193,7 +194,7 @@ def _has_any(field: str, values: list[str]) -> models.FieldCondition:
 
 
 @asynccontextmanager
-async def open_qdrant_store(url: str, collection: str = "wakeful_documents") -> AsyncIterator[VectorStore]:
+async def open_qdrant_store(url: str, collection: str = COLLECTION) -> AsyncIterator[VectorStore]:
     parts, address = urlsplit(url), address_of(url)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Api key is used with an insecure connection")  # compose's network is private

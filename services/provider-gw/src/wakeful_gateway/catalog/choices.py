@@ -13,10 +13,10 @@ from wakeful_common.messages import ModelDetails, ProviderChange, Role
 from wakeful_common.settings import Provider, Settings, check_url, provider_in, variable_of
 from wakeful_common.store import Change, Store
 from wakeful_common.vault import Vault
+from wakeful_gateway.layout import CHOICES_TABLE
 
 _Row = TypeVar("_Row")
 
-_TABLE = "choices"
 _REFRESH_EVERY_S = 1
 
 
@@ -89,7 +89,7 @@ class Choices:
         await self._put("time_zone", name)
 
     async def refresh(self) -> None:
-        writes, rows = self._writes, dict(await self._store.scan(_TABLE))
+        writes, rows = self._writes, dict(await self._store.scan(CHOICES_TABLE))
         if writes == self._writes:  # or else what was read may be older than what is here
             self._adopt(rows)
 
@@ -116,7 +116,7 @@ class Choices:
 
     async def _put(self, key: str, row: object) -> None:
         value = None if row is None else msgspec.json.encode(row)
-        await self._store.commit([Change(_TABLE, key, value)])
+        await self._store.commit([Change(CHOICES_TABLE, key, value)])
         self._writes += 1
         self._adopt({each: data for each, data in (self._rows | {key: value}).items() if data is not None})
 

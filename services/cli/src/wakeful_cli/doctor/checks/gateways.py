@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Protocol
 from urllib.parse import quote
@@ -12,7 +12,6 @@ from urllib.parse import quote
 import msgspec
 
 from wakeful_cli.client import Client
-from wakeful_cli.doctor.checks.files import open_read_only
 from wakeful_cli.doctor.timeouts import in_thread
 from wakeful_common import messages
 from wakeful_common.bus import Bus
@@ -21,8 +20,9 @@ from wakeful_common.home import saved_encryption_key
 from wakeful_common.messages import Empty, ModelInfo, ModelRequest, ModelState, ProviderState, Role
 from wakeful_common.settings import Settings
 from wakeful_common.store import Change
-from wakeful_common.store.embedded import open_sqlite_store
+from wakeful_common.store.embedded import open_sqlite_store, peek_table
 from wakeful_common.vault import Vault
+from wakeful_gateway.layout import CHOICES_TABLE, GATEWAY_STORE
 from wakeful_sdk import ChatMessage
 
 ANSWER_LIMIT_S = 60
@@ -86,7 +86,7 @@ async def own_gateway(settings: Settings) -> AsyncIterator[Gateway]:
     choices = await _saved_choices(settings)
     with tempfile.TemporaryDirectory(prefix="wakeful-doctor") as scratch:
         async with open_sqlite_store(Path(scratch)) as store:
-            await store.commit([Change("choices", name, value) for name, value in choices])
+            await store.commit([Change(CHOICES_TABLE, name, value) for name, value in choices])
             async with run_gateway(settings, bus, store, Vault(lambda: key)):
                 yield _OwnGateway(bus)
 
@@ -95,19 +95,9 @@ async def _saved_choices(settings: Settings) -> list[tuple[str, bytes]]:
     try:
         async with asyncio.timeout(_CHOICES_LIMIT_S):
             if settings.redis_url:
-                return await _choices_in_redis(settings.redis_url)
-            return await in_thread(lambda: _choices_in_file(settings.home / "gateway.sqlite"))
+                from wakeful_common.store import server
+
+                return await server.peek_table(settings.redis_url, GATEWAY_STORE.redis_prefix, CHOICES_TABLE)
+            return await in_thread(lambda: peek_table(GATEWAY_STORE.sqlite_path(settings.home), CHOICES_TABLE))
     except Exception:  # there are none yet, or else the store's own check says what is wrong
         return []
-
-
-async def _choices_in_redis(url: str) -> list[tuple[str, bytes]]:
-    from redis.asyncio import Redis
-
-    async with Redis.from_url(url) as client:
-        return [(name.decode(), value) async for name, value in client.hscan_iter("wakeful-gateway:values:choices")]
-
-
-def _choices_in_file(path: Path) -> list[tuple[str, bytes]]:
-    with closing(open_read_only(path)) as database:
-        return database.execute("SELECT key, value FROM rows WHERE name = 'choices'").fetchall()

@@ -7,6 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 import aiohttp
 
+from wakeful_backup.layouts import LAYOUTS
 from wakeful_cli.doctor.checks.files import format_finding
 from wakeful_cli.doctor.findings import Finding, fault, ok, warning
 from wakeful_cli.doctor.timeouts import PATIENCE_S, bounded
@@ -54,15 +55,11 @@ async def _nats(url: str) -> list[Finding]:
 
 
 async def _redis(url: str) -> list[Finding]:
-    from redis.asyncio import Redis
-    from redis.asyncio.retry import Retry
-    from redis.backoff import NoBackoff
+    from wakeful_common.store.server import peek_state
 
-    subject, place = "store redis", f"Redis at {address_of(url)}"
-    async with Redis.from_url(url, retry=Retry(NoBackoff(), 0)) as client:
-        formats = await client.mget("wakeful:format", "wakeful-gateway:format", "wakeful-memory:format")
-        persistence = await client.info("persistence")
-    findings = [format_finding(subject, place, max(int(each or 0) for each in formats), store.FORMAT_VERSION)]
+    subject = "store redis"
+    found, persistence = await peek_state(url, [layout.redis_prefix for layout in LAYOUTS])
+    findings = [format_finding(subject, f"Redis at {address_of(url)}", found, store.FORMAT_VERSION)]
     if not persistence.get("aof_enabled"):
         cause = "It keeps no append-only file, so a crash loses accepted messages."
         findings.append(warning(subject, cause, "Start it with `appendonly yes` and `appendfsync always`."))
@@ -74,7 +71,7 @@ async def _redis(url: str) -> list[Finding]:
 async def _qdrant(url: str) -> list[Finding]:
     """Over plain HTTP, because its client takes seconds to import."""
     parts, place = urlsplit(url), f"Qdrant at {address_of(url)}"
-    collection = f"{parts.scheme}://{address_of(url)}{parts.path.rstrip('/')}/collections/wakeful_documents"
+    collection = f"{parts.scheme}://{address_of(url)}{parts.path.rstrip('/')}/collections/{vectors.COLLECTION}"
     headers = {"api-key": unquote(parts.password)} if parts.password else {}
     async with aiohttp.ClientSession(headers=headers) as session:
         async with session.get(f"{collection}/exists", allow_redirects=False) as response:
@@ -89,24 +86,7 @@ async def _qdrant(url: str) -> list[Finding]:
 
 
 async def _neo4j(url: str) -> list[Finding]:
-    import neo4j
-    from neo4j.exceptions import AuthError
+    from wakeful_memory.graph.server import peek_format
 
-    parts = urlsplit(url)
-    async with (
-        neo4j.AsyncGraphDatabase.driver(
-            f"{parts.scheme}://{address_of(url)}",
-            auth=(unquote(parts.username or "neo4j"), unquote(parts.password)) if parts.password else None,
-            notifications_min_severity="OFF",
-            telemetry_disabled=True,
-        ) as driver,
-        driver.session(default_access_mode=neo4j.READ_ACCESS) as session,
-    ):
-        try:
-            await asyncio.wait_for(driver.verify_connectivity(), PATIENCE_S)
-        except TimeoutError:
-            raise UnavailableError(f"It did not answer in {PATIENCE_S} s.") from None
-        except AuthError:
-            raise UnavailableError("It refuses the user and password.") from None
-        (found,) = await (await session.run("MATCH (f:WakefulFormat) RETURN max(f.version)")).value()
-    return [format_finding("store neo4j", f"Neo4j at {address_of(url)}", found or 0, graph.FORMAT_VERSION)]
+    found = await peek_format(url, PATIENCE_S)
+    return [format_finding("store neo4j", f"Neo4j at {address_of(url)}", found, graph.FORMAT_VERSION)]
