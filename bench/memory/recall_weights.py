@@ -23,10 +23,11 @@ from wakeful_common.messages import Storing
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_common.terms import telling_terms
+from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
+from wakeful_memory.graph.knowledge import Knowledge
 from wakeful_memory.media import MediaKeeper
 from wakeful_memory.search.pool import Gatherer, Pool
 from wakeful_memory.search.ranking import WEIGHTS, Signals, rank
-from wakeful_memory.service import parts_for
 from wakeful_memory.stores import open_memory_stores
 from wakeful_memory.writing import Writer
 from wakeful_sdk import Document
@@ -57,13 +58,16 @@ async def _no_leads(_: list[str]) -> dict[str, float]:
 async def _pools(conversations: list[dict[str, Any]], embedder: str) -> list[tuple[int, dict[str, Any], Pool]]:
     async with AsyncExitStack() as running:
         settings = Settings(home=Path(running.enter_context(tempfile.TemporaryDirectory())), embedding_model=embedder)
-        parts = parts_for(settings, await running.enter_async_context(open_memory_stores(settings)), time.time)
-        (await running.enter_async_context(background())).spawn(parts.text.load_when_wanted())
-        writer, pools = Writer(parts, MediaKeeper(parts)), []
+        vectors, graph, blobs, records = await running.enter_async_context(open_memory_stores(settings))
+        embeddings = TextEmbeddings(settings.embedding_model)
+        embeddings.want()
+        (await running.enter_async_context(background())).spawn(embeddings.load_when_wanted())
+        media = MediaKeeper(vectors, blobs, JointEmbeddings(settings.image_embedding_model), time.time)
+        writer, pools = Writer(vectors, Knowledge(graph, time.time), records, embeddings, media, time.time), []
         for number, conversation in enumerate(conversations):
             await writer.store(Storing(str(number), msgspec.convert(conversation["documents"], list[Document])))
             for question in conversation["questions"]:
-                gatherer, text = Gatherer(parts, [str(number)], limit=10, wait_s=0), question["text"]
+                gatherer, text = Gatherer(vectors, embeddings, [str(number)], limit=10, wait_s=0), question["text"]
                 pools.append(
                     (number, question, await gatherer.gather(text, telling_terms(text), datetime.now(UTC), _no_leads))
                 )

@@ -1,13 +1,14 @@
 """Media: stored once for a scope by its hash, and deleted with the last document that holds it."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from wakeful_common.errors import InvalidError, NotFoundError, TooLargeError
 from wakeful_common.messages import Address, Attachment
+from wakeful_memory.blobs import BlobStore
 from wakeful_memory.blocks import Block, State, fingerprint, key_of
-from wakeful_memory.parts import Parts
-from wakeful_memory.vectors import Entry, Where, blocks_with, in_order
+from wakeful_memory.embedders.embeddings import JointEmbeddings
+from wakeful_memory.vectors import Entry, VectorStore, Where, blocks_with, in_order
 from wakeful_sdk import Document
 
 _PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/bmp", "image/tiff")
@@ -35,12 +36,17 @@ def blob_key(scope: str, digest: str) -> str:
 class MediaKeeper:
     """A holder is written before its media, and each side looks at the other after writing, so none needs a lock."""
 
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(
+        self, vectors: VectorStore, blobs: BlobStore, joint: JointEmbeddings, clock: Callable[[], float]
+    ) -> None:
+        self._vectors, self._blobs, self._joint, self._clock = vectors, blobs, joint, clock
+
+    async def check(self) -> None:
+        await self._blobs.check()
 
     async def put(self, scope: str, media: Attachment, state: State, wait_s: float) -> None:
-        now = self._parts.clock()
-        meaning = await self._parts.joint.of(media.data, wait_s) if state == "picture" else None
+        now = self._clock()
+        meaning = await self._joint.of(media.data, wait_s) if state == "picture" else None
         label = Block(
             key=_label_key(scope, media.digest),
             scope=scope,
@@ -52,40 +58,39 @@ class MediaKeeper:
             used_at=now,
             embedder=meaning.name if meaning else "",
         )
-        await self._parts.vectors.upsert([Entry(label, {}, meaning)])
-        await self._parts.blobs.put(blob_key(scope, media.digest), media.data)
+        await self._vectors.upsert([Entry(label, {}, meaning)])
+        await self._blobs.put(blob_key(scope, media.digest), media.data)
         await self.release(scope, [media.digest])
 
     async def get(self, address: Address) -> Attachment:
-        for label in await blocks_with(self._parts.vectors, address.scope, [_label_key(address.scope, address.id)]):
-            if (data := await self._parts.blobs.get(blob_key(address.scope, address.id))) is not None:
+        for label in await blocks_with(self._vectors, address.scope, [_label_key(address.scope, address.id)]):
+            if (data := await self._blobs.get(blob_key(address.scope, address.id))) is not None:
                 return Attachment(address.id, label.document.text, label.document.source, data)
         raise NotFoundError(f"There is no media {address.id[:70]!r}.")
 
     async def release(self, scope: str, digests: Iterable[str], leaving: Sequence[Block] = ()) -> None:
         """Delete those that no document holds, or only those that are `leaving`."""
-        vectors = self._parts.vectors
         for digest in digests:
-            labels = await blocks_with(vectors, scope, [_label_key(scope, digest)])
+            labels = await blocks_with(self._vectors, scope, [_label_key(scope, digest)])
             if not labels or await self._is_held(scope, digest, leaving):
                 continue
-            data = await self._parts.blobs.get(blob_key(scope, digest))
+            data = await self._blobs.get(blob_key(scope, digest))
             await self._delete(labels[0])
             if data is not None and await self._is_held(scope, digest, leaving):  # a new holder came meanwhile
                 label = labels[0].document
                 await self.put(scope, Attachment(digest, label.text, label.source, data), labels[0].state, wait_s=0)
 
     async def erase(self, scope: str) -> None:
-        async for label in in_order(self._parts.vectors, Where([scope], any_of={"state": ["picture", "file"]})):
+        async for label in in_order(self._vectors, Where([scope], any_of={"state": ["picture", "file"]})):
             await self._delete(label)
 
     async def _delete(self, label: Block) -> None:
-        await self._parts.blobs.delete(blob_key(label.scope, label.document.id))
-        await self._parts.vectors.delete(Where([label.scope], [label.key]))
+        await self._blobs.delete(blob_key(label.scope, label.document.id))
+        await self._vectors.delete(Where([label.scope], [label.key]))
 
     async def _is_held(self, scope: str, digest: str, leaving: Sequence[Block]) -> bool:
         others = {"revision": [block.revision for block in leaving]} if leaving else {}
-        return await self._parts.vectors.count(Where([scope], any_of={"digests": [digest]}, none_of=others)) > 0
+        return await self._vectors.count(Where([scope], any_of={"digests": [digest]}, none_of=others)) > 0
 
 
 def _label_key(scope: str, digest: str) -> str:

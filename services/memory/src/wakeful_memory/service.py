@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -16,30 +17,35 @@ from wakeful_common.tasks import background
 from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
 from wakeful_memory.graph.knowledge import Knowledge
 from wakeful_memory.media import MediaKeeper
-from wakeful_memory.parts import Parts
 from wakeful_memory.search.reader import Reader
 from wakeful_memory.stores import Stores
-from wakeful_memory.upkeep.filling import texts_without
+from wakeful_memory.upkeep.distiller import Distiller
+from wakeful_memory.upkeep.filling import Filler, texts_without
 from wakeful_memory.upkeep.worker import Upkeep
+from wakeful_memory.vectors import VectorStore
 from wakeful_memory.writing import Writer
 
 _WRITE_USES_EVERY_S = 10
 _EMBEDDER_WAIT_S = 2  # enough for one that is on disk to load, and little to lose to a download
 
 
-def parts_for(settings: Settings, stores: Stores, clock: Callable[[], float]) -> Parts:
-    text, joint = TextEmbeddings(settings.embedding_model), JointEmbeddings(settings.image_embedding_model)
-    text.want()
-    return Parts(stores.vectors, Knowledge(stores.graph, clock), stores.blobs, stores.records, text, joint, clock)
-
-
 @asynccontextmanager
 async def run_memory(
     settings: Settings, bus: Bus, stores: Stores, clock: Callable[[], float] = time.time
 ) -> AsyncIterator[None]:
-    parts, secrets = parts_for(settings, stores, clock), Known(settings.secrets())
-    media, reader, upkeep = MediaKeeper(parts), Reader(parts, settings.recall_timeout_s), Upkeep(parts, settings, bus)
-    writer = Writer(parts, media)
+    vectors, graph, blobs, records = stores
+    knowledge, secrets = Knowledge(graph, clock), Known(settings.secrets())
+    text, joint = TextEmbeddings(settings.embedding_model), JointEmbeddings(settings.image_embedding_model)
+    text.want()
+    media = MediaKeeper(vectors, blobs, joint, clock)
+    reader = Reader(vectors, knowledge, text, joint, clock, settings.recall_timeout_s)
+    writer = Writer(vectors, knowledge, records, text, media, clock)
+    upkeep = Upkeep(
+        records,
+        partial(Filler, vectors, blobs, records, text, joint, clock),
+        partial(Distiller, vectors, knowledge, records, clock, settings, bus),
+        settings.distil_batches_per_hour,
+    )
 
     async def store(request: Storing) -> Empty:
         """The kernel has masked all but the passwords that only this service is told."""
@@ -48,7 +54,7 @@ async def run_memory(
 
     async with AsyncExitStack() as running:
         tasks = await running.enter_async_context(background())
-        for work in (parts.text.load_when_wanted(), parts.joint.load_when_wanted(), upkeep.run(), _write_uses(reader)):
+        for work in (text.load_when_wanted(), joint.load_when_wanted(), upkeep.run(), _write_uses(reader)):
             tasks.spawn(work)
         for endpoint in (
             bus.serve(messages.STORE_DOCUMENTS, store),
@@ -59,8 +65,8 @@ async def run_memory(
             bus.serve(messages.LIST_DOCUMENTS, reader.list_page),
             bus.serve(messages.GET_DOCUMENT, reader.get),
             bus.serve(messages.GET_MEDIA, media.get),
-            bus.serve(messages.EMBED, lambda texts: _embed(parts, texts)),
-            bus.serve(messages.MEMORY_HEALTH, lambda _: _health(parts, upkeep)),
+            bus.serve(messages.EMBED, lambda texts: _embed(text, texts)),
+            bus.serve(messages.MEMORY_HEALTH, lambda _: _health(vectors, knowledge, text, joint, upkeep)),
         ):
             await running.enter_async_context(endpoint)
         yield
@@ -72,24 +78,26 @@ async def _write_uses(reader: Reader) -> None:
         await reader.write_uses()
 
 
-async def _embed(parts: Parts, texts: list[str]) -> Embedded:
+async def _embed(text: TextEmbeddings, texts: list[str]) -> Embedded:
     """Each vector loses what it shares with the empty text's, or vague texts would be close to every short one."""
-    if not (made := await parts.text.of_texts(["", *texts], _EMBEDDER_WAIT_S)):
+    if not (made := await text.of_texts(["", *texts], _EMBEDDER_WAIT_S)):
         return Embedded()
     from wakeful_memory.embedders.runtime import without_direction  # heavy, so only with an embedder
 
     empty, *vectors = (each.values for each in made)
-    return Embedded(parts.text.vector_name, without_direction(vectors, empty))
+    return Embedded(text.vector_name, without_direction(vectors, empty))
 
 
-async def _health(parts: Parts, upkeep: Upkeep) -> Health:
-    await parts.vectors.check()
-    await parts.knowledge.check()
-    text, detail = parts.text, "recall by words"
+async def _health(
+    vectors: VectorStore, knowledge: Knowledge, text: TextEmbeddings, joint: JointEmbeddings, upkeep: Upkeep
+) -> Health:
+    await vectors.check()
+    await knowledge.check()
+    detail = "recall by words"
     if text.vector_name:
         detail += f" and by meaning ({text.model})"
-        if waiting := await parts.vectors.count(texts_without(text.vector_name)):
+        if waiting := await vectors.count(texts_without(text.vector_name)):
             detail += f"; {waiting:,} documents wait for their vectors"
     elif text.model and not text.problem:
         detail += "; the embedder is loading"
-    return Health(detail, " ".join(filter(None, [text.problem, parts.joint.problem, *upkeep.problems])) or None)
+    return Health(detail, " ".join(filter(None, [text.problem, joint.problem, *upkeep.problems])) or None)

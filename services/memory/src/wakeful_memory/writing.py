@@ -1,17 +1,19 @@
 """Storing and forgetting. Each can be repeated, by any replica, after a crash at any point."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC
 
 from wakeful_common.errors import ConflictError
 from wakeful_common.messages import Empty, Forgetting, Forgotten, Storing
 from wakeful_common.scopes import RESIDENT_PREFIX
+from wakeful_common.store import Store
 from wakeful_memory.blocks import Block, fingerprint, key_of, slot_of
+from wakeful_memory.embedders.embeddings import TextEmbeddings
+from wakeful_memory.graph.knowledge import Knowledge
 from wakeful_memory.media import MediaKeeper, state_of
-from wakeful_memory.parts import Parts
 from wakeful_memory.tombstones import Tombstones
-from wakeful_memory.vectors import Entry, Where, blocks_in, blocks_with, in_order
+from wakeful_memory.vectors import Entry, VectorStore, Where, blocks_in, blocks_with, in_order
 from wakeful_memory.words import document_vector, spoken
 from wakeful_protocol.references import digests_in
 from wakeful_sdk import Document
@@ -20,16 +22,24 @@ _WAITS_FOR_EMBEDDER_S = 60
 
 
 class Writer:
-    def __init__(self, parts: Parts, media: MediaKeeper) -> None:
-        self._parts, self._vectors, self._media = parts, parts.vectors, media
-        self._tombstones = Tombstones(parts.records)
+    def __init__(
+        self,
+        vectors: VectorStore,
+        knowledge: Knowledge,
+        records: Store,
+        text: TextEmbeddings,
+        media: MediaKeeper,
+        clock: Callable[[], float],
+    ) -> None:
+        self._vectors, self._knowledge, self._text, self._media, self._clock = vectors, knowledge, text, media, clock
+        self._tombstones = Tombstones(records)
         self._last_order = 0
 
     async def store(self, request: Storing) -> Empty:
         scope, wait_s = request.scope, 0 if request.is_archive else _WAITS_FOR_EMBEDDER_S
         states = [await state_of(each, is_strict=not request.is_archive) for each in request.media]
         if request.media:
-            await self._parts.blobs.check()
+            await self._media.check()
         documents = {each.id: each for each in request.documents}
         late = await self._forgotten_since(request)
         await self._write(scope, [each for each in documents.values() if each.id not in late], wait_s)
@@ -60,14 +70,14 @@ class Writer:
                 break
             known = found
         await self._vectors.delete(Where([scope], _keys(scope, [*known.ids])))
-        await self._parts.knowledge.forget(scope, [*known.ids])  # second, since the distiller looks at documents last
+        await self._knowledge.forget(scope, [*known.ids])  # second, since the distiller looks at documents last
         await self._media.release(scope, known.digests - request.spares)
         return known
 
     async def erase(self, scope: str) -> Empty:
         await self._media.erase(scope)
         await self._vectors.delete(Where([scope]))
-        await self._parts.knowledge.erase(scope)
+        await self._knowledge.erase(scope)
         return Empty()
 
     async def _forgotten_since(self, request: Storing) -> set[str]:
@@ -87,7 +97,7 @@ class Writer:
         changed = [each for each in documents if not _is_same(earlier.get(each.id), scope, each)]
         if not changed:
             return
-        meanings = await self._parts.text.of_texts([spoken(each) for each in changed], wait_s)
+        meanings = await self._text.of_texts([spoken(each) for each in changed], wait_s)
         blocks = await self._blocks_for(scope, changed, earlier, meanings[0].name if meanings else "")
         words = await asyncio.to_thread(lambda: [document_vector(each) for each in changed])
         replaced = [earlier[each.id] for each in changed if each.id in earlier]
@@ -103,12 +113,12 @@ class Writer:
 
     async def _drop_facts(self, scope: str, blocks: list[Block]) -> None:
         if blocks:
-            await self._parts.knowledge.forget(scope, [block.document.id for block in blocks])
+            await self._knowledge.forget(scope, [block.document.id for block in blocks])
 
     async def _blocks_for(
         self, scope: str, documents: list[Document], earlier: dict[str, Block], embedder: str
     ) -> list[Block]:
-        now, blocks = self._parts.clock(), []
+        now, blocks = self._clock(), []
         ends: dict[str, int] = {}
         for document in documents:
             strand = fingerprint(scope, document.thread or [document.id])

@@ -3,8 +3,10 @@
 from typing import Literal
 
 from wakeful_common.errors import WakefulError
+from wakeful_common.logs import redact
 
 _LEAST_WINDOW_TOKENS = 512
+_CAUSE_LIMIT_CHARS = 500
 
 Kind = Literal[
     "outage",  # passes by itself
@@ -39,3 +41,8 @@ class TooLongError(AttemptError):
 def plausible_window(tokens: int | None) -> int | None:
     """No request would fit in a smaller one, so a provider that reports it is mistaken."""
     return tokens if tokens and tokens >= _LEAST_WINDOW_TOKENS else None
+
+
+def cause_of(error: WakefulError, secrets: list[str]) -> str:
+    """Providers quote what they were sent. Redact first: a cut could split a key."""
+    return " ".join(redact(str(error), secrets).split())[:_CAUSE_LIMIT_CHARS].rstrip(".")

@@ -12,11 +12,12 @@ from wakeful_common.bus import Bus
 from wakeful_common.errors import InvalidError, WakefulError
 from wakeful_common.messages import Empty, Health, ModelInfo, ModelState, ProviderState, Role
 from wakeful_common.settings import PROVIDER_NAME, Settings, address_of
+from wakeful_gateway.attempt import cause_of
 from wakeful_gateway.catalog.choices import Choices, split_models
 from wakeful_gateway.catalog.library import Library
 from wakeful_gateway.catalog.models import Models
 from wakeful_gateway.catalog.ordering import arranged
-from wakeful_gateway.completion.fallback import NO_MODEL, Fallback
+from wakeful_gateway.completion.fallback import NO_MODEL
 from wakeful_gateway.spending.day import SpendingDay
 from wakeful_gateway.spending.ledger import Ledger
 
@@ -32,14 +33,13 @@ class Management:
         choices: Choices,
         library: Library,
         models: Models,
-        fallback: Fallback,
         ledger: Ledger,
         day: SpendingDay,
         bus: Bus,
         session: aiohttp.ClientSession,
     ) -> None:
         self._settings, self._choices, self._library, self._models = settings, choices, library, models
-        self._fallback, self._ledger, self._day, self._bus, self._session = fallback, ledger, day, bus, session
+        self._ledger, self._day, self._bus, self._session = ledger, day, bus, session
 
     async def health(self, _: Empty) -> Health:
         roles = await self.roles(Empty())
@@ -106,7 +106,9 @@ class Management:
             raise WakefulError(f"{provider} did not list its models in {_LISTING_LIMIT_S} s.") from None
         except WakefulError as error:
             kind = InvalidError if isinstance(error, InvalidError) else WakefulError
-            raise kind(f"The models of {provider[:70]} cannot be listed: {self._fallback.cause_of(error)}.") from None
+            raise kind(
+                f"The models of {provider[:70]} cannot be listed: {cause_of(error, self._choices.secrets)}."
+            ) from None
         return await asyncio.to_thread(arranged, listed, self._vendor_behind(provider.lower()))
 
     async def usage(self, days: int) -> messages.UsageReport:
@@ -117,7 +119,7 @@ class Management:
         try:
             model = await self._models.named(name)
         except WakefulError as error:
-            return ModelState(name, error=self._fallback.cause_of(error))
+            return ModelState(name, error=cause_of(error, self._choices.secrets))
         is_recent = model.failed_at is not None and time.monotonic() - model.failed_at < _ERROR_SHOWN_S
         last_error = model.last_error if is_recent else None
         return ModelState(name, model.window_tokens, is_priced=model.cost_of is not None, last_error=last_error)

@@ -16,6 +16,7 @@ from wakeful_gateway.call.routing import open_session
 from wakeful_gateway.catalog.choices import Choices
 from wakeful_gateway.catalog.library import Library
 from wakeful_gateway.catalog.models import Models
+from wakeful_gateway.completion.caller import ModelCaller
 from wakeful_gateway.completion.fallback import Fallback
 from wakeful_gateway.management import Management
 from wakeful_gateway.spending.day import SpendingDay
@@ -40,8 +41,8 @@ async def run_gateway(settings: Settings, bus: Bus, store: Store, vault: Vault) 
             tasks.spawn(work)
 
         models = Models(settings, choices, library, bus, session, tasks)
-        fallback = Fallback(settings, choices, models, ledger, session)
-        owner = Management(settings, choices, library, models, fallback, ledger, day, bus, session)
+        fallback = Fallback(settings, choices, models, ledger, ModelCaller(settings, choices, ledger, session))
+        owner = Management(settings, choices, library, models, ledger, day, bus, session)
         if problem := (await owner.health(Empty())).problem:
             _log.warning("%s", problem)
         for endpoint in (

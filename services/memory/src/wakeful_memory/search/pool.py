@@ -8,9 +8,9 @@ from datetime import datetime
 
 from wakeful_common.terms import normalised
 from wakeful_memory.blocks import TEXT_STATES, Block, slot_of
-from wakeful_memory.parts import Parts
+from wakeful_memory.embedders.embeddings import TextEmbeddings
 from wakeful_memory.periods import DAY_S, Period, period_in
-from wakeful_memory.vectors import DenseVector, Match, Where
+from wakeful_memory.vectors import DenseVector, Match, VectorStore, Where
 from wakeful_memory.words import SparseVector, query_vector
 
 REACH = (-2, -1, 1, 2)  # a turn's neighbours in its thread
@@ -46,9 +46,11 @@ class Pool:
 class Gatherer:
     """Serves one question."""
 
-    def __init__(self, parts: Parts, scopes: list[str], limit: int, wait_s: float) -> None:
-        self._wait_s = wait_s
-        self._parts, self._where, self._limit = parts, Where(scopes), max(limit, _PER_SIDE)
+    def __init__(
+        self, vectors: VectorStore, text: TextEmbeddings, scopes: list[str], limit: int, wait_s: float
+    ) -> None:
+        self._vectors, self._text, self._wait_s = vectors, text, wait_s
+        self._where, self._limit = Where(scopes), max(limit, _PER_SIDE)
         self._meaning: DenseVector | None = None
 
     async def gather(
@@ -56,13 +58,13 @@ class Gatherer:
     ) -> Pool:
         """`leads` gives the closeness in those scopes' graphs, by block key."""
         pool = Pool(plain := normalised(question), period_in(plain, now))
-        if not (scopes := await self._parts.vectors.occupied(self._where.scopes or ())):
+        if not (scopes := await self._vectors.occupied(self._where.scopes or ())):
             return pool
         self._where = Where(scopes)
         wanted = query_vector(terms)
-        by_words = await self._parts.vectors.match_words(self._where, wanted, self._limit) if terms else []
+        by_words = await self._vectors.match_words(self._where, wanted, self._limit) if terms else []
         pool.speakers = _speakers_named(pool.question, by_words)
-        embedding = self._parts.text.of_texts([_without(pool.speakers, question)], self._wait_s)
+        embedding = self._text.of_texts([_without(pool.speakers, question)], self._wait_s)
         meanings, closeness = await asyncio.gather(embedding, leads(scopes))
         self._meaning = meanings[0] if meanings else None
         pool.add(by_words)
@@ -72,7 +74,7 @@ class Gatherer:
             during = ("happened_at", pool.period.start, pool.period.end + _TOLD_WITHIN_S)
             await self._add(pool, self._where._replace(any_of={"state": TEXT_STATES}, between=during), _IN_PERIOD)
         if closeness:
-            pool.add(await self._parts.vectors.read(self._where._replace(keys=closeness), len(closeness)))
+            pool.add(await self._vectors.read(self._where._replace(keys=closeness), len(closeness)))
             for key in closeness.keys() & pool.candidates.keys():
                 pool.candidates[key].closeness = closeness[key]
         best = [match.block for match in (*by_words[:_WITH_NEIGHBOURS], *by_meaning[:_WITH_NEIGHBOURS])]
@@ -81,7 +83,7 @@ class Gatherer:
         return pool
 
     async def _add(self, pool: Pool, where: Where, limit: int) -> list[Match]:
-        vectors = self._parts.vectors
+        vectors = self._vectors
         matches = await (
             vectors.match_meaning(where, self._meaning, limit) if self._meaning else vectors.read(where, limit)
         )

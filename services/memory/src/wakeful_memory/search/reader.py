@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from functools import partial
@@ -15,13 +15,14 @@ from wakeful_common.notes import NOTE_LIMIT, for_prompt, shortened
 from wakeful_common.scopes import RESIDENT_PREFIX
 from wakeful_common.terms import telling_terms, terms_of
 from wakeful_memory.blocks import TEXT_STATES, Block, key_of
+from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
+from wakeful_memory.graph.knowledge import Knowledge
 from wakeful_memory.graph.names import entity_key
 from wakeful_memory.graph.relations import relation_of
-from wakeful_memory.parts import Parts
 from wakeful_memory.search.optional_graph import OptionalGraph, facts_of
 from wakeful_memory.search.pool import Gatherer, Pool
 from wakeful_memory.search.ranking import Ranked, rank
-from wakeful_memory.vectors import Where, blocks_in, blocks_with, in_order
+from wakeful_memory.vectors import VectorStore, Where, blocks_in, blocks_with, in_order
 from wakeful_sdk import Fact, Recollection
 
 _WAITS_FOR_EMBEDDER_S = 10
@@ -30,10 +31,18 @@ _USE_LASTS_S = 3600
 
 
 class Reader:
-    def __init__(self, parts: Parts, recall_timeout_s: float) -> None:
-        self._parts, self._vectors = parts, parts.vectors
-        self._recalls_graph = OptionalGraph(parts.knowledge, timeout_s=0.4 * recall_timeout_s)
-        self._searches_graph = OptionalGraph(parts.knowledge, timeout_s=max(4, recall_timeout_s))
+    def __init__(
+        self,
+        vectors: VectorStore,
+        knowledge: Knowledge,
+        text: TextEmbeddings,
+        joint: JointEmbeddings,
+        clock: Callable[[], float],
+        recall_timeout_s: float,
+    ) -> None:
+        self._vectors, self._knowledge, self._text, self._joint, self._clock = vectors, knowledge, text, joint, clock
+        self._recalls_graph = OptionalGraph(knowledge, timeout_s=0.4 * recall_timeout_s)
+        self._searches_graph = OptionalGraph(knowledge, timeout_s=max(4, recall_timeout_s))
         self._used: set[str] = set()
 
     async def search(self, request: Search) -> list[Recollection]:
@@ -74,10 +83,10 @@ class Reader:
         used, self._used = self._used, set()
         if used:
             with suppress(UnavailableError):
-                await self._vectors.set_fields(Where(None, used), used_at=self._parts.clock())
+                await self._vectors.set_fields(Where(None, used), used_at=self._clock())
 
     def _note_use(self, blocks: list[Block]) -> None:
-        stale = self._parts.clock() - _USE_LASTS_S
+        stale = self._clock() - _USE_LASTS_S
         self._used |= {
             each.key for each in blocks if each.used_at < stale and not each.scope.startswith(RESIDENT_PREFIX)
         }
@@ -87,8 +96,8 @@ class Reader:
         query, is_turn = shortened(request.query), isinstance(request, Recall)
         graph = self._recalls_graph if is_turn else self._searches_graph
         leads = partial(graph.leads, query=query, speaker=request.speaker)
-        gatherer = Gatherer(self._parts, request.scopes, limit, 0 if is_turn else _WAITS_FOR_EMBEDDER_S)
-        now = datetime.fromtimestamp(self._parts.clock(), timezone(timedelta(seconds=request.utc_offset_s)))
+        gatherer = Gatherer(self._vectors, self._text, request.scopes, limit, 0 if is_turn else _WAITS_FOR_EMBEDDER_S)
+        now = datetime.fromtimestamp(self._clock(), timezone(timedelta(seconds=request.utc_offset_s)))
         pool = await gatherer.gather(query, terms, now, leads)
         return rank(pool, request.scene), pool
 
@@ -100,7 +109,7 @@ class Reader:
         return (found if pool.period else _current_first(found))[:limit]
 
     async def _whole(self, blocks: Sequence[Block]) -> list[Recollection]:
-        facts = await facts_of(self._parts.knowledge, blocks)
+        facts = await facts_of(self._knowledge, blocks)
         return [block.recollection(facts=facts.get(block.key, ())) for block in blocks]
 
     async def _by_pictures(self, scopes: list[str], subject: str | bytes, limit: int) -> list[Recollection]:
@@ -108,7 +117,7 @@ class Reader:
             from wakeful_memory.embedders.pictures import check_picture  # heavy, so only when it is used
 
             await asyncio.to_thread(check_picture, subject, "The picture to search by")
-        joint = self._parts.joint
+        joint = self._joint
         if not await self._vectors.count(Where(scopes, any_of={"state": ["picture"]})):
             return []
         if (meaning := await joint.of(subject, _WAITS_FOR_EMBEDDER_S)) is None:

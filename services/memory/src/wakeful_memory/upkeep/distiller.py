@@ -1,6 +1,7 @@
 """Moves cold documents to the graph, and keeps their source text within its cap. One replica does this at a time."""
 
 import asyncio
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 import msgspec
@@ -12,13 +13,13 @@ from wakeful_common.errors import UnavailableError, WakefulError, WindowError
 from wakeful_common.limits import MIB
 from wakeful_common.messages import COMPLETE
 from wakeful_common.settings import Settings
-from wakeful_common.store import Change, Lease
+from wakeful_common.store import Change, Lease, Store
 from wakeful_memory.blocks import Block, key_of
 from wakeful_memory.graph import Claim
 from wakeful_memory.graph.extraction import BATCH_LIMIT_CHARS, BATCH_LIMIT_DOCUMENTS, batch_of, claims_in, request_for
-from wakeful_memory.parts import Parts
+from wakeful_memory.graph.knowledge import Knowledge
 from wakeful_memory.periods import DAY_S
-from wakeful_memory.vectors import Entry, Where, blocks_in, blocks_with, in_order, unchanged
+from wakeful_memory.vectors import Entry, VectorStore, Where, blocks_in, blocks_with, in_order, unchanged
 from wakeful_memory.words import document_vector
 from wakeful_sdk import Document
 
@@ -35,21 +36,31 @@ class _Batch(Struct):
 
 
 class Distiller:
-    def __init__(self, parts: Parts, settings: Settings, bus: Bus, lease: Lease) -> None:
-        self._parts, self._vectors, self._settings, self._bus, self._lease = parts, parts.vectors, settings, bus, lease
+    def __init__(
+        self,
+        vectors: VectorStore,
+        knowledge: Knowledge,
+        records: Store,
+        clock: Callable[[], float],
+        settings: Settings,
+        bus: Bus,
+        lease: Lease,
+    ) -> None:
+        self._vectors, self._knowledge, self._records, self._lease = vectors, knowledge, records, lease
+        self._clock, self._settings, self._bus = clock, settings, bus
         self._measure_again_at = 0.0
         self._batch_limit_chars = BATCH_LIMIT_CHARS
 
     async def step(self) -> None:
         """Distil one batch, if anything is cold."""
-        row = await self._parts.records.get(_TABLE, "batch")
+        row = await self._records.get(_TABLE, "batch")
         if batch := msgspec.json.decode(row, type=_Batch) if row else await self._ask():
             await self._apply(batch)
-            await self._parts.records.commit([Change(_TABLE, "batch", None)], self._lease)
+            await self._records.commit([Change(_TABLE, "batch", None)], self._lease)
         await self._trim()
 
     async def _ask(self) -> _Batch | None:
-        cold_at = self._parts.clock() - self._settings.cold_after_days * DAY_S
+        cold_at = self._clock() - self._settings.cold_after_days * DAY_S
         cold = Where(None, any_of={"state": ["waiting"]}, between=("used_at", None, cold_at))
         if not (coldest := await blocks_in(self._vectors, cold, 1, "used_at")):
             return None
@@ -73,7 +84,7 @@ class Distiller:
         sources = {claim.source for claim in claims}
         size = await self._source_bytes() + sum(_size(block) for block in blocks if block.document.id in sources)
         changes = [Change(_TABLE, "batch", msgspec.json.encode(batch)), Change(_TABLE, "bytes", b"%d" % size)]
-        await self._parts.records.commit(changes, self._lease)
+        await self._records.commit(changes, self._lease)
         return batch
 
     async def _put_off(self, blocks: list[Block], cold_at: float) -> None:
@@ -84,7 +95,7 @@ class Distiller:
 
     async def _apply(self, batch: _Batch) -> None:
         """A document changes tier once the graph has its facts. One that gave none stays as it is."""
-        scope, knowledge, before = batch.scope, self._parts.knowledge, await self._still_there(batch)
+        scope, knowledge, before = batch.scope, self._knowledge, await self._still_there(batch)
         claims = [claim for claim in batch.claims if claim.source in before]
         await knowledge.learn(scope, claims)
         sources = {claim.source for claim in claims}
@@ -102,18 +113,18 @@ class Distiller:
         limit = self._settings.source_limit_mib * MIB
         if (size := await self._source_bytes()) <= limit:
             return
-        if self._parts.clock() >= self._measure_again_at:  # the count leaves out what has been forgotten
+        if self._clock() >= self._measure_again_at:  # the count leaves out what has been forgotten
             size = sum([_size(block) async for block in in_order(self._vectors, _DISTILLED)])
-            self._measure_again_at = self._parts.clock() + DAY_S
+            self._measure_again_at = self._clock() + DAY_S
         while size > limit:
             least_used = await blocks_in(self._vectors, _DISTILLED, 1, "used_at")
             size = size - await self._abridge(least_used[0]) if least_used else 0
-        await self._parts.records.commit([Change(_TABLE, "bytes", b"%d" % max(size, 0))], self._lease)
+        await self._records.commit([Change(_TABLE, "bytes", b"%d" % max(size, 0))], self._lease)
 
     async def _abridge(self, block: Block) -> int:
         """Its facts take the place of its text. It still holds its media."""
         document = block.document
-        facts = (await self._parts.knowledge.facts_of(block.scope, [document.id])).get(document.id, ())
+        facts = (await self._knowledge.facts_of(block.scope, [document.id])).get(document.id, ())
         text = "; ".join(f"{fact.subject} {fact.relation.replace('_', ' ')} {fact.object}" for fact in facts)
         if text:
             short = replace(block, document=replace(document, text=text), state="abridged", embedder="")
@@ -123,7 +134,7 @@ class Distiller:
         return _size(block)
 
     async def _source_bytes(self) -> int:
-        return int(await self._parts.records.get(_TABLE, "bytes") or 0)
+        return int(await self._records.get(_TABLE, "bytes") or 0)
 
 
 def _dated(block: Block) -> Document:

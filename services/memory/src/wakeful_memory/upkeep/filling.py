@@ -1,16 +1,19 @@
 """Gives a vector to each block that was stored with no embedder, or with another one."""
 
+from collections.abc import Callable
+
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from wakeful_common.errors import InvalidError, TooLargeError
-from wakeful_common.store import Change, Lease
+from wakeful_common.store import Change, Lease, Store
+from wakeful_memory.blobs import BlobStore
 from wakeful_memory.blocks import TEXT_STATES
+from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
 from wakeful_memory.media import blob_key
-from wakeful_memory.parts import Parts
 from wakeful_memory.stores import EMBEDDERS_TABLE
-from wakeful_memory.vectors import Entry, Where, unchanged
+from wakeful_memory.vectors import Entry, VectorStore, Where, unchanged
 from wakeful_memory.words import spoken
 
 _BATCH = 64
@@ -29,19 +32,29 @@ def texts_without(vector_name: str) -> Where:
 
 
 class Filler:
-    def __init__(self, parts: Parts, lease: Lease) -> None:
-        self._parts, self._vectors, self._lease = parts, parts.vectors, lease
+    def __init__(
+        self,
+        vectors: VectorStore,
+        blobs: BlobStore,
+        records: Store,
+        text: TextEmbeddings,
+        joint: JointEmbeddings,
+        clock: Callable[[], float],
+        lease: Lease,
+    ) -> None:
+        self._vectors, self._blobs, self._records, self._lease = vectors, blobs, records, lease
+        self._text, self._joint, self._clock = text, joint, clock
         self._rest_s, self._rests_until = 0.0, 0.0
 
     async def step(self) -> bool:
         """False once there is nothing to do."""
-        rows = await self._parts.records.scan(EMBEDDERS_TABLE)
+        rows = await self._records.scan(EMBEDDERS_TABLE)
         known = {name: msgspec.json.decode(row, type=_Embedder) for name, row in rows}
         return await self._fill_texts(known) | await self._fill_picture(known)
 
     async def _fill_texts(self, known: dict[str, _Embedder]) -> bool:
         """Looks ever less often while there is nothing to fill, since it takes a pass over every block to know."""
-        text, now = self._parts.text, self._parts.clock()
+        text, now = self._text, self._clock()
         if not (text.model and (name := text.vector_name)) or now < self._rests_until:
             return False
         matches = await self._vectors.read(texts_without(name), _BATCH)
@@ -57,7 +70,7 @@ class Filler:
 
     async def _fill_picture(self, known: dict[str, _Embedder]) -> bool:
         """The embedder is large, so the record stands in for it until a picture needs it."""
-        joint = self._parts.joint
+        joint = self._joint
         if not joint.model:
             return False
         embedder = _Embedder(joint.model, is_for_pictures=True)
@@ -69,7 +82,7 @@ class Filler:
             return False
         await self._record(known, name, embedder, is_complete=not labels)
         for label, _, _ in labels:
-            data = await self._parts.blobs.get(blob_key(label.scope, label.document.id))
+            data = await self._blobs.get(blob_key(label.scope, label.document.id))
             try:
                 entry = Entry(replace(label, embedder=name), {}, await joint.of(data or b"", wait_s=0))
             except (InvalidError, TooLargeError):
@@ -80,10 +93,8 @@ class Filler:
 
     async def _record(self, known: dict[str, _Embedder], name: str, embedder: _Embedder, is_complete: bool) -> None:
         if name not in known:
-            await self._parts.records.commit(
-                [Change(EMBEDDERS_TABLE, name, msgspec.json.encode(embedder))], self._lease
-            )
+            await self._records.commit([Change(EMBEDDERS_TABLE, name, msgspec.json.encode(embedder))], self._lease)
         for old, each in known.items():
             if is_complete and old != name and each.is_for_pictures == embedder.is_for_pictures:
                 await self._vectors.drop_vectors(old)
-                await self._parts.records.commit([Change(EMBEDDERS_TABLE, old, None)], self._lease)
+                await self._records.commit([Change(EMBEDDERS_TABLE, old, None)], self._lease)

@@ -2,14 +2,11 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from wakeful_common.bus import Bus
 from wakeful_common.errors import ConflictError, UnavailableError, WakefulError
-from wakeful_common.settings import Settings
-from wakeful_common.store import Lease, LeaseLostError
-from wakeful_memory.parts import Parts
+from wakeful_common.store import Lease, LeaseLostError, Store
 from wakeful_memory.upkeep.distiller import Distiller
 from wakeful_memory.upkeep.filling import Filler
 
@@ -20,8 +17,15 @@ _FIRST_BATCH_AFTER_S = 60  # so that a home which is restarted often still disti
 
 
 class Upkeep:
-    def __init__(self, parts: Parts, settings: Settings, bus: Bus) -> None:
-        self._parts, self._settings, self._bus = parts, settings, bus
+    def __init__(
+        self,
+        records: Store,
+        make_backfill: Callable[[Lease], Filler],
+        make_distiller: Callable[[Lease], Distiller],
+        batches_per_hour: float,
+    ) -> None:
+        self._records, self._batches_per_hour = records, batches_per_hour
+        self._make_backfill, self._make_distiller = make_backfill, make_distiller
         self._problems: dict[str, str] = {}
 
     @property
@@ -31,19 +35,19 @@ class Upkeep:
     async def run(self) -> None:
         while True:
             with suppress(ConflictError, UnavailableError, LeaseLostError):
-                async with self._parts.records.lease("memory") as lease:
+                async with self._records.lease("memory") as lease:
                     await self._work(lease)
             self._problems.clear()
             await asyncio.sleep(_LOOK_EVERY_S)
 
     async def _work(self, lease: Lease) -> None:
         """One loop, since both write whole blocks back."""
-        filler, distiller = Filler(self._parts, lease), Distiller(self._parts, self._settings, self._bus, lease)
-        clock, rate = asyncio.get_running_loop().time, self._settings.distil_batches_per_hour
+        backfill, distiller = self._make_backfill(lease), self._make_distiller(lease)
+        clock, rate = asyncio.get_running_loop().time, self._batches_per_hour
         gap_s = 3600 / rate if rate else float("inf")
         batch_at = clock() + (min(gap_s, _FIRST_BATCH_AFTER_S) if rate else gap_s)
         while True:
-            has_more = await self._attempt("Filling in vectors", filler.step())
+            has_more = await self._attempt("Filling in vectors", backfill.step())
             if clock() >= batch_at:
                 await self._attempt("Distilling", distiller.step())
                 batch_at = clock() + gap_s

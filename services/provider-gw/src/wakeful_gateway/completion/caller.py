@@ -1,0 +1,172 @@
+"""Gets a reply from one model: retries it briefly, finds out why it refuses, and books what each attempt costs."""
+
+import asyncio
+import random
+import time
+from collections.abc import Awaitable, Callable
+from functools import partial
+from weakref import WeakKeyDictionary
+
+import aiohttp
+import msgspec
+from msgspec.structs import replace
+from opentelemetry.trace import SpanKind
+
+from wakeful_common.errors import WakefulError
+from wakeful_common.messages import ModelDelta, ModelReply, ModelRequest, Spending, Usage
+from wakeful_common.metrics import count_tokens, timed
+from wakeful_common.settings import Settings
+from wakeful_common.telemetry import Attributes, span
+from wakeful_common.tokens import estimate_tokens
+from wakeful_gateway.attempt import AttemptError, cause_of
+from wakeful_gateway.catalog.choices import Choices
+from wakeful_gateway.catalog.models import Model
+from wakeful_gateway.completion.capture import capture_reply, capture_request
+from wakeful_gateway.completion.diagnosis import Diagnosis, greeting
+from wakeful_gateway.spending.ledger import Ledger
+from wakeful_sdk import ChatMessage, ToolSpec
+
+Emit = Callable[[ModelDelta], Awaitable[None]]
+_Ask = Callable[[Model, ModelRequest, Emit], Awaitable[ModelReply]]
+
+_BACK_OFF_S = (0.25, 1, 3)
+_COOL_OFF_S = 60
+_UNCLEAR = ("fault", "refusal")
+_ONLY_CHATS = (
+    "The model {name} takes no tools, so it can only chat: it cannot set reminders, keep notes or open files. "
+    "The owner can choose another in Settings."
+)
+
+
+class ModelCaller:
+    """Calls one model at a time, and remembers what each model refuses and how long it has asked to be left alone."""
+
+    def __init__(self, settings: Settings, choices: Choices, ledger: Ledger, session: aiohttp.ClientSession) -> None:
+        self._settings, self._choices, self._ledger, self._session = settings, choices, ledger, session
+        self._diagnoses = WeakKeyDictionary[Model, Diagnosis]()
+        self._asked_to_wait = WeakKeyDictionary[Model, tuple[float, str]]()  # until when, and in which words
+
+    async def call(self, model: Model, request: ModelRequest, emit: Emit, is_last: bool) -> ModelReply:
+        """`is_last` says that there is no other model to fall back on."""
+        diagnosis = self._diagnoses.setdefault(model, Diagnosis(model.name))
+        reply = await self._diagnosed(model, diagnosis, request, emit, is_last)
+        reply.notice = "" if diagnosis.takes_tools else _ONLY_CHATS.format(name=model.name)
+        return reply
+
+    async def _diagnosed(
+        self, model: Model, diagnosis: Diagnosis, request: ModelRequest, emit: Emit, is_last: bool
+    ) -> ModelReply:
+        """Raises a `refusal` only if the request's messages are at fault, and never a `fault`."""
+        # One that has just failed gets a single try, so that an outage does not slow every request.
+        is_cooling = model.failed_at is not None and time.monotonic() - model.failed_at < _COOL_OFF_S
+        ask = self._attempt if request.is_retry or (is_cooling and not is_last) else self._with_retries
+        try:
+            return await ask(model, sent := diagnosis.adapted(request), emit)
+        except AttemptError as error:
+            if error.kind not in _UNCLEAR:
+                raise
+            if error.kind == "fault" or not (request.is_retry and diagnosis.examined == sent.tools):
+                await self._examine(model, diagnosis, sent, error)
+            if error.kind == "refusal" and diagnosis.adapted(request) == sent:
+                raise AttemptError(error.reason, kind="refusal") from None
+        try:  # without the tools that it refuses; or as before, since the server may have come back just now
+            return await self._attempt(model, diagnosis.adapted(request), emit)
+        except AttemptError as error:
+            if error.kind not in _UNCLEAR:
+                raise
+            raise AttemptError(error.reason, kind="refusal") from None
+
+    async def _examine(self, model: Model, diagnosis: Diagnosis, request: ModelRequest, error: AttemptError) -> None:
+        """Raises the error, as what it then is, if the model does not even answer a greeting."""
+
+        async def accepts(ask: _Ask, tools: list[ToolSpec]) -> bool:
+            try:
+                await ask(model, greeting(request, tools), lambda _: asyncio.sleep(0))
+            except AttemptError as refusal:
+                if refusal.kind == "outage":
+                    raise
+                return refusal.kind not in _UNCLEAR
+            return True
+
+        if not await accepts(self._attempt, []):
+            raise AttemptError(str(error), kind="outage" if error.kind == "fault" else "final")
+        # With retries, so that a passing fault is not blamed on a tool.
+        await diagnosis.examine(
+            request.tools, partial(accepts, self._with_retries), cause_of(error, self._choices.secrets)
+        )
+
+    async def _with_retries(self, model: Model, request: ModelRequest, emit: Emit) -> ModelReply:
+        deadline = None
+        for back_off_s in _BACK_OFF_S:
+            try:
+                return await self._attempt(model, request, emit)
+            except AttemptError as error:
+                deadline = deadline or time.monotonic() + self._settings.retry_s
+                wait_s = max(error.retry_after_s or 0, back_off_s * random.uniform(0.5, 1))
+                if error.retry_after_s is None or time.monotonic() + wait_s > deadline:
+                    raise
+                await asyncio.sleep(wait_s)
+        return await self._attempt(model, request, emit)
+
+    async def _attempt(self, model: Model, request: ModelRequest, emit: Emit) -> ModelReply:
+        until, cause = self._asked_to_wait.get(model, (0, ""))
+        if request.is_retry and time.monotonic() < until:
+            raise AttemptError(cause, kind="outage")
+        attributes: Attributes = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.provider.name": model.provider,
+            "gen_ai.request.model": model.model,
+            "wakeful.role": request.role,
+        }
+        streamed: list[str] = []  # and not yet booked
+
+        async def on_text(text: str) -> None:
+            streamed.append(text)
+            await emit(ModelDelta(text))
+
+        def book_waste(usage: Usage) -> None:
+            self._book(model, request, ModelReply(ChatMessage(role="assistant", text="".join(streamed)), usage))
+            count_tokens(attributes, usage.input_tokens, usage.output_tokens)
+            streamed.clear()
+
+        with span(f"chat {model.model}", attributes, kind=SpanKind.CLIENT) as current, timed("model", attributes):
+            capture_request(current, request, self._choices.secrets)
+            try:
+                reply = await model.route.complete(self._session, request, on_text, book_waste)
+            except (WakefulError, asyncio.CancelledError) as error:
+                if streamed or isinstance(error, asyncio.CancelledError):  # vendors bill for these too
+                    book_waste(Usage())
+                if isinstance(error, AttemptError) and error.retry_after_s:
+                    self._asked_to_wait[model] = time.monotonic() + error.retry_after_s, str(error)
+                if isinstance(error, WakefulError):
+                    await emit(ModelDelta(restart=True))
+                raise
+            self._asked_to_wait.pop(model, None)
+            self._book(model, request, reply)
+            current.set_attribute("gen_ai.usage.input_tokens", reply.usage.input_tokens)
+            current.set_attribute("gen_ai.usage.output_tokens", reply.usage.output_tokens)
+            current.set_attribute("gen_ai.usage.cache_read.input_tokens", reply.usage.cached_tokens)
+            count_tokens(attributes, reply.usage.input_tokens, reply.usage.output_tokens)
+            capture_reply(current, reply.message, self._choices.secrets)
+        if self._settings.daily_cap_usd is not None:
+            await self._ledger.write()  # so that every replica's next request sees it
+        return reply
+
+    def _book(self, model: Model, request: ModelRequest, reply: ModelReply) -> None:
+        """Where a provider has left out a count, the cost is that of an estimate."""
+        reply.model = model.name
+        if model.cost_of:
+            reply.cost_usd = model.cost_of(_with_estimates(request, reply))
+        self._ledger.add(model.name, Spending.of(reply))
+
+
+def _with_estimates(request: ModelRequest, reply: ModelReply) -> Usage:
+    return replace(
+        reply.usage,
+        input_tokens=reply.usage.input_tokens or _tokens_in([request.system, request.messages, request.tools]),
+        output_tokens=reply.usage.output_tokens or _tokens_in(reply.message),
+    )
+
+
+def _tokens_in(value: object) -> int:
+    return estimate_tokens(msgspec.json.encode(value).decode())
