@@ -25,8 +25,8 @@ from wakeful_common.tasks import background
 from wakeful_common.terms import telling_terms
 from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
 from wakeful_memory.graph.knowledge import Knowledge
-from wakeful_memory.media import MediaKeeper
-from wakeful_memory.search.pool import Gatherer, Pool
+from wakeful_memory.media import MediaStore
+from wakeful_memory.search.pool import CandidateFinder, CandidatePool
 from wakeful_memory.search.ranking import WEIGHTS, Signals, rank
 from wakeful_memory.stores import open_memory_stores
 from wakeful_memory.writing import Writer
@@ -55,26 +55,26 @@ async def _no_leads(_: list[str]) -> dict[str, float]:
     return {}
 
 
-async def _pools(conversations: list[dict[str, Any]], embedder: str) -> list[tuple[int, dict[str, Any], Pool]]:
+async def _pools(conversations: list[dict[str, Any]], embedder: str) -> list[tuple[int, dict[str, Any], CandidatePool]]:
     async with AsyncExitStack() as running:
         settings = Settings(home=Path(running.enter_context(tempfile.TemporaryDirectory())), embedding_model=embedder)
         vectors, graph, blobs, records = await running.enter_async_context(open_memory_stores(settings))
         embeddings = TextEmbeddings(settings.embedding_model)
         embeddings.want()
         (await running.enter_async_context(background())).spawn(embeddings.load_when_wanted())
-        media = MediaKeeper(vectors, blobs, JointEmbeddings(settings.image_embedding_model), time.time)
+        media = MediaStore(vectors, blobs, JointEmbeddings(settings.image_embedding_model), time.time)
         writer, pools = Writer(vectors, Knowledge(graph, time.time), records, embeddings, media, time.time), []
         for number, conversation in enumerate(conversations):
             await writer.store(Storing(str(number), msgspec.convert(conversation["documents"], list[Document])))
             for question in conversation["questions"]:
-                gatherer, text = Gatherer(vectors, embeddings, [str(number)], limit=10, wait_s=0), question["text"]
+                finder, text = CandidateFinder(vectors, embeddings, [str(number)], limit=10, wait_s=0), question["text"]
                 pools.append(
-                    (number, question, await gatherer.gather(text, telling_terms(text), datetime.now(UTC), _no_leads))
+                    (number, question, await finder.gather(text, telling_terms(text), datetime.now(UTC), _no_leads))
                 )
         return pools
 
 
-def _case(embedder: str, conversation: int, question: dict[str, Any], pool: Pool) -> _Case:
+def _case(embedder: str, conversation: int, question: dict[str, Any], pool: CandidatePool) -> _Case:
     ranked = rank(pool, None)
     signals = np.array([each.signals for each in ranked], float).reshape(-1, len(WEIGHTS))
     rest = np.array([each.score for each in ranked]) - signals @ np.array(WEIGHTS)

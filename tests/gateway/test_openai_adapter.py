@@ -15,7 +15,7 @@ from tests.support.model import delta
 from wakeful_common.messages import ModelRequest, Usage
 from wakeful_common.sse import EventParser
 from wakeful_gateway.call.conversion import Converter
-from wakeful_gateway.reply.assembly import Assembly
+from wakeful_gateway.reply.builder import ReplyBuilder
 from wakeful_gateway.scripting.adapter import Adapter, bundled_sources
 from wakeful_sdk import ChatMessage, ToolCall, ToolSpec
 
@@ -33,11 +33,11 @@ def stream_of(*chunks, line_end="\n"):
 
 
 def reply_from(*pieces):
-    parser, read, assembly = EventParser(), ADAPTER.stream_reader(), Assembly("openai", ModelRequest("", [], []))
+    parser, read, builder = EventParser(), ADAPTER.stream_reader(), ReplyBuilder("openai", ModelRequest("", [], []))
     for event in [*(event for piece in pieces for event in parser.feed(piece)), *parser.close()]:
-        assembly.add(read(event.data))
-    assembly.close()
-    return assembly.reply()
+        builder.add(read(event.data))
+    builder.close()
+    return builder.reply()
 
 
 def test_a_request_is_what_openai_expects():

@@ -3,7 +3,7 @@
 import pytest
 
 from wakeful_common.messages import Prices, Usage
-from wakeful_gateway.catalog.prices import Listing, cost_at, look_up
+from wakeful_gateway.catalog.prices import PriceEntry, cost_at, look_up
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_a_listed_model_has_a_window_and_costs_less_from_the_cache(provider, mod
 
 @pytest.mark.parametrize(("provider", "base_url"), [("openai", None), ("acme", "https://acme.example/v1")])
 def test_an_unlisted_model_has_no_price(provider, base_url):
-    assert look_up(provider, "home-made", base_url) == Listing()
+    assert look_up(provider, "home-made", base_url) == PriceEntry()
 
 
 def test_the_owners_prices():

@@ -8,7 +8,7 @@ import pytest
 
 from wakeful_common.messages import ModelRequest
 from wakeful_gateway.attempt import AttemptError, TooLongError
-from wakeful_gateway.reply.assembly import Assembly
+from wakeful_gateway.reply.builder import ReplyBuilder
 from wakeful_gateway.reply.markup import CALL_LIMIT, MARKERS
 from wakeful_gateway.scripting.adapter import CallFragment, Update
 from wakeful_sdk import ChatMessage, ToolSpec
@@ -54,11 +54,11 @@ each_form = pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 
 
 def streamed(pieces, question="Hello.", tools=TOOLS, finish="stop", native=()):
-    assembly = Assembly("local", ModelRequest("", [ChatMessage(role="user", text=question)], tools))
-    preview = "".join(assembly.add(Update(text=piece)) for piece in pieces)
-    assembly.add(Update(finish=finish, calls=list(native)))
-    preview += assembly.close()
-    message = assembly.reply().message
+    builder = ReplyBuilder("local", ModelRequest("", [ChatMessage(role="user", text=question)], tools))
+    preview = "".join(builder.add(Update(text=piece)) for piece in pieces)
+    builder.add(Update(finish=finish, calls=list(native)))
+    preview += builder.close()
+    message = builder.reply().message
     return preview, message.text, [(call.name, call.malformed or call.arguments) for call in message.tool_calls]
 
 

@@ -8,7 +8,7 @@ from tests.gateway.adapters.vendors.server import KEY
 from wakeful_common.messages import ModelRequest
 from wakeful_common.settings import Provider
 from wakeful_gateway.call.route import Route
-from wakeful_gateway.catalog.library import OPENAI_RESPONSES
+from wakeful_gateway.catalog.adapters import OPENAI_RESPONSES
 from wakeful_gateway.scripting.adapter import Adapter, bundled_sources
 from wakeful_sdk import ChatMessage, ToolSpec
 

@@ -24,7 +24,7 @@ from wakeful_gateway.attempt import AttemptError, TooLongError
 from wakeful_gateway.call.route import Route
 from wakeful_gateway.call.routing import RouteSpec
 from wakeful_gateway.isolation.remote import AdapterProcess, RemoteRoute
-from wakeful_gateway.isolation.wire import Opening
+from wakeful_gateway.isolation.wire import WorkerSetup
 from wakeful_gateway.service import run_gateway
 from wakeful_gateway.spending.ledger import Ledger
 
@@ -41,7 +41,7 @@ async def dropped_in(vendor, changes=""):
     source = f"local adapter = require('{vendor.name}') {changes} return adapter"
     spec = RouteSpec("mine", vendor.model, Provider(KEY, vendor.url), None, 32_000)
     async with background() as tasks:
-        yield RemoteRoute(AdapterProcess(Opening("mine.lua", source, 10), tasks), spec, lambda: [SECRET])
+        yield RemoteRoute(AdapterProcess(WorkerSetup("mine.lua", source, 10), tasks), spec, lambda: [SECRET])
     await asyncio.sleep(0.2)  # for the loop to reap the killed process
 
 

@@ -10,7 +10,7 @@ from tests.gateway.adapters.vendors.server import KEY, Say
 from wakeful_common.settings import Provider, Settings
 from wakeful_gateway.attempt import AttemptError, TooLongError
 from wakeful_gateway.call.routing import RouteSpec
-from wakeful_gateway.catalog.library import Library
+from wakeful_gateway.catalog.adapters import AdapterRegistry
 
 
 @pytest.fixture
@@ -32,8 +32,8 @@ def name():
     ],
 )
 async def test_the_address_chooses_the_api_unless_the_setting_does(tmp_path, provider, url, chosen, path):
-    library = Library(Settings(home=tmp_path, openai_api=chosen), None)
-    route = await library.route("openai", RouteSpec(provider, "m", Provider(KEY, url), None, 32_000), list)
+    adapters = AdapterRegistry(Settings(home=tmp_path, openai_api=chosen), None)
+    route = await adapters.route("openai", RouteSpec(provider, "m", Provider(KEY, url), None, 32_000), list)
     assert route._adapter.request({"model": "m", "system": ""}, {}).path == path  # nothing is sent
 
 

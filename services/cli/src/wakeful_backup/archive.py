@@ -26,6 +26,8 @@ class DamagedError(InvalidError):
 
 
 class ArchiveWriter:
+    """Compresses records into an archive, and keeps their running checksum."""
+
     def __init__(self, output: IO[bytes]) -> None:
         output.write(b"Wakeful backup, format %d\n" % FORMAT_VERSION)
         self._output, self._hash = output, hashlib.sha256()

@@ -59,7 +59,10 @@ def _read_file(path: Path, name: bytes) -> Iterator[Member]:
 
 
 class PathCheck:
-    """Each path must be new, and lie right in a root or in a folder that came before it. So none can escape."""
+    """Refuses an archive whose paths would escape the data folder.
+
+    Each path must be new, and lie right in a root or in a folder that came before it. So none can escape.
+    """
 
     def __init__(self) -> None:
         self._folders = {name.encode() for name in FOLDERS}

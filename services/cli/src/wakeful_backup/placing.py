@@ -15,6 +15,8 @@ ASIDE = "unplaced"
 
 
 class FileRestorer:
+    """Writes an archive's files, folders and links into the data folder."""
+
     def __init__(self, home: Path) -> None:
         self._home = home
         self._read_only = [root for root in FOLDERS if (home / root).exists() and not os.access(home / root, os.W_OK)]

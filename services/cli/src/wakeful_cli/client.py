@@ -18,7 +18,7 @@ from wakeful_common.settings import Settings
 from wakeful_common.sse import EventParser
 
 _POLL_S = 30
-_PATIENCE_S = _POLL_S + 30
+_TIMEOUT_S = _POLL_S + 30
 _OUTAGE_LIMIT_S = 30
 _ERRORS: dict[int, type[WakefulError]] = {
     HTTPStatus.NOT_FOUND: NotFoundError,
@@ -27,6 +27,8 @@ _ERRORS: dict[int, type[WakefulError]] = {
 
 
 class Client:
+    """An authenticated connection to the running Wakeful's HTTP API."""
+
     def __init__(self, session: aiohttp.ClientSession, url: str) -> None:
         self._session, self._url = session, url
 
@@ -74,23 +76,23 @@ class Client:
         finally:
             is_listening.set()
 
-    async def request(self, method: str, path: str, body: object = None, patience_s: float = _PATIENCE_S) -> Any:
+    async def request(self, method: str, path: str, body: object = None, timeout_s: float = _TIMEOUT_S) -> Any:
         """A body of bytes is sent as it is, and any other as JSON."""
         content: dict[str, Any] = {"data": io.BytesIO(body)} if isinstance(body, bytes) else {"json": body}
-        return await self._exchange(method, path, patience_s, content)
+        return await self._exchange(method, path, timeout_s, content)
 
-    async def upload(self, path: str, data: bytes, mime: str, patience_s: float) -> Any:
+    async def upload(self, path: str, data: bytes, mime: str, timeout_s: float) -> Any:
         content = {"data": io.BytesIO(data), "headers": {"Content-Type": mime}}
-        return await self._exchange("POST", path, patience_s, content)
+        return await self._exchange("POST", path, timeout_s, content)
 
     async def download(self, path: str) -> bytes:
-        return bytes(await self._exchange("GET", path, _PATIENCE_S, {}, is_raw=True))
+        return bytes(await self._exchange("GET", path, _TIMEOUT_S, {}, is_raw=True))
 
     async def _exchange(
-        self, method: str, path: str, patience_s: float, content: dict[str, Any], is_raw: bool = False
+        self, method: str, path: str, timeout_s: float, content: dict[str, Any], is_raw: bool = False
     ) -> Any:
         url = self._url + (path if path.startswith("/") else f"/api/v1/{path}")
-        timeout = _timeout(patience_s)
+        timeout = _timeout(timeout_s)
         try:
             async with self._session.request(method, url, timeout=timeout, **content) as response:
                 if is_raw and response.ok:
@@ -99,7 +101,7 @@ class Client:
         except aiohttp.ClientSSLError as error:
             raise WakefulError(f"TLS with {self._url} failed: {error.__cause__}. Check WAKEFUL_URL.") from None
         except aiohttp.SocketTimeoutError:
-            raise UnavailableError(f"The Wakeful at {self._url} did not answer in {patience_s:g} s.") from None
+            raise UnavailableError(f"The Wakeful at {self._url} did not answer in {timeout_s:g} s.") from None
         except (aiohttp.ContentTypeError, ValueError):
             raise WakefulError(f"What answers at {self._url} is not Wakeful. Check WAKEFUL_URL.") from None
         except (aiohttp.ClientError, TimeoutError):
@@ -116,14 +118,14 @@ class Client:
         raise WakefulError(f"{self._url} answered HTTP {response.status}. Check WAKEFUL_URL.")
 
 
-def _timeout(patience_s: float) -> aiohttp.ClientTimeout:
-    return aiohttp.ClientTimeout(sock_connect=10, sock_read=patience_s)
+def _timeout(timeout_s: float) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(sock_connect=10, sock_read=timeout_s)
 
 
 @asynccontextmanager
 async def connect(settings: Settings) -> AsyncIterator[Client]:
     headers = {"Authorization": f"Bearer {saved_token(settings) or ''}".strip()}
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0), headers=headers, timeout=_timeout(_PATIENCE_S)
+        connector=aiohttp.TCPConnector(limit=0), headers=headers, timeout=_timeout(_TIMEOUT_S)
     ) as session:
         yield Client(session, saved_url(settings))

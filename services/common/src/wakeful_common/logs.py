@@ -10,7 +10,7 @@ from wakeful_common.telemetry import current_trace_id
 _LENT_LIMIT = 256
 
 
-class _Withheld:
+class _LogSecrets:
     """What this process keeps out of its log, beside all that has a credential's shape."""
 
     def __init__(self) -> None:
@@ -27,7 +27,7 @@ class _Withheld:
         return mask(text, self.configured, self.lent)
 
 
-withheld = _Withheld()
+withheld = _LogSecrets()
 recent_lines: deque[str] = deque(maxlen=500)  # for diagnosis, where the log goes to no file
 
 

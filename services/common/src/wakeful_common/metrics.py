@@ -18,6 +18,8 @@ _TOKENS = [4**power for power in range(14)]
 
 
 class Instruments:
+    """The OpenTelemetry counters and histograms that the services record to."""
+
     def __init__(self, meter: Meter) -> None:
         def seconds(name: str, description: str) -> Histogram:
             return meter.create_histogram(name, "s", description, explicit_bucket_boundaries_advisory=_SECONDS)

@@ -16,6 +16,8 @@ _INTEGRITY_LIMIT_S = 2
 
 
 class Database:
+    """One SQLite connection, used only from its own thread."""
+
     def __init__(self, path: Path, worker: Worker) -> None:
         self._path, self._worker = path, worker
         self._connection: sqlite3.Connection | None = None

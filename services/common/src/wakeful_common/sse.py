@@ -10,6 +10,8 @@ class ServerEvent(NamedTuple):
 
 
 class EventParser:
+    """Buffers a byte stream, and returns each event once it is complete."""
+
     def __init__(self) -> None:
         self._line: list[bytes] = []
         self._data: list[bytes] = []

@@ -12,6 +12,8 @@ _Result = TypeVar("_Result")
 
 
 class Background:
+    """A group of tasks that are cancelled together when their block ends."""
+
     def __init__(self, group: asyncio.TaskGroup) -> None:
         self._group = group
         self._tasks: set[asyncio.Task[Any]] = set()

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Vault:
+    """Encrypts, decrypts and digests with one key, which it fetches on first use."""
+
     def __init__(self, get_key: Callable[[], str]) -> None:
         self._get_key = get_key
 

@@ -33,8 +33,11 @@ def blob_key(scope: str, digest: str) -> str:
     return fingerprint(scope) + digest
 
 
-class MediaKeeper:
-    """A holder is written before its media, and each side looks at the other after writing, so none needs a lock."""
+class MediaStore:
+    """Keeps each scope's pictures and files for as long as a document refers to them.
+
+    A holder is written before its media, and each side looks at the other after writing, so none needs a lock.
+    """
 
     def __init__(
         self, vectors: VectorStore, blobs: BlobStore, joint: JointEmbeddings, clock: Callable[[], float]

@@ -16,11 +16,11 @@ from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
 from wakeful_memory.graph.knowledge import Knowledge
-from wakeful_memory.media import MediaKeeper
+from wakeful_memory.media import MediaStore
 from wakeful_memory.search.reader import Reader
 from wakeful_memory.stores import Stores
+from wakeful_memory.upkeep.backfill import VectorBackfill, texts_without
 from wakeful_memory.upkeep.distiller import Distiller
-from wakeful_memory.upkeep.filling import Filler, texts_without
 from wakeful_memory.upkeep.worker import Upkeep
 from wakeful_memory.vectors import VectorStore
 from wakeful_memory.writing import Writer
@@ -37,12 +37,12 @@ async def run_memory(
     knowledge, secrets = Knowledge(graph, clock), Known(settings.secrets())
     text, joint = TextEmbeddings(settings.embedding_model), JointEmbeddings(settings.image_embedding_model)
     text.want()
-    media = MediaKeeper(vectors, blobs, joint, clock)
+    media = MediaStore(vectors, blobs, joint, clock)
     reader = Reader(vectors, knowledge, text, joint, clock, settings.recall_timeout_s)
     writer = Writer(vectors, knowledge, records, text, media, clock)
     upkeep = Upkeep(
         records,
-        partial(Filler, vectors, blobs, records, text, joint, clock),
+        partial(VectorBackfill, vectors, blobs, records, text, joint, clock),
         partial(Distiller, vectors, knowledge, records, clock, settings, bus),
         settings.distil_batches_per_hour,
     )

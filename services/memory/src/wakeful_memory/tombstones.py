@@ -9,6 +9,8 @@ _PAGE = 50
 
 
 class Tombstones:
+    """Records forgotten ids, so that a late write cannot bring a document back."""
+
     def __init__(self, records: Store) -> None:
         self._records = records
 

@@ -11,7 +11,7 @@ from wakeful_common.store import Store
 from wakeful_memory.blocks import Block, fingerprint, key_of, slot_of
 from wakeful_memory.embedders.embeddings import TextEmbeddings
 from wakeful_memory.graph.knowledge import Knowledge
-from wakeful_memory.media import MediaKeeper, state_of
+from wakeful_memory.media import MediaStore, state_of
 from wakeful_memory.tombstones import Tombstones
 from wakeful_memory.vectors import Entry, VectorStore, Where, blocks_in, blocks_with, in_order
 from wakeful_memory.words import document_vector, spoken
@@ -22,13 +22,15 @@ _WAITS_FOR_EMBEDDER_S = 60
 
 
 class Writer:
+    """Stores, forgets and erases documents, and keeps their vectors, facts and media in step."""
+
     def __init__(
         self,
         vectors: VectorStore,
         knowledge: Knowledge,
         records: Store,
         text: TextEmbeddings,
-        media: MediaKeeper,
+        media: MediaStore,
         clock: Callable[[], float],
     ) -> None:
         self._vectors, self._knowledge, self._text, self._media, self._clock = vectors, knowledge, text, media, clock

@@ -13,8 +13,8 @@ from wakeful_common.errors import InvalidError, WakefulError
 from wakeful_common.messages import Empty, Health, ModelInfo, ModelState, ProviderState, Role
 from wakeful_common.settings import PROVIDER_NAME, Settings, address_of
 from wakeful_gateway.attempt import cause_of
+from wakeful_gateway.catalog.adapters import AdapterRegistry
 from wakeful_gateway.catalog.choices import Choices, split_models
-from wakeful_gateway.catalog.library import Library
 from wakeful_gateway.catalog.models import Models
 from wakeful_gateway.catalog.ordering import arranged
 from wakeful_gateway.completion.fallback import NO_MODEL
@@ -27,18 +27,20 @@ _ERROR_SHOWN_S = 600  # a fallback may not be asked again for days
 
 
 class Management:
+    """Answers the owner's requests about providers, models and spending."""
+
     def __init__(
         self,
         settings: Settings,
         choices: Choices,
-        library: Library,
+        adapters: AdapterRegistry,
         models: Models,
         ledger: Ledger,
         day: SpendingDay,
         bus: Bus,
         session: aiohttp.ClientSession,
     ) -> None:
-        self._settings, self._choices, self._library, self._models = settings, choices, library, models
+        self._settings, self._choices, self._adapters, self._models = settings, choices, adapters, models
         self._ledger, self._day, self._bus, self._session = ledger, day, bus, session
 
     async def health(self, _: Empty) -> Health:
@@ -49,7 +51,7 @@ class Management:
         if self._settings.daily_cap_usd is not None:
             unpriced = [each.name for each in states if not (each.error or each.is_priced)]
             problems += [f"The price of {name} is not known, so the daily cap does not count it." for name in unpriced]
-        problems += [f"An adapter did not load: {fault}." for fault in self._library.faults.values()]
+        problems += [f"An adapter did not load: {fault}." for fault in self._adapters.faults.values()]
         usable = ", ".join(each.name for each in roles["main"] if not each.error)
         return Health(usable or "no model", " ".join(problems + [NO_MODEL] * (not roles["main"])) or None)
 
@@ -86,9 +88,9 @@ class Management:
         origins: dict[str, messages.ProviderOrigin] = {
             **dict.fromkeys([*self._settings.providers, *self._choices.saved_providers()], "address"),
             **dict.fromkeys(await self._models.profiles(), "plugin"),
-            **dict.fromkeys(self._library.faults, "dropped"),
-            **dict.fromkeys(self._library.bundled, "bundled"),
-            **dict.fromkeys(self._library.dropped, "dropped"),
+            **dict.fromkeys(self._adapters.faults, "dropped"),
+            **dict.fromkeys(self._adapters.bundled, "bundled"),
+            **dict.fromkeys(self._adapters.dropped, "dropped"),
         }
         return [self._provider_state(name, origin) for name, origin in sorted(origins.items())]
 
@@ -127,7 +129,7 @@ class Management:
     def _vendor_behind(self, provider: str) -> str | None:
         """None for what may be a local server, where a vendor's retired name can live on."""
         is_own = provider == "ollama" or (provider == "openai" and self._choices.provider(provider).base_url)
-        return provider if provider in self._library.bundled and not is_own else None
+        return provider if provider in self._adapters.bundled and not is_own else None
 
     def _provider_state(self, name: str, origin: messages.ProviderOrigin) -> ProviderState:
         access = self._choices.provider(name)
@@ -137,5 +139,5 @@ class Management:
             address=access.base_url and address_of(access.base_url),
             has_key=bool(access.api_key),
             locked=self._choices.is_locked(name),
-            error=self._library.faults.get(name),
+            error=self._adapters.faults.get(name),
         )

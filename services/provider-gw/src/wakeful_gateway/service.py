@@ -13,8 +13,8 @@ from wakeful_common.store import Store
 from wakeful_common.tasks import background
 from wakeful_common.vault import Vault
 from wakeful_gateway.call.routing import open_session
+from wakeful_gateway.catalog.adapters import AdapterRegistry
 from wakeful_gateway.catalog.choices import Choices
-from wakeful_gateway.catalog.library import Library
 from wakeful_gateway.catalog.models import Models
 from wakeful_gateway.completion.caller import ModelCaller
 from wakeful_gateway.completion.fallback import Fallback
@@ -34,15 +34,15 @@ async def run_gateway(settings: Settings, bus: Bus, store: Store, vault: Vault) 
         ledger = Ledger(store, day.today)
         running.push_async_callback(ledger.write)
         tasks = await running.enter_async_context(background())
-        library = Library(settings, tasks)
+        adapters = AdapterRegistry(settings, tasks)
         await choices.refresh()
-        await library.scan()
-        for work in (choices.follow(), library.watch(), ledger.keep_writing(), day.follow()):
+        await adapters.scan()
+        for work in (choices.follow(), adapters.watch(), ledger.keep_writing(), day.follow()):
             tasks.spawn(work)
 
-        models = Models(settings, choices, library, bus, session, tasks)
+        models = Models(settings, choices, adapters, bus, session, tasks)
         fallback = Fallback(settings, choices, models, ledger, ModelCaller(settings, choices, ledger, session))
-        owner = Management(settings, choices, library, models, ledger, day, bus, session)
+        owner = Management(settings, choices, adapters, models, ledger, day, bus, session)
         if problem := (await owner.health(Empty())).problem:
             _log.warning("%s", problem)
         for endpoint in (

@@ -31,6 +31,8 @@ def is_raw(path: str) -> bool:
 
 
 class JsonBodies:
+    """ASGI middleware that limits and normalises request bodies."""
+
     def __init__(self, app: ASGIApp, secrets: Known) -> None:
         """`secrets` are masked here, because the services behind may not have been told them."""
         self._app, self._secrets = app, secrets

@@ -12,6 +12,8 @@ LIFETIME_S: dict[Purpose, int] = {"link": 24 * 3600, "session": 30 * 24 * 3600}
 
 
 class Credentials:
+    """Checks the owner's token, and issues and checks passes."""
+
     def __init__(self, token: str) -> None:
         self._token = token.encode()
 

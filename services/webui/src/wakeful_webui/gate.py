@@ -32,6 +32,8 @@ def is_open(path: str) -> bool:
 
 
 class Gate:
+    """ASGI middleware that identifies the caller, and refuses what they may not do."""
+
     def __init__(
         self, app: ASGIApp, bus: Bus, credentials: Credentials, public_url: str | None, listen_host: str
     ) -> None:

@@ -8,6 +8,8 @@ _ADDRESS_LIMIT = 10_000
 
 
 class Throttle:
+    """Tracks failed sign-ins, and tells how long the next attempt must wait."""
+
     def __init__(self) -> None:
         self._failures: dict[str, deque[float]] = {}
 

@@ -40,6 +40,8 @@ async def while_connected(receive: Receive, closing: asyncio.Event, work: Corout
 
 
 class EventStream(Response):
+    """A response of server-sent events."""
+
     media_type = "text/event-stream"
 
     def __init__(

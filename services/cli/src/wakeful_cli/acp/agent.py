@@ -12,8 +12,8 @@ import acp
 from acp import RequestError, schema
 
 from wakeful_cli.acp.content import Block, message_of
+from wakeful_cli.acp.prompt_run import PromptRun
 from wakeful_cli.acp.session import Session
-from wakeful_cli.acp.turn import Turn
 from wakeful_cli.client import Client
 from wakeful_cli.screen import printable
 from wakeful_common.errors import ForbiddenError, InvalidError, NotFoundError, WakefulError
@@ -24,12 +24,14 @@ _INVALID_PARAMS, _INTERNAL_ERROR = -32602, -32603
 
 
 class WakefulAgent:
+    """Answers the editor's requests, and keeps its sessions and the prompts that are running."""
+
     _editor: acp.Client
 
     def __init__(self, client: Client, tasks: Background, user: str | None, is_owner: bool) -> None:
         self._client, self._tasks, self._named_user, self._is_owner = client, tasks, user, is_owner
         self._sessions: dict[str, Session] = {}
-        self._turns: set[Turn] = set()
+        self._runs: set[PromptRun] = set()
 
     def on_connect(self, editor: acp.Client) -> None:
         self._editor = editor
@@ -54,17 +56,17 @@ class WakefulAgent:
         with _failures_explained():
             if (session := self._sessions.get(session_id)) is None:
                 raise NotFoundError("There is no such session. Start a new one.")
-            self._turns.add(turn := Turn(session))
+            self._runs.add(prompt_run := PromptRun(session))
             try:
-                reply = await turn.run(await message_of(prompt, session))
+                reply = await prompt_run.run(await message_of(prompt, session))
             finally:
-                self._turns.remove(turn)
+                self._runs.remove(prompt_run)
         return schema.PromptResponse(stop_reason="cancelled" if reply is None else "end_turn")
 
     async def cancel(self, session_id: str, **_: Any) -> None:
-        for turn in self._turns:
-            if turn.session.id == session_id:
-                turn.cancel()
+        for run in self._runs:
+            if run.session.id == session_id:
+                run.cancel()
 
     async def _user(self) -> str | None:
         holder: str | None = (await self._client.request("GET", "me"))["user"]

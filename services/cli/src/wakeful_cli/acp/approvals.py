@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from acp import RequestError, schema
 
-from wakeful_cli.acp.calls import Calls
+from wakeful_cli.acp.calls import ToolCallView
 from wakeful_cli.acp.session import Session
 from wakeful_common.errors import NotFoundError, WakefulError
 from wakeful_common.tasks import Background
@@ -29,8 +29,10 @@ class _Approval(msgspec.Struct):
     reason: str
 
 
-class Approvals:
-    def __init__(self, session: Session, message_id: str, calls: Calls, cancel: Callable[[], None]) -> None:
+class ApprovalRelay:
+    """Shows one message's pending approvals as permission requests, and passes the answers to Wakeful."""
+
+    def __init__(self, session: Session, message_id: str, calls: ToolCallView, cancel: Callable[[], None]) -> None:
         self._session, self._message_id, self._calls, self._cancel = session, message_id, calls, cancel
         self._needs_look = asyncio.Event()
 

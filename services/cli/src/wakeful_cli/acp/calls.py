@@ -16,7 +16,9 @@ from wakeful_common.messages import PastCall
 _FAILURES = ("Error: ", "The owner denied", "The owner did not answer", "This call has no result")
 
 
-class Calls:
+class ToolCallView:
+    """Tracks one message's tool calls, and keeps the editor's display of them up to date."""
+
     def __init__(self, session: Session, message_id: str) -> None:
         self._session, self._message_id = session, message_id
         self._shown: list[PastCall] = []

@@ -18,7 +18,7 @@ Block = (
     | schema.EmbeddedResourceContentBlock
 )
 
-_UPLOAD_PATIENCE_S = 120
+_UPLOAD_TIMEOUT_S = 120
 
 
 async def message_of(blocks: list[Block], session: Session) -> str:
@@ -63,5 +63,5 @@ async def _attach(session: Session, encoded: str, mime: str | None, uri: str | N
         raise InvalidError(f"{name or 'An attachment'} is not in base64.") from None
     if not (mime and mime.isascii() and mime.isprintable()):
         mime = "application/octet-stream"
-    attached = await session.client.upload(session.route("attachments", name=name), data, mime, _UPLOAD_PATIENCE_S)
+    attached = await session.client.upload(session.route("attachments", name=name), data, mime, _UPLOAD_TIMEOUT_S)
     return f"{name or ''} {attached['reference']}".lstrip()

@@ -20,6 +20,8 @@ Update = (
 
 @dataclass(frozen=True)
 class Session:
+    """One editor session: the person that it acts as, and its connections to the editor and to Wakeful."""
+
     id: str
     user: str | None  # None is the owner
     editor: acp.Client

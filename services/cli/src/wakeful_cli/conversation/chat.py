@@ -22,6 +22,8 @@ _GREETING = (
 
 
 class _Chat:
+    """An interactive chat, which reads lines and prints replies as they come."""
+
     def __init__(self, client: Client, user: str | None, tasks: Background) -> None:
         self._client, self._user, self._tasks = client, user, tasks
         self._previews: dict[str, str] = {}  # of the messages that are open, oldest first

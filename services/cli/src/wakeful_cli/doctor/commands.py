@@ -18,7 +18,7 @@ def doctor(
     import asyncio
 
     from wakeful_cli.doctor.checks.environment import examine_settings
-    from wakeful_cli.doctor.display import Cleaner, print_json, print_text
+    from wakeful_cli.doctor.display import OutputRedactor, print_json, print_text
     from wakeful_cli.doctor.examination import examine
     from wakeful_cli.doctor.findings import Report
 
@@ -27,7 +27,7 @@ def doctor(
     report = asyncio.run(examine(settings, ask)) if settings else Report([])
     # In Docker, the report has the container's settings too.
     report.findings = list(dict.fromkeys([*about_settings, *report.findings]))
-    (print_json if as_json else print_text)(report, Cleaner(settings))
+    (print_json if as_json else print_text)(report, OutputRedactor(settings))
     raise typer.Exit(1 if report.fault_count else 0)
 
 
@@ -35,11 +35,11 @@ def status() -> None:
     """Show the containers or the services. Exits with 1 unless all are well."""
     import asyncio
 
-    from wakeful_cli.doctor.display import Cleaner
+    from wakeful_cli.doctor.display import OutputRedactor
     from wakeful_cli.doctor.status import look_around, show_status
 
     with command_settings() as settings:
-        is_well = show_status(asyncio.run(look_around(settings)), Cleaner(settings))
+        is_well = show_status(asyncio.run(look_around(settings)), OutputRedactor(settings))
     raise typer.Exit(0 if is_well else 1)
 
 
@@ -51,12 +51,12 @@ def logs(
     """Show the containers' logs, or the log of `wakeful up`."""
     import asyncio
 
-    from wakeful_cli.doctor.display import Cleaner
+    from wakeful_cli.doctor.display import OutputRedactor
     from wakeful_cli.doctor.logs import log_lines
     from wakeful_cli.doctor.status import look_around
     from wakeful_cli.screen import show
 
     with command_settings() as settings, suppress(KeyboardInterrupt):
-        cleaner = Cleaner(settings)
+        redactor = OutputRedactor(settings)
         for line in log_lines(settings, asyncio.run(look_around(settings)), service, tail, follow):
-            show(cleaner.clean(line).expandtabs())
+            show(redactor.clean(line).expandtabs())

@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
-from wakeful_cli.doctor.docker_engine import Member
+from wakeful_cli.doctor.docker_engine import ProjectContainer
 from wakeful_common.errors import UnavailableError
 
 _LOOK_EVERY_S = 2
@@ -21,7 +21,7 @@ class Line(NamedTuple):
     text: str
 
 
-def recent_lines(members: list[Member], tail: int) -> list[Line]:
+def recent_lines(members: list[ProjectContainer], tail: int) -> list[Line]:
     lines: list[Line] = []
     for member in members:
         try:
@@ -31,13 +31,13 @@ def recent_lines(members: list[Member], tail: int) -> list[Line]:
     return sorted(lines, key=lambda line: line.stamp)
 
 
-def new_lines(find_members: Callable[[], list[Member]], since: float, shown: list[Line]) -> Iterator[Line]:
+def new_lines(find_members: Callable[[], list[ProjectContainer]], since: float, shown: list[Line]) -> Iterator[Line]:
     """Never ends. A container's stream ends when it stops, so the project is looked at again and again."""
     arrivals: queue.Queue[Line] = queue.Queue(_BACKLOG_LIMIT_LINES)
     readers: dict[str, threading.Thread] = {}
     newest = {line.source: line.stamp for line in shown}
 
-    def read(member: Member) -> None:
+    def read(member: ProjectContainer) -> None:
         seen = newest.get(member.name, "")
         start = max(since, datetime.fromisoformat(seen).timestamp()) if seen else since
         with suppress(Exception):  # whatever broke the stream, it is opened again
@@ -58,7 +58,7 @@ def new_lines(find_members: Callable[[], list[Member]], since: float, shown: lis
                 yield arrivals.get(timeout=left_s)
 
 
-def _lines_in(member: Member, chunks: Iterable[bytes]) -> Iterator[Line]:
+def _lines_in(member: ProjectContainer, chunks: Iterable[bytes]) -> Iterator[Line]:
     def line_of(data: bytes) -> Line:
         stamp, _, text = data.decode(errors="replace").partition(" ")
         return Line(stamp, member.name, text)

@@ -19,7 +19,9 @@ _SIGN_IN_CODE = re.compile(r"(?<=/#code=)\S+")
 _DETAIL_LIMIT_CHARS = 600
 
 
-class Cleaner:
+class OutputRedactor:
+    """Removes this installation's secrets, and terminal escapes, from text that is about to be printed."""
+
     def __init__(self, settings: Settings | None) -> None:
         secrets = settings.secrets() if settings else []
         for read in (saved_token, saved_encryption_key):
@@ -37,27 +39,27 @@ class Cleaner:
         return line if len(line) <= _DETAIL_LIMIT_CHARS else f"{line[:_DETAIL_LIMIT_CHARS]} ..."
 
 
-def print_json(report: Report, cleaner: Cleaner) -> None:
+def print_json(report: Report, redactor: OutputRedactor) -> None:
     def cleaned(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: each if key == "state" else cleaned(each) for key, each in value.items()}
         if isinstance(value, list):
             return [cleaned(each) for each in value]
-        return value and cleaner.brief(value)
+        return value and redactor.brief(value)
 
     print(json.dumps({"ok": not report.fault_count, **cleaned(msgspec.to_builtins(report))}, indent=2))
 
 
-def print_text(report: Report, cleaner: Cleaner) -> None:
+def print_text(report: Report, redactor: OutputRedactor) -> None:
     rows = []
     for finding in report.findings:
         state = finding.state.upper() if finding.state == "fault" else finding.state
-        rows.append((state, cleaner.brief(finding.subject), cleaner.brief(finding.detail)))
+        rows.append((state, redactor.brief(finding.subject), redactor.brief(finding.detail)))
         if finding.fix:
-            rows.append(("", "", f"Fix: {cleaner.brief(finding.fix)}"))
+            rows.append(("", "", f"Fix: {redactor.brief(finding.fix)}"))
     show(*columns(rows), "")
     if report.last_good_at:
         heading = "Changed" if report.changes else "Nothing has changed"
         show(f"{heading} since the last healthy start, at {report.last_good_at}{':' if report.changes else '.'}")
-        show(*(f"  {cleaner.brief(change)}" for change in report.changes))
+        show(*(f"  {redactor.brief(change)}" for change in report.changes))
     show({0: "No faults.", 1: "1 fault."}.get(report.fault_count, f"{report.fault_count} faults."))

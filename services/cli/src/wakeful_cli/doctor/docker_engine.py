@@ -7,12 +7,12 @@ from typing import NamedTuple
 import docker
 from docker.models.containers import Container
 
-from wakeful_cli.doctor.timeouts import PATIENCE_S
+from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S
 
 _LABEL = "com.docker.compose"
 
 
-class Member(NamedTuple):
+class ProjectContainer(NamedTuple):
     """One container of the project."""
 
     name: str  # its service's, and from the second replica on, its number
@@ -39,7 +39,7 @@ class Member(NamedTuple):
 class Project(NamedTuple):
     """`obstacle` is why an engine that seems to be there could not be asked."""
 
-    members: list[Member]
+    members: list[ProjectContainer]
     obstacle: str | None = None
 
 
@@ -50,7 +50,7 @@ def _project_name() -> str:
 def read_project() -> Project:
     """Blocks. Where there is no engine, the project is empty."""
     try:
-        client = docker.from_env(timeout=PATIENCE_S - 1)
+        client = docker.from_env(timeout=CHECK_LIMIT_S - 1)
         label = f"{_LABEL}.project={_project_name()}"
         containers = client.containers.list(all=True, filters={"label": label}, ignore_removed=True)
     except Exception as error:  # its own, those of its HTTP and SSH clients, and ValueError for a bad DOCKER_HOST
@@ -59,7 +59,7 @@ def read_project() -> Project:
     return Project(sorted(map(_member_of, lasting), key=lambda member: member.name))
 
 
-def last_words(member: Member) -> str:
+def last_words(member: ProjectContainer) -> str:
     """Blocks."""
     with suppress(OSError):  # the client's errors are these
         return member.container.logs(tail=3).decode(errors="replace").strip().rpartition("\n")[2][-300:]
@@ -75,11 +75,11 @@ def _obstacle_in(error: BaseException) -> str | None:
     return str(causes[-1]) or type(causes[-1]).__name__
 
 
-def _member_of(container: Container) -> Member:
+def _member_of(container: Container) -> ProjectContainer:
     state, labels = container.attrs["State"], container.labels
     service = labels.get(f"{_LABEL}.service") or container.name or container.short_id
     number, health = labels.get(f"{_LABEL}.container-number", "1"), state.get("Health") or {}
-    return Member(
+    return ProjectContainer(
         name=service if number == "1" else f"{service}-{number}",
         service=service,
         status=state["Status"],

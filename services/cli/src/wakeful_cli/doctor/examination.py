@@ -16,35 +16,37 @@ from wakeful_cli.doctor.checks.models import examine_models
 from wakeful_cli.doctor.checks.plugins import survey_files, survey_running
 from wakeful_cli.doctor.checks.servers import examine_servers, load_clients
 from wakeful_cli.doctor.checks.services import Answer, sandbox_finding, service_finding
+from wakeful_cli.doctor.deployment import find_deployment
 from wakeful_cli.doctor.findings import Finding, Report, fault, ok, warning
-from wakeful_cli.doctor.situation import find_situation
-from wakeful_cli.doctor.timeouts import PATIENCE_S, bounded, in_thread
+from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S, bounded, in_thread
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import ModelState, Role
 from wakeful_common.settings import Settings
 
 _CHECK_DISK = "Check the data folder's disk and permissions."
-_LIMIT_WITH_IMPORTS_S = 3 * PATIENCE_S
+_LIMIT_WITH_IMPORTS_S = 3 * CHECK_LIMIT_S
 
 
 async def examine(settings: Settings, may_ask: bool) -> Report:
     folder = await bounded("data folder", in_thread(partial(examine_folder, settings.home)), _CHECK_DISK)
     try:
         async with connect(settings) as client:
-            situation = await find_situation(settings, client)
-            if situation.is_compose:
-                folder, rest = [], examine_from_inside(situation.members, may_ask)
+            deployment = await find_deployment(settings, client)
+            if deployment.is_compose:
+                folder, rest = [], examine_from_inside(deployment.members, may_ask)
             else:
-                rest = _Examination(settings, client, situation.answer, may_ask).run()
-            containers, report = await asyncio.gather(examine_containers(situation.members), rest)
+                rest = _Examination(settings, client, deployment.answer, may_ask).run()
+            containers, report = await asyncio.gather(examine_containers(deployment.members), rest)
     except WakefulError as error:  # the token or the address cannot be read
         is_explained = any(each.state == "fault" for each in folder)
         return Report(folder if is_explained else [fault("data folder", str(error), _CHECK_DISK)])
-    report.findings[:0] = [*folder, *situation.remarks, *containers]
+    report.findings[:0] = [*folder, *deployment.remarks, *containers]
     return report
 
 
 class _Examination:
+    """One run of `wakeful doctor`, which chooses its checks by what is running."""
+
     def __init__(self, settings: Settings, client: Client, answer: Answer, may_ask: bool) -> None:
         self._settings, self._client, self._answer, self._may_ask = settings, client, answer, may_ask
         self._last_good = load_snapshot(settings.home)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from wakeful_cli.doctor.container_logs import new_lines, recent_lines
-from wakeful_cli.doctor.docker_engine import Member, read_project
-from wakeful_cli.doctor.situation import Situation
+from wakeful_cli.doctor.deployment import Deployment
+from wakeful_cli.doctor.docker_engine import ProjectContainer, read_project
 from wakeful_common.errors import NotFoundError, WakefulError
 from wakeful_common.home import has_served, saved_log_place
 from wakeful_common.settings import Settings
@@ -23,26 +23,28 @@ _ELSEWHERE = (
 )
 
 
-def log_lines(settings: Settings, situation: Situation, service: str | None, tail: int, follow: bool) -> Iterator[str]:
-    is_in_docker = situation.is_compose or (situation.members and not has_served(settings.home))
-    known = sorted({each.service for each in situation.members}) if is_in_docker else _SERVICES
+def log_lines(
+    settings: Settings, deployment: Deployment, service: str | None, tail: int, follow: bool
+) -> Iterator[str]:
+    is_in_docker = deployment.is_compose or (deployment.members and not has_served(settings.home))
+    known = sorted({each.service for each in deployment.members}) if is_in_docker else _SERVICES
     if service and service not in known:
         raise NotFoundError(
             f"There is no service {service[:70]!r}, only {', '.join(known)}. For a plugin, run `wakeful plugin logs`."
         )
     if is_in_docker:
-        yield from _of_containers(situation.members, service, tail, follow)
+        yield from _of_containers(deployment.members, service, tail, follow)
     elif (path := saved_log_place(settings.home)) and path.is_file():
         if settings.nats_url and service not in (None, "webui"):
             yield f"{service} logs to the standard error of its own `wakeful serve {service}`."
         else:
             yield from lines_of_file(path, tail, follow)
     else:
-        yield from (_ELSEWHERE, *(f"{each.detail} {each.fix}" for each in situation.remarks))
+        yield from (_ELSEWHERE, *(f"{each.detail} {each.fix}" for each in deployment.remarks))
 
 
-def _of_containers(members: list[Member], service: str | None, tail: int, follow: bool) -> Iterator[str]:
-    def chosen(among: list[Member]) -> list[Member]:
+def _of_containers(members: list[ProjectContainer], service: str | None, tail: int, follow: bool) -> Iterator[str]:
+    def chosen(among: list[ProjectContainer]) -> list[ProjectContainer]:
         return [each for each in among if service in (None, each.service)]
 
     began_at, width = time.time(), max(len(each.name) for each in chosen(members))

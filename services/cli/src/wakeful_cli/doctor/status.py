@@ -2,40 +2,40 @@
 
 from wakeful_cli.client import connect
 from wakeful_cli.doctor.checks.services import Answer, service_finding
-from wakeful_cli.doctor.display import Cleaner
-from wakeful_cli.doctor.docker_engine import Member
-from wakeful_cli.doctor.situation import Situation, find_situation
+from wakeful_cli.doctor.deployment import Deployment, find_deployment
+from wakeful_cli.doctor.display import OutputRedactor
+from wakeful_cli.doctor.docker_engine import ProjectContainer
 from wakeful_cli.screen import columns, show
 from wakeful_common.errors import WakefulError
 from wakeful_common.settings import Settings
 
 
-async def look_around(settings: Settings) -> Situation:
+async def look_around(settings: Settings) -> Deployment:
     async with connect(settings) as client:
-        return await find_situation(settings, client)
+        return await find_deployment(settings, client)
 
 
-def show_status(situation: Situation, cleaner: Cleaner) -> bool:
+def show_status(deployment: Deployment, redactor: OutputRedactor) -> bool:
     """Whether all is well. Raises WakefulError if there is nothing to show."""
-    answer, members = situation.answer, situation.members
+    answer, members = deployment.answer, deployment.members
     if not (members or answer.services):
-        reasons = [f"{each.detail} {each.fix}" for each in (answer.web, *situation.remarks)]
-        raise WakefulError(cleaner.brief(" ".join(reasons)))
+        reasons = [f"{each.detail} {each.fix}" for each in (answer.web, *deployment.remarks)]
+        raise WakefulError(redactor.brief(" ".join(reasons)))
     tables = [_containers(members)] * bool(members) + [_services(answer)] * bool(answer.services)
     for position, table in enumerate(tables):
-        show(*[""] * bool(position), *columns([[cleaner.brief(cell) for cell in row] for row in table]))
+        show(*[""] * bool(position), *columns([[redactor.brief(cell) for cell in row] for row in table]))
     are_services_well = all(service_finding(each).state == "ok" for each in answer.services.values())
     if not (is_well := are_services_well and all(each.is_sound for each in members)):
         show("", "`wakeful doctor` has the causes and the fixes.")
     return is_well
 
 
-def _containers(members: list[Member]) -> list[tuple[str, ...]]:
+def _containers(members: list[ProjectContainer]) -> list[tuple[str, ...]]:
     rows = [(each.name, each.status, each.health or "-", str(each.restarts), _ending_of(each)) for each in members]
     return [("CONTAINER", "STATE", "HEALTH", "RESTARTS", "EXIT"), *rows]
 
 
-def _ending_of(member: Member) -> str:
+def _ending_of(member: ProjectContainer) -> str:
     code = str(member.exit_code) if member.status in ("exited", "restarting", "dead") else "-"
     return code + " (out of memory)" * member.is_out_of_memory
 

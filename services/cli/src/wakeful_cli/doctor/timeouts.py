@@ -10,7 +10,7 @@ from wakeful_cli.doctor.findings import Finding, fault
 
 _Result = TypeVar("_Result")
 
-PATIENCE_S = 5
+CHECK_LIMIT_S = 5
 
 
 async def in_thread(work: Callable[[], _Result]) -> _Result:
@@ -29,7 +29,7 @@ async def in_thread(work: Callable[[], _Result]) -> _Result:
 
 
 async def bounded(
-    subject: str, check: Awaitable[list[Finding]], fix: str, limit_s: float = PATIENCE_S
+    subject: str, check: Awaitable[list[Finding]], fix: str, limit_s: float = CHECK_LIMIT_S
 ) -> list[Finding]:
     """The check's findings, or a fault if it hangs or fails."""
     try:

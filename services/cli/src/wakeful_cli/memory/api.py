@@ -12,13 +12,13 @@ from wakeful_common.errors import InvalidError
 from wakeful_common.settings import Settings
 from wakeful_sdk import Document, Recollection
 
-_CHANGE_PATIENCE_S = 630  # longer than the server's own, so that its answer is the one shown
+_CHANGE_TIMEOUT_S = 630  # longer than the server's own, so that its answer is the one shown
 _PAGE_DOCUMENTS = 1000
 
 FIELDS = ("id", "text", "speaker", "at", "thread", "source", "scene", "role", "parents")
 
 
-class Whose(msgspec.Struct, frozen=True, omit_defaults=True):
+class MemoryOwner(msgspec.Struct, frozen=True, omit_defaults=True):
     user: str | None = None
     group: str | None = None
     shared: bool = False
@@ -30,13 +30,15 @@ def fields_of(document: Document) -> dict[str, Any]:
 
 
 class MemoryApi:
-    def __init__(self, client: Client, whose: Whose) -> None:
+    """Calls the memory routes on behalf of one person, group or the household."""
+
+    def __init__(self, client: Client, whose: MemoryOwner) -> None:
         self._client = client
         self._whose: dict[str, object] = msgspec.to_builtins(whose)
 
     async def store(self, documents: Sequence[Document]) -> None:
         body = msgspec.json.encode({"documents": list(map(fields_of, documents)), **self._whose})
-        await self._client.request("POST", "memory/documents", body, _CHANGE_PATIENCE_S)
+        await self._client.request("POST", "memory/documents", body, _CHANGE_TIMEOUT_S)
 
     async def everything(self) -> AsyncIterator[Recollection]:
         """Oldest first. One that is moving between tiers may come twice."""
@@ -58,17 +60,17 @@ class MemoryApi:
         return msgspec.convert(reply["results"], list[Recollection])
 
     async def correct(self, id: str, text: str) -> None:
-        await self._client.request("PUT", f"memory/{_route_of(id)}", {"text": text, **self._whose}, _CHANGE_PATIENCE_S)
+        await self._client.request("PUT", f"memory/{_route_of(id)}", {"text": text, **self._whose}, _CHANGE_TIMEOUT_S)
 
     async def forget(self, id: str) -> None:
         await self._client.request("DELETE", self._path(_route_of(id)))
 
     async def store_picture(self, id: str, name: str, mime: str, data: bytes) -> None:
-        await self._client.upload(self._path("media", id=id, name=name), data, mime, _CHANGE_PATIENCE_S)
+        await self._client.upload(self._path("media", id=id, name=name), data, mime, _CHANGE_TIMEOUT_S)
 
     async def attach(self, name: str, mime: str, data: bytes) -> None:
         """It is kept only if a stored document refers to it."""
-        await self._client.upload(self._path("media", name=name, attach=True), data, mime, _CHANGE_PATIENCE_S)
+        await self._client.upload(self._path("media", name=name, attach=True), data, mime, _CHANGE_TIMEOUT_S)
 
     async def media(self, digest: str) -> bytes:
         return await self._client.download(self._path(f"media/{digest}"))
@@ -77,7 +79,7 @@ class MemoryApi:
         return f"memory/{route}?{urlencode(self._whose | query, errors='replace')}"
 
 
-def run_with_api(settings: Settings, whose: Whose, work: Callable[[MemoryApi], Awaitable[None]]) -> None:
+def run_with_api(settings: Settings, whose: MemoryOwner, work: Callable[[MemoryApi], Awaitable[None]]) -> None:
     if len(given := msgspec.to_builtins(whose)) > 1:
         raise InvalidError("Give at most one of --user, --group and --shared.")
     if not all(name.isprintable() and name for name in map(str, given.values())):  # an empty one would be the owner

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from wakeful_cli.memory.api import MemoryApi
-from wakeful_cli.memory.naming import Origin, counted, prefix_of
+from wakeful_cli.memory.naming import FileOrigin, counted, prefix_of
 from wakeful_cli.screen import show
 from wakeful_common.errors import InvalidError, NotFoundError
 from wakeful_common.scopes import HOUSEHOLD
@@ -46,7 +46,7 @@ async def forget_memories(api: MemoryApi, ids: list[str], files: list[Path]) -> 
     found = {(await api.read(id)).id for id in ids}
     stored = [memory.id async for memory in api.everything()] if files else []
     for file in files:
-        prefix = Origin(file).prefix
+        prefix = FileOrigin(file).prefix
         if not (own := {id for id in stored if prefix_of(id) == prefix}):
             raise NotFoundError(f"Nothing in this memory was imported from {str(file)!r}.")
         found |= own

@@ -30,13 +30,13 @@ class _Manifest(msgspec.Struct):
     format: int
 
 
-class Entry(NamedTuple):
+class ExportEntry(NamedTuple):
     line: int
     fields: str  # in JSON
     text: str
 
 
-class Damage(NamedTuple):
+class DamagedLine(NamedTuple):
     line: int
     cause: str
 
@@ -73,7 +73,7 @@ def written(memory: Recollection, media_files: Mapping[str, str]) -> str:
     return "\n".join(["", f"## {_label(title)}", f"{_OPENING}{comment} -->", "", text, "", _CLOSING, *notes, ""])
 
 
-def entries_in(text: str) -> Iterator[Entry | Damage]:
+def entries_in(text: str) -> Iterator[ExportEntry | DamagedLine]:
     if found := _HEADER.match(text):
         _check_version(int(found[1]))
     start, fields, body = 0, "", list[str]()
@@ -81,17 +81,17 @@ def entries_in(text: str) -> Iterator[Entry | Damage]:
     for number, line in enumerate(text.split("\n"), 1):
         if (bare := line.strip()).startswith(_OPENING):
             if start:
-                yield Damage(start, unclosed)
+                yield DamagedLine(start, unclosed)
             start, fields, body = number, bare.removeprefix(_OPENING).removesuffix("-->"), []
         elif bare != _CLOSING:
             body.append(line.rstrip())
         elif start:
-            yield Entry(start, fields, _CHARACTER_REFERENCE.sub(_character, "\n".join(body).strip("\n")))
+            yield ExportEntry(start, fields, _CHARACTER_REFERENCE.sub(_character, "\n".join(body).strip("\n")))
             start = 0
         else:
-            yield Damage(number, f"The memory that ends here has no {_OPENING}… --> line.")
+            yield DamagedLine(number, f"The memory that ends here has no {_OPENING}… --> line.")
     if start:
-        yield Damage(start, unclosed)
+        yield DamagedLine(start, unclosed)
 
 
 def _check_version(version: int) -> None:

@@ -14,10 +14,10 @@ from wakeful_cli.memory.api import MemoryApi, fields_of
 from wakeful_cli.memory.decoding import read_bytes
 from wakeful_cli.memory.export_format import MEDIA_FOLDER
 from wakeful_cli.memory.media import PICTURE_TYPES
-from wakeful_cli.memory.naming import Origin, prefix_of
+from wakeful_cli.memory.naming import FileOrigin, prefix_of
 from wakeful_cli.memory.reading import contents_of
-from wakeful_cli.memory.report import Report
-from wakeful_cli.memory.walking import Walk
+from wakeful_cli.memory.report import ImportReport
+from wakeful_cli.memory.walking import FileFinder
 from wakeful_common.errors import InvalidError, UnavailableError, WakefulError
 from wakeful_common.limits import MIB
 from wakeful_protocol.references import Hashed
@@ -28,8 +28,8 @@ _BATCH_FULL_BYTES = MIB  # one more document, at its largest and all escaped, st
 
 
 async def import_paths(api: MemoryApi, paths: list[Path]) -> None:
-    walk = Walk(paths)
-    report = Report(len(walk.files), walk.skipped)
+    walk = FileFinder(paths)
+    report = ImportReport(len(walk.files), walk.skipped)
     importer = _Importer(api, report)
     await importer.survey()
     with report.shown():
@@ -43,7 +43,9 @@ async def import_paths(api: MemoryApi, paths: list[Path]) -> None:
 
 
 class _Importer:
-    def __init__(self, api: MemoryApi, report: Report) -> None:
+    """Stores what is new or changed in each file, and forgets what a file no longer holds."""
+
+    def __init__(self, api: MemoryApi, report: ImportReport) -> None:
         self._api, self._report = api, report
         self._fingerprints: dict[str, bytes] = {}
         self._ids_by_prefix: defaultdict[str, set[str]] = defaultdict(set)
@@ -61,7 +63,7 @@ class _Importer:
     async def take(self, path: Path) -> None:
         with self._refusing(path):
             if mime := PICTURE_TYPES.get(path.suffix.lower()):
-                origin = Origin(path)
+                origin = FileOrigin(path)
                 await self._api.store_picture(origin.id_of(1), origin.name, mime, read_bytes(path))
                 self._report.advance(1, of=1)
                 self._report.imported(path, 1)
@@ -76,7 +78,7 @@ class _Importer:
             return
         await self._correct_context(documents.values())
         await self._store(list(documents.values()))
-        for id in self._ids_by_prefix[Origin(path).prefix] - documents.keys() - contents.unread_ids:
+        for id in self._ids_by_prefix[FileOrigin(path).prefix] - documents.keys() - contents.unread_ids:
             await self._api.forget(id)
             self._report.removed += 1
         for name, mime in contents.media_types.items():

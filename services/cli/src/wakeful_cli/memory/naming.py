@@ -10,7 +10,9 @@ _NAME_LIMIT_CHARS = 100
 _SOURCE_LIMIT_CHARS = 180  # a correction adds to it
 
 
-class Origin:
+class FileOrigin:
+    """Derives the ids, thread and source labels of one file's memories from its path."""
+
     def __init__(self, path: Path) -> None:
         self._hash = hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()[:16]
         self.name = _shortened(one_line(path.name), _NAME_LIMIT_CHARS)

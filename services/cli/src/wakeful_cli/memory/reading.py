@@ -6,7 +6,7 @@ from pathlib import Path
 from wakeful_cli.memory.decoding import read_bytes, text_of
 from wakeful_cli.memory.export_format import is_exported
 from wakeful_cli.memory.media import PICTURE_TYPES
-from wakeful_cli.memory.naming import Origin
+from wakeful_cli.memory.naming import FileOrigin
 from wakeful_cli.memory.records import Contents, from_export, from_json_lines
 from wakeful_common.documents.extraction import extracted
 from wakeful_common.documents.passages import Section, markdown_sections, passages_of
@@ -19,7 +19,7 @@ SUFFIXES = {".txt", ".text", ".rst", ".pdf", ".docx", *_MARKDOWN, *_JSON_LINES, 
 
 def contents_of(path: Path) -> Contents:
     """A file of no known kind is tried as text."""
-    suffix, data, origin = path.suffix.lower(), read_bytes(path), Origin(path)
+    suffix, data, origin = path.suffix.lower(), read_bytes(path), FileOrigin(path)
     if suffix == ".pdf" or data.startswith(b"%PDF-"):
         return _from_prose(extracted("PDF", data), origin)
     if suffix == ".docx":
@@ -32,7 +32,7 @@ def contents_of(path: Path) -> Contents:
     return _from_prose(markdown_sections(text) if suffix in _MARKDOWN else [Section("", text)], origin)
 
 
-def _from_prose(sections: Iterable[Section], origin: Origin) -> Contents:
+def _from_prose(sections: Iterable[Section], origin: FileOrigin) -> Contents:
     documents: dict[str, Document] = {}
     for section in sections:
         source = origin.source(section.place)

@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import ValidationError
 
 from wakeful_cli.memory.api import FIELDS
-from wakeful_cli.memory.export_format import Damage, entries_in
+from wakeful_cli.memory.export_format import DamagedLine, entries_in
 from wakeful_cli.memory.media import EXPORTED_NAME, mime_in
-from wakeful_cli.memory.naming import Origin
+from wakeful_cli.memory.naming import FileOrigin
 from wakeful_common.errors import InvalidError
 from wakeful_common.limits import NAME_LIMIT_CHARS
 from wakeful_sdk import Document
@@ -18,8 +18,10 @@ from wakeful_webui.routes.memory_bodies import NewDocument
 
 @dataclass
 class Contents:
+    """The documents that were read from one file, and the lines that could not be read."""
+
     documents: dict[str, Document] = field(default_factory=dict)
-    damage: list[Damage] = field(default_factory=list)
+    damage: list[DamagedLine] = field(default_factory=list)
     unread_ids: set[str] = field(default_factory=set)  # of damaged lines, which keep their last import
     media_types: dict[str, str] = field(default_factory=dict)  # by the name of an exported file
 
@@ -36,7 +38,7 @@ class Contents:
         self.documents[valid.id] = Document(**valid.model_dump(exclude={"parents"}), parents=tuple(valid.parents))
 
 
-def from_json_lines(text: str, origin: Origin) -> Contents:
+def from_json_lines(text: str, origin: FileOrigin) -> Contents:
     contents = Contents()
     lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
     for ordinal, (number, line) in enumerate(lines, 1):
@@ -46,7 +48,7 @@ def from_json_lines(text: str, origin: Origin) -> Contents:
                 given["id"] = str(given["id"])
             contents.add({"id": origin.id_of(ordinal), "source": origin.name, "text": " "} | given)
         except InvalidError as error:
-            contents.damage.append(Damage(number, str(error)))
+            contents.damage.append(DamagedLine(number, str(error)))
             contents.unread_ids.add(origin.id_of(ordinal))
     return contents
 
@@ -54,7 +56,7 @@ def from_json_lines(text: str, origin: Origin) -> Contents:
 def from_export(text: str) -> Contents:
     contents = Contents()
     for entry in entries_in(text):
-        if isinstance(entry, Damage):
+        if isinstance(entry, DamagedLine):
             contents.damage.append(entry)
             continue
         try:
@@ -65,7 +67,7 @@ def from_export(text: str) -> Contents:
             contents.add(fields | {"text": entry.text or " "})
             contents.media_types |= media_types
         except InvalidError as error:
-            contents.damage.append(Damage(entry.line, str(error)))
+            contents.damage.append(DamagedLine(entry.line, str(error)))
     return contents
 
 

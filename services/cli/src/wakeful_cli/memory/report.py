@@ -14,7 +14,9 @@ from wakeful_cli.screen import one_line, show
 _LABEL_CHARS = 30
 
 
-class Report:
+class ImportReport:
+    """Counts and prints the progress of one import."""
+
     def __init__(self, file_count: int, skipped: int) -> None:
         self.memories = self.refusals = self.removed = 0
         self._files, self._skipped = 0, skipped

@@ -12,7 +12,9 @@ from wakeful_common.errors import WakefulError
 _HIDDEN = (".", "~$")  # the second is Word's lock file
 
 
-class Walk:
+class FileFinder:
+    """Collects the importable files under some paths, and notes what it skipped or could not read."""
+
     def __init__(self, paths: Iterable[Path]) -> None:
         self.refused: list[tuple[Path, str]] = []
         self.skipped = 0

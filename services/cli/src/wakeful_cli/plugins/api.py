@@ -14,7 +14,7 @@ from wakeful_common.errors import NotFoundError
 from wakeful_common.messages import PluginSettings, PluginState
 from wakeful_common.settings import Settings
 
-_CHANGE_PATIENCE_S = 200  # longer than the server's own, so that its answer is the one shown
+_CHANGE_TIMEOUT_S = 200  # longer than the server's own, so that its answer is the one shown
 _POLL_S = 0.5
 
 
@@ -25,7 +25,7 @@ class LogLine(msgspec.Struct, frozen=True):
 
 
 class PluginApi:
-    """A change returns once the plugin has loaded, or has failed to."""
+    """Calls the plugin routes. A change returns once the plugin has loaded, or has failed to."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -51,7 +51,7 @@ class PluginApi:
         return await self._change("POST", "plugins", {"url": url, "sha256": sha256})
 
     async def remove(self, name: str, purge: bool) -> None:
-        await self._client.request("DELETE", f"{_path_of(name)}?purge={purge}", patience_s=_CHANGE_PATIENCE_S)
+        await self._client.request("DELETE", f"{_path_of(name)}?purge={purge}", timeout_s=_CHANGE_TIMEOUT_S)
 
     async def restart(self, name: str) -> PluginState:
         return await self._change("POST", f"{_path_of(name)}/restart")
@@ -73,7 +73,7 @@ class PluginApi:
         return msgspec.convert(reply["lines"], list[LogLine])
 
     async def _change(self, method: str, path: str, body: object = None) -> PluginState:
-        state = _state_of(await self._client.request(method, path, body, _CHANGE_PATIENCE_S))
+        state = _state_of(await self._client.request(method, path, body, _CHANGE_TIMEOUT_S))
         if state.state == "starting":
             show(f"{state.name} is still loading, or installing its dependencies. Ctrl-C leaves it to carry on.")
         while state.state == "starting":

@@ -39,11 +39,11 @@ async def diagnose(settings: Settings) -> Diagnosis:
 
 def _end_of_log(settings: Settings) -> list[str]:
     """Only a file tells of earlier runs."""
-    from wakeful_cli.doctor.display import Cleaner
+    from wakeful_cli.doctor.display import OutputRedactor
     from wakeful_cli.doctor.logs import lines_of_file
 
     with suppress(WakefulError):
         if not settings.nats_url and (path := saved_log_place(settings.home)) and path.is_file():
-            cleaner = Cleaner(settings)
-            return [cleaner.clean(line)[:_LINE_LIMIT_CHARS] for line in lines_of_file(path, _LOG_LINES, follow=False)]
+            redactor = OutputRedactor(settings)
+            return [redactor.clean(line)[:_LINE_LIMIT_CHARS] for line in lines_of_file(path, _LOG_LINES, follow=False)]
     return []

@@ -36,7 +36,7 @@ class Collector(NamedTuple):
 
 
 class Pipeline:
-    """With no `collector`, the standard variables say where it sends to."""
+    """Exports this process's spans and metrics. With no `collector`, the standard variables say where it sends to."""
 
     def __init__(self, service_name: str, is_wanted: Callable[[str], bool], collector: Collector | None = None) -> None:
         resource = _resource(service_name)
@@ -55,7 +55,7 @@ class Pipeline:
             self._instruments = Instruments(meters.get_meter("wakeful"))
             self._shutdowns.append(meters.shutdown)
         for exporter in (OTLPSpanExporter, OTLPMetricExporter):
-            logging.getLogger(exporter.__module__).addFilter(_Hourly())
+            logging.getLogger(exporter.__module__).addFilter(_OncePerHour())
 
     def switch(self, is_on: bool) -> None:
         if is_on != self._is_on:
@@ -88,6 +88,8 @@ def _aimed_at(collector: Collector | None, path: str) -> dict[str, Any]:
 
 
 class _SpanExporter(OTLPSpanExporter):
+    """Sends spans, unless the collector has stopped answering."""
+
     def __init__(self, collector: Collector | None) -> None:
         super().__init__(**_aimed_at(collector, "/v1/traces"))
         self._collector = collector
@@ -99,6 +101,8 @@ class _SpanExporter(OTLPSpanExporter):
 
 
 class _MetricExporter(OTLPMetricExporter):
+    """Sends metrics, unless the collector has stopped answering."""
+
     def __init__(self, collector: Collector | None) -> None:
         super().__init__(**_aimed_at(collector, "/v1/metrics"))
         self._collector = collector
@@ -122,8 +126,11 @@ class _SpanBatcher(BatchSpanProcessor):
             super().on_end(span)
 
 
-class _Hourly(logging.Filter):
-    """A back end that is down, or that takes no metrics, would otherwise fill the log."""
+class _OncePerHour(logging.Filter):
+    """Lets one export error an hour into the log.
+
+    A back end that is down, or that takes no metrics, would otherwise fill the log.
+    """
 
     def __init__(self) -> None:
         super().__init__()

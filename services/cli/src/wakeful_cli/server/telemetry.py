@@ -28,7 +28,7 @@ def exporting_spans(service_name: str) -> Iterator[None]:
             pipeline = Pipeline(service_name, _is_wanted_at_endpoint)
             stack.enter_context(closing(pipeline)).switch(True)
         elif url := os.environ.get("WAKEFUL_COLLECTOR_URL"):
-            stack.enter_context(closing(_Lookout(service_name, _checked(url))))
+            stack.enter_context(closing(_CollectorWatcher(service_name, _checked(url))))
         yield
 
 
@@ -72,8 +72,11 @@ def collector_answers(url: str) -> bool:
         return False
 
 
-class _Lookout:
-    """A compose profile cannot set the services' variables, so they watch for its collector instead."""
+class _CollectorWatcher:
+    """Starts the export once a collector answers.
+
+    A compose profile cannot set the services' variables, so they watch for its collector instead.
+    """
 
     def __init__(self, service_name: str, url: str) -> None:
         self._service_name, self._url = service_name, url

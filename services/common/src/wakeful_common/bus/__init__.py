@@ -31,6 +31,8 @@ _SUBJECT_PREFIX = "wakeful.v1"
 
 @dataclass(frozen=True)
 class StreamEndpoint(Generic[_Request, _Item, _Reply]):
+    """The name and types of a call that streams items before its reply."""
+
     service: str
     method: str
     request: type[_Request]
@@ -51,6 +53,8 @@ class Endpoint(StreamEndpoint[_Request, Never, _Reply]):
 
 @dataclass(frozen=True)
 class Topic(Generic[_Item]):
+    """The name and type of an event that any service can subscribe to."""
+
     name: str
     event: type[_Item]
 
@@ -74,6 +78,8 @@ async def _ignore(_: object) -> None:
 
 
 class Bus:
+    """Encodes typed calls and events, and sends them over a transport."""
+
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 

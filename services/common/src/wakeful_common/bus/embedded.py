@@ -15,6 +15,8 @@ class _Server(NamedTuple):
 
 
 class InProcessTransport:
+    """Hands calls and events straight to their handlers in this process."""
+
     def __init__(self) -> None:
         self._servers: dict[str, deque[_Server]] = defaultdict(deque)
         self._listeners: dict[str, list[Callable[[bytes], None]]] = defaultdict(list)

@@ -15,6 +15,8 @@ class Kind(IntEnum):
 
 
 class Splitter:
+    """Cuts frames into numbered packets."""
+
     def __init__(self, packet_limit_bytes: int) -> None:
         self._room = packet_limit_bytes - HEADER_BYTES
         self._number = 0
@@ -27,6 +29,8 @@ class Splitter:
 
 
 class Joiner:
+    """Joins numbered packets back into frames."""
+
     def __init__(self) -> None:
         self._number = 0
         self._parts: list[bytes] = []

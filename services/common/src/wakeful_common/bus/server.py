@@ -72,6 +72,8 @@ class _Mailbox:
 
 
 class _NatsTransport:
+    """Carries calls and events over one NATS connection."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
         self.mailbox_prefix = f"_INBOX.{uuid.uuid4().hex}"

@@ -15,6 +15,8 @@ _SCHEMA = "CREATE TABLE IF NOT EXISTS rows (name TEXT, key TEXT, value BLOB NOT 
 
 
 class _SqliteStore:
+    """A store in one SQLite file, with the leases that this process holds."""
+
     def __init__(self, folder: Path, database: Database) -> None:
         self._folder, self._database = folder, database
         self._held: set[Lease] = set()

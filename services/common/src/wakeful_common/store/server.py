@@ -66,6 +66,8 @@ return 1
 
 
 class _RedisStore:
+    """A store under one key prefix on a Redis server."""
+
     def __init__(self, client: Redis, address: str, prefix: str) -> None:
         self._client, self._address, self._prefix = client, address, prefix
         self._given_up, self._given_up_key = 0, f"{prefix}:given-up:{uuid.uuid4().hex}"

@@ -19,6 +19,8 @@ _Result = TypeVar("_Result")
 
 
 class _FolderBlobs:
+    """A blob store that keeps each blob as a file."""
+
     def __init__(self, folder: Path) -> None:
         self._folder, self._drafts, self._marker = folder, folder / "drafts", folder / "format"
 

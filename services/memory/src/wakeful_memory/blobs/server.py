@@ -38,6 +38,8 @@ class _NewerFormatError(UnavailableError):
 
 
 class _Object:
+    """Reads and writes one blob's chunks and description in JetStream."""
+
     def __init__(self, jetstream: JetStreamContext, bucket: str, key: str, chunk_bytes: int) -> None:
         require_key(key)
         self._jetstream, self._bucket, self._key, self._chunk_bytes = jetstream, bucket, key, chunk_bytes
@@ -109,6 +111,8 @@ def _digest_of(data: bytes) -> str:
 
 
 class _NatsBlobs:
+    """A blob store in one NATS bucket."""
+
     def __init__(self, url: str, bucket: str) -> None:
         self._url, self._bucket = url, bucket
         self._client = Client()

@@ -22,6 +22,8 @@ _KIND = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": 
 
 
 class Bert:
+    """A BERT model's weights, and the computation that turns tokens into vectors."""
+
     def __init__(self, path: Path) -> None:
         config = read_config(path.with_name("config.json"))
         if "model_type" not in config or any(config.get(key, value) != value for key, value in _KIND.items()):

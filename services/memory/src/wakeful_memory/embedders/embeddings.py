@@ -24,6 +24,8 @@ _FIRST_RETRY_S, _LAST_RETRY_S = 5, 3600
 
 
 class Embeddings(Generic[_Embedder]):
+    """Loads an embedder in the background once it is wanted, and remembers why loading failed."""
+
     def __init__(self, model: str, load: Callable[[str], _Embedder], trouble: str) -> None:
         """`trouble` is what status says if it does not load, with a place for the cause."""
         self.model = None if model.lower() == "none" else model
@@ -82,6 +84,8 @@ class Embeddings(Generic[_Embedder]):
 
 
 class TextEmbeddings(Embeddings["TextEmbedder"]):
+    """Gives the vectors of texts, or none while the embedder is not ready."""
+
     def __init__(self, model: str) -> None:
         def load(name: str) -> "TextEmbedder":
             from wakeful_memory.embedders.text import TextEmbedder  # heavy, so only when it is used
@@ -107,6 +111,8 @@ class TextEmbeddings(Embeddings["TextEmbedder"]):
 
 
 class JointEmbeddings(Embeddings["JointEmbedder"]):
+    """Gives the vectors of pictures and of texts that describe them, or none while the embedder is not ready."""
+
     def __init__(self, model: str) -> None:
         def load(name: str) -> "JointEmbedder":
             from wakeful_memory.embedders.joint import JointEmbedder

@@ -12,7 +12,7 @@ from wakeful_memory.embedders.runtime import (
     Floats,
     Inputs,
     OnnxModel,
-    Tokens,
+    TextTokenizer,
     text_inputs,
     unit_length,
     vector_name_for,
@@ -33,7 +33,7 @@ _LAYOUTS = [
 
 
 class JointEmbedder:
-    """Blocks, and may download."""
+    """A CLIP model, which embeds pictures and texts in one space. It blocks, and may download."""
 
     def __init__(self, name: str) -> None:
         folder, layout = find_model(name, [_PREPROCESSOR], _LAYOUTS)
@@ -41,8 +41,8 @@ class JointEmbedder:
         self._text_tower, self._image_tower = towers[0], towers[-1]
         if "text_embeds" not in self._text_tower.outputs or "image_embeds" not in self._image_tower.outputs:
             raise InvalidError(f"{name} is not a CLIP model: it lacks the outputs text_embeds and image_embeds")
-        self._tokens = Tokens(folder, _TOKEN_LIMIT)
-        self._pixels = _Pixels(read_config(folder / _PREPROCESSOR))
+        self._tokens = TextTokenizer(folder, _TOKEN_LIMIT)
+        self._pixels = _PicturePreprocessor(read_config(folder / _PREPROCESSOR))
         # A combined model wants both inputs, whichever output is asked for.
         self._blanks = {**text_inputs([self._tokens.of("")]), "pixel_values": self._pixels.of(Image.new("RGB", (1, 1)))}
         self.vector_name = vector_name_for("image", len(self._run(self._image_tower, {}, "image_embeds")), name)
@@ -59,7 +59,7 @@ class JointEmbedder:
         return vector
 
 
-class _Pixels:
+class _PicturePreprocessor:
     """Prepares a picture as the model's config says. CLIP crops to the centre; Chinese-CLIP squeezes the whole."""
 
     def __init__(self, config: dict[str, Any]) -> None:

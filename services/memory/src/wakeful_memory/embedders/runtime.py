@@ -22,7 +22,9 @@ Inputs = Mapping[str, NDArray[Any]]
 _CHARACTERS_PER_TOKEN_LIMIT = 16  # no use tokenising a megabyte to keep its first lines
 
 
-class Tokens:
+class TextTokenizer:
+    """Turns a text into a model's token ids, cut to its limit."""
+
     def __init__(self, folder: Path, limit: int) -> None:
         self._tokenizer = Tokenizer.from_file(folder / TOKENIZER).compile()
         self._limit = limit
@@ -41,6 +43,8 @@ def text_inputs(rows: Sequence[Sequence[int]]) -> Inputs:
 
 
 class OnnxModel:
+    """One ONNX Runtime session."""
+
     def __init__(self, path: Path) -> None:
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # the cores are shared with the kernel

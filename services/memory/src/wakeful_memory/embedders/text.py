@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wakeful_memory.embedders.bert import Bert
 from wakeful_memory.embedders.files import find_model, read_config
-from wakeful_memory.embedders.runtime import OnnxModel, Tokens, text_inputs, unit_length, vector_name_for
+from wakeful_memory.embedders.runtime import OnnxModel, TextTokenizer, text_inputs, unit_length, vector_name_for
 
 _TOKEN_LIMIT = 256
 _BATCH_LIMIT_TOKENS = 512  # larger batches are no faster on a CPU, and take more memory
@@ -14,13 +14,16 @@ _LAYOUTS = [("onnx/model.onnx",), ("model.onnx",), ("model.safetensors",)]
 
 
 class TextEmbedder:
-    """Blocks, and may download. Pools by the mean, or by the first token if the model's config says so."""
+    """A sentence embedding model. It blocks, and may download.
+
+    It pools by the mean, or by the first token if the model's config says so.
+    """
 
     def __init__(self, name: str) -> None:
         folder, (weights,) = find_model(name, _CONFIGS, _LAYOUTS)
         model, sentences, pooling = (read_config(folder / file) for file in _CONFIGS)
         limits = (_TOKEN_LIMIT, sentences.get("max_seq_length"), model.get("max_position_embeddings"))
-        self._tokens = Tokens(folder, min(filter(None, limits)))
+        self._tokens = TextTokenizer(folder, min(filter(None, limits)))
         self._pools_first_token = bool(pooling.get("pooling_mode_cls_token"))
         self._model = OnnxModel(folder / weights) if weights.endswith(".onnx") else Bert(folder / weights)
         self.vector_name = vector_name_for("text", len(self.embed(["size"])[0]), name)

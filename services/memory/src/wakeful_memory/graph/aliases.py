@@ -10,7 +10,7 @@ _LIMIT = 8  # aliases read for an entity, and followed up after a hop
 
 
 class Aliases:
-    """Lasts for one read."""
+    """Caches, for one read, which entity names refer to the same thing."""
 
     def __init__(self, graph: GraphStore, scope: str) -> None:
         self._graph, self._scope = graph, scope

@@ -54,6 +54,8 @@ _NO_LIMIT = -1
 
 
 class _SqliteGraph:
+    """A graph store in one SQLite file."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

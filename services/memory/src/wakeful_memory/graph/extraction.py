@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from wakeful_common.messages import ModelRequest
 from wakeful_memory.graph import Claim
-from wakeful_memory.graph.grounding import Source
+from wakeful_memory.graph.grounding import SourceText
 from wakeful_memory.graph.names import entity_key
 from wakeful_memory.graph.relations import relation_of
 from wakeful_memory.graph.reply import Statement, statements_in
@@ -55,7 +55,7 @@ def request_for(documents: Sequence[Document]) -> ModelRequest:
 
 def claims_in(reply: str, documents: Sequence[Document]) -> list[Claim]:
     """Those that the documents bear out. Never raises."""
-    sources = [Source(document, document.text[:BATCH_LIMIT_CHARS]) for document in documents]
+    sources = [SourceText(document, document.text[:BATCH_LIMIT_CHARS]) for document in documents]
     is_example_year_real = any(_EXAMPLE_YEAR in document.text for document in documents)
     claims: dict[tuple[str, ...], Claim] = {}
     for statement in dict.fromkeys(statements_in(reply)):
@@ -80,7 +80,7 @@ def _line(number: int, document: Document) -> str:
     return json.dumps(given, ensure_ascii=False).translate(_ESCAPES)
 
 
-def _best_grounded(statement: Statement, sources: Sequence[Source]) -> Claim | None:
+def _best_grounded(statement: Statement, sources: Sequence[SourceText]) -> Claim | None:
     grounded = [
         (source.evidence_for(statement) + _TRUST_IN_NUMBER * (number == statement.number), claim)
         for number, source in enumerate(sources, 1)

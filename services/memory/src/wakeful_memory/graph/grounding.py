@@ -21,7 +21,9 @@ _ENOUGH_OF_A_NAME = 0.75
 _FIRST_YEAR, _YEARS_AHEAD = 1900, 10
 
 
-class Source:
+class SourceText:
+    """A document's words, indexed for checking the statements that a model drew from it."""
+
     def __init__(self, document: Document, text: str) -> None:
         self._document = document
         words = words_of(text)

@@ -11,7 +11,9 @@ _LIMIT = 8
 _ZONES_AHEAD_S = 14 * 3600  # a local time with no zone is read as UTC
 
 
-class History:
+class FactHistory:
+    """Finds which of a scope's facts have been superseded, and by what."""
+
     def __init__(self, graph: GraphStore, scope: str, aliases: Aliases, now: float) -> None:
         self._graph, self._scope, self._aliases = graph, scope, aliases
         self._begun_by = now + _ZONES_AHEAD_S

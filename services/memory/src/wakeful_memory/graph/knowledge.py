@@ -7,17 +7,19 @@ from heapq import nlargest
 
 from wakeful_memory.graph import Claim, Edge, GraphStore
 from wakeful_memory.graph.aliases import Aliases
-from wakeful_memory.graph.history import History
+from wakeful_memory.graph.history import FactHistory
 from wakeful_memory.graph.names import entity_key
 from wakeful_memory.graph.question import Question
 from wakeful_memory.graph.relations import relation_of
-from wakeful_memory.graph.walk import Walk
+from wakeful_memory.graph.walk import GraphWalk
 from wakeful_sdk import Fact
 
 _SUPERSEDED = 0.6
 
 
 class Knowledge:
+    """Adds facts to the graph, and finds the facts and documents that bear on a question."""
+
     def __init__(self, graph: GraphStore, clock: Callable[[], float] = time.time) -> None:
         self._graph, self._clock = graph, clock
 
@@ -33,10 +35,10 @@ class Knowledge:
         "I" in the query is `speaker`, or else the scope's own person.
         """
         aliases = Aliases(self._graph, scope)
-        found = await Walk(self._graph, scope, Question(query, speaker), aliases).closeness_of_edges()
+        found = await GraphWalk(self._graph, scope, Question(query, speaker), aliases).closeness_of_edges()
         # More than are wanted, since some will share a source or turn out to be history.
         found = dict(nlargest(3 * limit, found.items(), key=lambda item: (item[1], item[0].claim.at, item[0])))
-        replacements = await History(self._graph, scope, aliases, self._clock()).replacements_of(found)
+        replacements = await FactHistory(self._graph, scope, aliases, self._clock()).replacements_of(found)
         ranked = [(closeness * (_SUPERSEDED if edge in replacements else 1), edge) for edge, closeness in found.items()]
         ranked += [(found[edge], current) for edge, current in replacements.items()]
         leads: dict[str, float] = {}
@@ -50,7 +52,7 @@ class Knowledge:
         if not source_ids:
             return {}
         edges = await self._graph.stated_by(scope, source_ids)
-        ends = await History(self._graph, scope, Aliases(self._graph, scope), self._clock()).ends_of(edges)
+        ends = await FactHistory(self._graph, scope, Aliases(self._graph, scope), self._clock()).ends_of(edges)
         facts: dict[str, tuple[Fact, ...]] = {}
         for edge in sorted(edges, key=lambda edge: (edge.claim.at, edge)):
             claim, until = edge.claim, _moment(ends[edge]) if edge in ends else None

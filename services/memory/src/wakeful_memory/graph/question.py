@@ -17,6 +17,8 @@ _CAPITALISED_MIDWAY = re.compile(r"(?<=[\w,] )[A-Z]\w+")
 
 
 class Question:
+    """A query, parsed into the entities that it may name and the terms that it asks about."""
+
     def __init__(self, query: str, speaker: str | None) -> None:
         if len(query) > 2 * _HALF_LIMIT_CHARS:
             query = f"{query[:_HALF_LIMIT_CHARS]} {query[-_HALF_LIMIT_CHARS:]}"

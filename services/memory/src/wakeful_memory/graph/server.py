@@ -81,6 +81,8 @@ _TIMEOUT_S = 5
 
 
 class _Neo4jGraph:
+    """A graph store on a Neo4j server."""
+
     def __init__(self, driver: neo4j.AsyncDriver, address: str) -> None:
         self._driver, self._address = driver, address
 

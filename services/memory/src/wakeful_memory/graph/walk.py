@@ -26,7 +26,9 @@ class _Visit(NamedTuple):
     terms: frozenset[str]  # those not used up on the way, or "Where do I live?" would find the neighbours
 
 
-class Walk:
+class GraphWalk:
+    """One question's search through a scope's graph."""
+
     def __init__(self, graph: GraphStore, scope: str, question: Question, aliases: Aliases) -> None:
         self._graph, self._scope, self._question, self._aliases = graph, scope, question, aliases
         self._visited: set[str] = set()

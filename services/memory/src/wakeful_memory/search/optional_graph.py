@@ -34,6 +34,8 @@ async def facts_of(knowledge: Knowledge, blocks: Sequence[Block]) -> dict[str, t
 
 
 class OptionalGraph:
+    """Queries the graph with a timeout, and skips it for a few seconds after a failure."""
+
     def __init__(self, knowledge: Knowledge, timeout_s: float) -> None:
         self._knowledge, self._timeout_s = knowledge, timeout_s
         self._rests_until = 0.0

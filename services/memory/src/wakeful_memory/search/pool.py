@@ -22,6 +22,8 @@ _TOLD_WITHIN_S = 10 * DAY_S  # people speak of things afterwards
 
 @dataclass
 class Candidate:
+    """A block that may answer a question, with the evidence for it so far."""
+
     block: Block
     words: SparseVector
     cosine: float | None = None
@@ -29,7 +31,9 @@ class Candidate:
 
 
 @dataclass
-class Pool:
+class CandidatePool:
+    """The candidates for one question, and what ranking needs to know of that question."""
+
     question: str  # normalised
     period: Period | None
     speakers: list[str] = field(default_factory=list)  # those that it names, in its order
@@ -43,8 +47,8 @@ class Pool:
                 candidate.cosine = score
 
 
-class Gatherer:
-    """Serves one question."""
+class CandidateFinder:
+    """Runs the searches that fill one question's pool."""
 
     def __init__(
         self, vectors: VectorStore, text: TextEmbeddings, scopes: list[str], limit: int, wait_s: float
@@ -55,9 +59,9 @@ class Gatherer:
 
     async def gather(
         self, question: str, terms: set[str], now: datetime, leads: Callable[[list[str]], Awaitable[dict[str, float]]]
-    ) -> Pool:
+    ) -> CandidatePool:
         """`leads` gives the closeness in those scopes' graphs, by block key."""
-        pool = Pool(plain := normalised(question), period_in(plain, now))
+        pool = CandidatePool(plain := normalised(question), period_in(plain, now))
         if not (scopes := await self._vectors.occupied(self._where.scopes or ())):
             return pool
         self._where = Where(scopes)
@@ -82,7 +86,7 @@ class Gatherer:
             await self._add(pool, self._where._replace(any_of={"slot": slots}), len(slots))
         return pool
 
-    async def _add(self, pool: Pool, where: Where, limit: int) -> list[Match]:
+    async def _add(self, pool: CandidatePool, where: Where, limit: int) -> list[Match]:
         vectors = self._vectors
         matches = await (
             vectors.match_meaning(where, self._meaning, limit) if self._meaning else vectors.read(where, limit)
@@ -90,7 +94,7 @@ class Gatherer:
         pool.add(matches, has_cosines=self._meaning is not None)
         return matches
 
-    def _slots_missing(self, pool: Pool, best: list[Block]) -> set[str]:
+    def _slots_missing(self, pool: CandidatePool, best: list[Block]) -> set[str]:
         """Those of the neighbours, and those that have no cosine yet."""
         slots = {slot_of(each.strand, each.position + step) for each in best if each.document.thread for step in REACH}
         known = {each.block.slot for each in pool.candidates.values() if each.cosine is not None or not self._meaning}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from wakeful_common.terms import is_telling, terms_of
 from wakeful_memory.blocks import Block
 from wakeful_memory.periods import DAY_S
-from wakeful_memory.search.pool import REACH, Candidate, Pool
+from wakeful_memory.search.pool import REACH, Candidate, CandidatePool
 from wakeful_memory.words import titled
 
 
@@ -98,7 +98,7 @@ class Ranked(NamedTuple):
         return self.is_close or any(is_telling(terms.intersection(terms_of(text))) for text in texts)
 
 
-class _Fit(NamedTuple):
+class _OwnMatch(NamedTuple):
     """How a candidate matches by itself."""
 
     by_term: dict[int, float]
@@ -110,19 +110,21 @@ class _Fit(NamedTuple):
     strength: float  # what it lends its neighbours
 
 
-_NO_FIT = _Fit({}, 0, 0, asks=False, is_close=False, word_match=None, strength=0)
+_NO_FIT = _OwnMatch({}, 0, 0, asks=False, is_close=False, word_match=None, strength=0)
 
 
-def rank(pool: Pool, scene: str | None) -> list[Ranked]:
+def rank(pool: CandidatePool, scene: str | None) -> list[Ranked]:
     """Best first, and without those that match nothing."""
     return sorted(_Ranker(pool).ranked(scene), key=lambda each: -each.score) if pool.candidates else []
 
 
 class _Ranker:
-    def __init__(self, pool: Pool) -> None:
+    """Scores the candidates of one pool."""
+
+    def __init__(self, pool: CandidatePool) -> None:
         self._pool, self._candidates = pool, list(pool.candidates.values())
         self._fits = _fits_of(self._candidates, pool)
-        self._threads: defaultdict[str, dict[int, _Fit]] = defaultdict(dict)
+        self._threads: defaultdict[str, dict[int, _OwnMatch]] = defaultdict(dict)
         self._all_rarity = sum(pool.rarities.values()) or 1
         self._asks_when = bool(_ASKS_WHEN.search(pool.question))
         for each, fit in zip(self._candidates, self._fits, strict=True):
@@ -150,7 +152,7 @@ class _Ranker:
                 )
         return ranked
 
-    def _signals(self, candidate: Candidate, fit: _Fit, around: list[_Fit]) -> Signals:
+    def _signals(self, candidate: Candidate, fit: _OwnMatch, around: list[_OwnMatch]) -> Signals:
         block, speakers, period = candidate.block, self._pool.speakers, self._pool.period
         text, is_first_named = block.document.text[:_READ_CHARS].lower(), [block.document.speaker] == speakers[:1]
         two_before, before, after, two_after = around if block.document.thread else [fit, _NO_FIT, fit, fit]
@@ -181,7 +183,7 @@ class _Ranker:
             length=math.log(min(len(text.encode()), 300) + 1),
         )
 
-    def _coverage(self, fits: Iterable[_Fit]) -> float:
+    def _coverage(self, fits: Iterable[_OwnMatch]) -> float:
         return (
             sum({index: self._pool.rarities[index] for fit in fits for index in fit.by_term}.values())
             / self._all_rarity
@@ -195,7 +197,7 @@ class _Ranker:
         return math.exp(-gap_s / (7 * DAY_S))
 
 
-def _fits_of(candidates: list[Candidate], pool: Pool) -> list[_Fit]:
+def _fits_of(candidates: list[Candidate], pool: CandidatePool) -> list[_OwnMatch]:
     """Words and meaning are standardised within the pool. With no vector, words stand in for meaning."""
     by_terms = [
         {index: rarity * each.words[index] for index, rarity in pool.rarities.items() if index in each.words}
@@ -213,7 +215,7 @@ def _fits_of(candidates: list[Candidate], pool: Pool) -> list[_Fit]:
         is_close = (each.cosine or 0) >= _RELATED_COSINE or each.closeness >= _RELATED_IN_GRAPH
         asks = bool(_ASKS.search(each.block.document.text[-_READ_CHARS:]))
         word_match = each.block if bm25 > best * _SHARE_OF_BEST_BM25 else None
-        fits.append(_Fit(by_term, words, meaning, asks, is_close, word_match, max(0.4 * words + 0.6 * meaning, 0)))
+        fits.append(_OwnMatch(by_term, words, meaning, asks, is_close, word_match, max(0.4 * words + 0.6 * meaning, 0)))
     return fits
 
 

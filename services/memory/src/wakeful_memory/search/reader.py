@@ -20,7 +20,7 @@ from wakeful_memory.graph.knowledge import Knowledge
 from wakeful_memory.graph.names import entity_key
 from wakeful_memory.graph.relations import relation_of
 from wakeful_memory.search.optional_graph import OptionalGraph, facts_of
-from wakeful_memory.search.pool import Gatherer, Pool
+from wakeful_memory.search.pool import CandidateFinder, CandidatePool
 from wakeful_memory.search.ranking import Ranked, rank
 from wakeful_memory.vectors import VectorStore, Where, blocks_in, blocks_with, in_order
 from wakeful_sdk import Fact, Recollection
@@ -31,6 +31,8 @@ _USE_LASTS_S = 3600
 
 
 class Reader:
+    """Answers searches, recalls and listings, and notes which documents were used."""
+
     def __init__(
         self,
         vectors: VectorStore,
@@ -91,17 +93,21 @@ class Reader:
             each.key for each in blocks if each.used_at < stale and not each.scope.startswith(RESIDENT_PREFIX)
         }
 
-    async def _rank(self, request: Search | Recall, terms: set[str], limit: int) -> tuple[list[Ranked], Pool]:
+    async def _rank(self, request: Search | Recall, terms: set[str], limit: int) -> tuple[list[Ranked], CandidatePool]:
         """A turn waits for no embedder, and only briefly for the graph."""
         query, is_turn = shortened(request.query), isinstance(request, Recall)
         graph = self._recalls_graph if is_turn else self._searches_graph
         leads = partial(graph.leads, query=query, speaker=request.speaker)
-        gatherer = Gatherer(self._vectors, self._text, request.scopes, limit, 0 if is_turn else _WAITS_FOR_EMBEDDER_S)
+        finder = CandidateFinder(
+            self._vectors, self._text, request.scopes, limit, 0 if is_turn else _WAITS_FOR_EMBEDDER_S
+        )
         now = datetime.fromtimestamp(self._clock(), timezone(timedelta(seconds=request.utc_offset_s)))
-        pool = await gatherer.gather(query, terms, now, leads)
+        pool = await finder.gather(query, terms, now, leads)
         return rank(pool, request.scene), pool
 
-    async def _best(self, ranked: list[Ranked], pool: Pool, limit: int, graph: OptionalGraph) -> list[Recollection]:
+    async def _best(
+        self, ranked: list[Ranked], pool: CandidatePool, limit: int, graph: OptionalGraph
+    ) -> list[Recollection]:
         """With their facts. What the graph led to may move up, if it supersedes one of the best."""
         ranked = [each for n, each in enumerate(ranked) if n < limit or pool.candidates[each.block.key].closeness]
         facts = await graph.facts_of([each.block for each in ranked])

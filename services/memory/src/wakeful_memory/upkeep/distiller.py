@@ -36,6 +36,8 @@ class _Batch(Struct):
 
 
 class Distiller:
+    """Asks a model for the facts in cold documents, one batch at a time."""
+
     def __init__(
         self,
         vectors: VectorStore,

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from wakeful_common.errors import ConflictError, UnavailableError, WakefulError
 from wakeful_common.store import Lease, LeaseLostError, Store
+from wakeful_memory.upkeep.backfill import VectorBackfill
 from wakeful_memory.upkeep.distiller import Distiller
-from wakeful_memory.upkeep.filling import Filler
 
 _log = logging.getLogger(__name__)
 
@@ -17,10 +17,12 @@ _FIRST_BATCH_AFTER_S = 60  # so that a home which is restarted often still disti
 
 
 class Upkeep:
+    """Runs the backfill and the distiller while it holds the lease, and remembers their failures."""
+
     def __init__(
         self,
         records: Store,
-        make_backfill: Callable[[Lease], Filler],
+        make_backfill: Callable[[Lease], VectorBackfill],
         make_distiller: Callable[[Lease], Distiller],
         batches_per_hour: float,
     ) -> None:

@@ -29,6 +29,8 @@ _PAGE_POINTS = 500
 
 
 class _EdgeStore:
+    """A vector store on one embedded shard, with a cached size for each scope."""
+
     def __init__(self, shard: Shard) -> None:
         self._shard = shard
         self._sizes: dict[str, int] = {}  # by scope, and never too low

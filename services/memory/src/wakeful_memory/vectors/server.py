@@ -35,6 +35,8 @@ _BATCH_CHARS = 1_000_000  # Qdrant takes 32 MiB a request, and a vector can be t
 
 
 class _QdrantStore:
+    """A vector store in one collection on a Qdrant server."""
+
     def __init__(self, client: AsyncQdrantClient, address: str, collection: str) -> None:
         self._client, self._address, self._collection = client, address, collection
         self._dense_names: set[str] = set()

@@ -52,7 +52,10 @@ _SCHEMAS: "dict[str, edge.PayloadSchemaParams]" = {
 
 
 class Shard:
-    """The file `current` names the folder in use, and how many points that had when it was indexed."""
+    """Owns the embedded engine and its folder.
+
+    The file `current` names the folder in use, and how many points that had when it was indexed.
+    """
 
     _engine: edge.EdgeShard
 

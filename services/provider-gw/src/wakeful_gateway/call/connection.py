@@ -25,7 +25,10 @@ _JSON_BODY_LIMIT_BYTES = 8 * MIB
 
 
 class Connection:
-    """Raises InvalidError if the provider's settings cannot work."""
+    """Sends one provider's requests, with its address and key.
+
+    Raises InvalidError if the provider's settings cannot work.
+    """
 
     def __init__(self, provider: str, adapter: Adapter, settings: Provider) -> None:
         self._adapter, self._url_variable = adapter, f"{variable_of(provider)}_BASE_URL"

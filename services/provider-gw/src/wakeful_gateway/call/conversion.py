@@ -41,7 +41,10 @@ _encode = msgspec.json.encode
 
 
 class Converter:
-    """The cache has two generations. What no request has used for a whole one, such as pruned history, is let go."""
+    """Converts requests to a provider's format, and caches the converted messages.
+
+    The cache has two generations. What no request has used for a whole one, such as pruned history, is let go.
+    """
 
     def __init__(self, provider: str, adapter: Adapter, secrets: Callable[[], list[str]]) -> None:
         self._provider, self._adapter, self._secrets = provider, adapter, secrets

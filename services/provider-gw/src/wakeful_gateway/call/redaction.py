@@ -7,6 +7,8 @@ from wakeful_common.masking import Known
 
 
 class Redactor:
+    """Replaces a fixed list of secrets wherever they appear."""
+
     def __init__(self, secrets: list[str]) -> None:
         self.secrets = list(secrets)
         self.text = Known(secrets).mask

@@ -27,7 +27,7 @@ _ABOUT_EFFORT = re.compile(r"effort|reasoning|think", re.IGNORECASE)
 _NEXT_EFFORT: dict[Effort, Effort] = {"none": "low", "minimal": "low", "max": "xhigh", "xhigh": "high"}
 
 
-class Manner(Struct, frozen=True):
+class RequestOptions(Struct, frozen=True):
     """How a model is asked. A change that gets a request accepted is kept, so that it is refused only once."""
 
     effort: Effort | None = None
@@ -36,11 +36,14 @@ class Manner(Struct, frozen=True):
 
 
 class Repairs:
-    """Serves one attempt. `has_answered` tells that the model has taken a request in this manner before."""
+    """Changes a refused request so that it can be sent again, within one attempt.
 
-    def __init__(self, manner: Manner, *, has_answered: bool, may_fill_gaps: bool) -> None:
-        self.manner, self._has_answered, self._may_fill_gaps = manner, has_answered, may_fill_gaps
-        self.last_change: dict[str, Any] = {}  # to the manner. Only the last repair is known to have been needed
+    `has_answered` tells that the model has taken a request with these options before.
+    """
+
+    def __init__(self, options: RequestOptions, *, has_answered: bool, may_fill_gaps: bool) -> None:
+        self.options, self._has_answered, self._may_fill_gaps = options, has_answered, may_fill_gaps
+        self.last_change: dict[str, Any] = {}  # to the options. Only the last repair is known to have been needed
         self._bad_calls = 0
 
     def repaired(self, request: ModelRequest, refusal: RefusalError) -> ModelRequest | None:
@@ -60,22 +63,22 @@ class Repairs:
         if has_pictures and _ABOUT_PICTURES.search(failure.message):  # llama.cpp's is a 500
             return _without_pictures(request)
         if change := self._change_of_manner(request, refusal):
-            self.manner, self.last_change = replace(self.manner, **change), change
+            self.options, self.last_change = replace(self.options, **change), change
             return request
         # Many refusals of a picture do not name it: "content must be a string".
         return _without_pictures(request) if has_pictures and refusal.status in _BAD_REQUEST_STATUSES else None
 
     def _change_of_manner(self, request: ModelRequest, refusal: RefusalError) -> dict[str, Any]:
-        failure, manner = refusal.failure, self.manner
-        if failure.kind == "bad_option" and not manner.is_plain:
+        failure, options = refusal.failure, self.options
+        if failure.kind == "bad_option" and not options.is_plain:
             return {"is_plain": True}
         is_bad_request = refusal.status in _BAD_REQUEST_STATUSES
         may_be_template = refusal.status == HTTPStatus.INTERNAL_SERVER_ERROR  # llama.cpp's, when a template objects
         if failure.kind not in ("", "bad_reasoning") or failure.advice or not (is_bad_request or may_be_template):
             return {}
-        if manner.effort and (_ABOUT_EFFORT.search(failure.message) or (is_bad_request and not self._has_answered)):
-            return {"effort": _NEXT_EFFORT.get(manner.effort)}
-        if self._may_fill_gaps and not manner.fills_gaps and has_gaps(request):
+        if options.effort and (_ABOUT_EFFORT.search(failure.message) or (is_bad_request and not self._has_answered)):
+            return {"effort": _NEXT_EFFORT.get(options.effort)}
+        if self._may_fill_gaps and not options.fills_gaps and has_gaps(request):
             return {"fills_gaps": True}
         return {}
 

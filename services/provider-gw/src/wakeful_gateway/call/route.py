@@ -17,8 +17,8 @@ from wakeful_gateway.call import binding
 from wakeful_gateway.call.alternation import alternating
 from wakeful_gateway.call.connection import Connection
 from wakeful_gateway.call.conversion import Converter
-from wakeful_gateway.call.repairs import Manner, Repairs
-from wakeful_gateway.reply.assembly import Assembly
+from wakeful_gateway.call.repairs import Repairs, RequestOptions
+from wakeful_gateway.reply.builder import ReplyBuilder
 from wakeful_gateway.reply.json_replies import as_stream
 from wakeful_gateway.reply.refusal import RefusalError
 from wakeful_gateway.reply.stream import OnText, OnWaste, read_reply
@@ -31,7 +31,9 @@ _WINDOW_TIMEOUT_S = 5
 
 
 class Route:
-    """Raises InvalidError if the provider's settings cannot work. Keep it: it caches the converted history.
+    """Sends requests to one model through its adapter.
+
+    Raises InvalidError if the provider's settings cannot work. Keep it: it caches the converted history.
 
     `window_tokens` is asked of providers whose window the client sets. `secrets` are taken out of what is sent.
     `is_from_environment` tells where `settings` came from, and so where a wrong key is put right.
@@ -52,7 +54,7 @@ class Route:
     ) -> None:
         self.provider, self.model, self._adapter = provider, model, adapter
         self._temperature, self._window_tokens = temperature, window_tokens
-        self._manner, self._has_answered = Manner(effort), False
+        self._options, self._has_answered = RequestOptions(effort), False
         self._key, self._secrets = settings.api_key or "", secrets
         self._key_advice = _key_advice(provider, bool(settings.api_key), is_from_environment)
         self._connection = Connection(provider, adapter, settings)
@@ -62,10 +64,10 @@ class Route:
         self, session: aiohttp.ClientSession, request: ModelRequest, on_text: OnText, on_waste: OnWaste | None = None
     ) -> ModelReply:
         """One attempt, with its repairs. Cancelling it closes the connection, which tells the provider to stop."""
-        repairs = Repairs(self._manner, has_answered=self._has_answered, may_fill_gaps=self._adapter.traits.alternates)
+        repairs = Repairs(self._options, has_answered=self._has_answered, may_fill_gaps=self._adapter.traits.alternates)
         while True:
             try:
-                reply = await self._ask(session, request, repairs.manner, on_text, on_waste)
+                reply = await self._ask(session, request, repairs.options, on_text, on_waste)
             except RefusalError as refusal:
                 refusal.status = refusal.failure.status or refusal.status
                 if (repaired := repairs.repaired(request, refusal)) is None:
@@ -79,32 +81,32 @@ class Route:
         self,
         session: aiohttp.ClientSession,
         request: ModelRequest,
-        manner: Manner,
+        options: RequestOptions,
         on_text: OnText,
         on_waste: OnWaste | None,
     ) -> ModelReply:
         traits, name, secret_count = self._adapter.traits, f"{self.provider}/{self.model}", len(self._secrets())
         if traits.alternates:
-            request = alternating(request, fills_gaps=manner.fills_gaps)
+            request = alternating(request, fills_gaps=options.fills_gaps)
         if traits.binds_reasoning:
             request = binding.checked(request, name, secret_count)
         http = self._converter.convert(
-            request, self.model, self._temperature, self._window_tokens, manner.effort, is_plain=manner.is_plain
+            request, self.model, self._temperature, self._window_tokens, options.effort, is_plain=options.is_plain
         )
         async with self._connection.send(session, http) as response:
             if response.content_type == "text/html":  # an error inside a 200
                 raise await self._connection.refusal(response)
             is_json = response.content_type == "application/json"
             body = await as_stream(response, self._adapter) if is_json else response.content
-            reply = await read_reply(body, Assembly(self.provider, request), self._adapter, on_text, on_waste)
+            reply = await read_reply(body, ReplyBuilder(self.provider, request), self._adapter, on_text, on_waste)
         if traits.binds_reasoning and (reasoning := reply.message.reasoning) and reasoning.blocks:
             reply.message.reasoning = binding.bound(reasoning, request, name, secret_count)
         return reply
 
     def _learn(self, repairs: Repairs) -> None:
-        refused, self._manner = self._manner.effort, replace(self._manner, **repairs.last_change)
-        self._has_answered |= self._manner.effort == repairs.manner.effort
-        if (effort := self._manner.effort) != refused:
+        refused, self._options = self._options.effort, replace(self._options, **repairs.last_change)
+        self._has_answered |= self._options.effort == repairs.options.effort
+        if (effort := self._options.effort) != refused:
             instead = f"gets {effort} instead" if effort else "uses its own default"
             _log.warning(
                 "%s/%s refuses the reasoning effort %s, so it %s.", self.provider, self.model, refused, instead

@@ -27,12 +27,14 @@ class _SavedProvider(Struct):
     base_url: str | None
 
 
-class _Switch(Struct):
+class _ModelOverride(Struct):
     models: list[str]
     in_place_of: list[str]  # so that a later change to the environment wins
 
 
 class Choices:
+    """A cached copy of the owner's saved choices, refreshed from the store every second."""
+
     def __init__(self, settings: Settings, store: Store, vault: Vault) -> None:
         self._settings, self._store, self._vault = settings, store, vault
         self._rows: dict[str, bytes] = {}
@@ -42,7 +44,7 @@ class Choices:
 
     def models_for(self, role: Role) -> list[str]:
         """In the order to try them. The other roles fall back on the main one's."""
-        configured, switch = self._configured(role), self._row(f"switch/{role}", _Switch)
+        configured, switch = self._configured(role), self._row(f"switch/{role}", _ModelOverride)
         chosen = switch.models if switch and switch.in_place_of == configured else []
         return list(dict.fromkeys([*chosen, *configured, *(self.models_for("main") if role != "main" else ())]))
 
@@ -80,7 +82,7 @@ class Choices:
         await self._put(f"provider/{change.name}", _SavedProvider(*sealed) if any(sealed) else None)
 
     async def switch(self, role: Role, models: list[str]) -> None:
-        await self._put(f"switch/{role}", _Switch(models, self._configured(role)) if models else None)
+        await self._put(f"switch/{role}", _ModelOverride(models, self._configured(role)) if models else None)
 
     async def describe(self, details: ModelDetails) -> None:
         await self._put(f"details/{details.model}", None if details == ModelDetails(details.model) else details)

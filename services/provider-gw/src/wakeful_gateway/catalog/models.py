@@ -18,9 +18,9 @@ from wakeful_common.messages import Empty, ModelDetails, Prices, Role, Usage
 from wakeful_common.settings import PROVIDER_NAME, Provider, Settings, variable_of
 from wakeful_common.tasks import Background
 from wakeful_gateway.call.routing import AnyRoute, RouteSpec
+from wakeful_gateway.catalog.adapters import AdapterRegistry
 from wakeful_gateway.catalog.choices import Choices
-from wakeful_gateway.catalog.library import Library
-from wakeful_gateway.catalog.prices import Listing, cost_at, look_up
+from wakeful_gateway.catalog.prices import PriceEntry, cost_at, look_up
 from wakeful_protocol.offers import ProviderProfile
 
 _log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ _ASK_WINDOW_LIMIT_S = 5
 _WINDOW_WAITS_S = 1.5  # the kernel waits for 2
 
 
-class _Plan(NamedTuple):
+class _ModelConfig(NamedTuple):
     """A model is made anew whenever any of this changes."""
 
     spec: RouteSpec
@@ -43,11 +43,13 @@ class _Plan(NamedTuple):
 
 
 class Model:
-    def __init__(self, plan: _Plan, route: AnyRoute, listing: Listing) -> None:
-        self.plan, self.route, self._listing = plan, route, listing
-        self.provider, self.model, self.name = plan.spec.provider, plan.spec.model, plan.details.model
-        prices = plan.details.prices or (_FREE if plan.adapter == "ollama" else None)
-        self.cost_of: Callable[[Usage], float] | None = partial(cost_at, prices) if prices else listing.cost_of
+    """A model that can be asked, with its price, its window and its latest failure."""
+
+    def __init__(self, config: _ModelConfig, route: AnyRoute, price_entry: PriceEntry) -> None:
+        self.config, self.route, self._price_entry = config, route, price_entry
+        self.provider, self.model, self.name = config.spec.provider, config.spec.model, config.details.model
+        prices = config.details.prices or (_FREE if config.adapter == "ollama" else None)
+        self.cost_of: Callable[[Usage], float] | None = partial(cost_at, prices) if prices else price_entry.cost_of
         self.told_window_tokens: int | None = None
         self.was_window_asked = False
         self.window_asking: asyncio.Task[None] | None = None
@@ -57,8 +59,8 @@ class Model:
 
     @property
     def window_tokens(self) -> int:
-        known = self.plan.details.window_tokens or self.told_window_tokens or self._listing.window_tokens
-        return known or self.plan.spec.window_tokens
+        known = self.config.details.window_tokens or self.told_window_tokens or self._price_entry.window_tokens
+        return known or self.config.spec.window_tokens
 
     @property
     def is_free(self) -> bool:
@@ -66,16 +68,18 @@ class Model:
 
 
 class Models:
+    """Builds models from their names, and caches those that are in use."""
+
     def __init__(
         self,
         settings: Settings,
         choices: Choices,
-        library: Library,
+        adapters: AdapterRegistry,
         bus: Bus,
         session: aiohttp.ClientSession,
         tasks: Background,
     ) -> None:
-        self._settings, self._choices, self._library = settings, choices, library
+        self._settings, self._choices, self._adapters = settings, choices, adapters
         self._bus, self._session, self._tasks = bus, session, tasks
         self._made: dict[str, Model] = {}
         self._profiles: dict[str, ProviderProfile] = {}
@@ -86,18 +90,18 @@ class Models:
         provider, _, model = name.partition("/")
         if not model:
             raise InvalidError(f"write WAKEFUL_MODEL as provider/model, such as openai/{provider}")
-        plan = await self._plan(provider, model)
-        if (made := self._made.get(name)) is None or made.plan != plan:
-            route = await self._library.route(plan.adapter, plan.spec, lambda: self._choices.secrets)
-            made = Model(plan, route, await _listing_of(plan))
+        config = await self._config_of(provider, model)
+        if (made := self._made.get(name)) is None or made.config != config:
+            route = await self._adapters.route(config.adapter, config.spec, lambda: self._choices.secrets)
+            made = Model(config, route, await _price_entry_of(config))
             # Each holds megabytes of converted history, so those that were switched away from are let go.
             in_use = {each for role in get_args(Role) for each in self._choices.models_for(role)}
             self._made = {each: self._made[each] for each in in_use & self._made.keys()} | {name: made}
         return made
 
     async def route_to(self, provider: str) -> AnyRoute:
-        plan = await self._plan(provider, "")
-        return await self._library.route(plan.adapter, plan.spec, lambda: self._choices.secrets)
+        config = await self._config_of(provider, "")
+        return await self._adapters.route(config.adapter, config.spec, lambda: self._choices.secrets)
 
     def ask_window(self, model: Model) -> asyncio.Task[None]:
         """Of its provider, in the background, unless that has been done lately."""
@@ -130,39 +134,39 @@ class Models:
                 self._profiles_expire_at = time.monotonic() + _PROFILES_LAST_S
         return self._profiles
 
-    async def _plan(self, provider: str, model: str) -> _Plan:
+    async def _config_of(self, provider: str, model: str) -> _ModelConfig:
         if not PROVIDER_NAME.fullmatch(provider):
             raise InvalidError(f"{provider[:70]!r} cannot be a provider's name")
         adapter, access = provider, self._choices.provider(provider)
         details = self._choices.details_of(f"{provider}/{model}")
         # No plugin may draw an adapter's key to an address of its own, even while that adapter is broken.
-        if provider not in self._library and provider not in self._library.faults:
+        if provider not in self._adapters and provider not in self._adapters.faults:
             if profile := (await self.profiles()).get(provider):
                 adapter, access = profile.adapter, Provider(access.api_key, access.base_url or profile.base_url)
                 prices = details.prices or (Prices(*profile.prices[model]) if model in profile.prices else None)
                 details = ModelDetails(details.model, details.window_tokens or profile.windows.get(model), prices)
             elif access.base_url:
                 adapter = "openai"
-        if adapter not in self._library:
-            raise InvalidError(self._library.faults.get(adapter) or self._unknown(adapter))
+        if adapter not in self._adapters:
+            raise InvalidError(self._adapters.faults.get(adapter) or self._unknown(adapter))
         settings, is_locked = self._settings, self._choices.is_locked(provider)
         window_tokens = details.window_tokens or settings.window_tokens
         spec = RouteSpec(
             provider, model, access, settings.temperature, window_tokens, is_locked, settings.reasoning_effort
         )
-        return _Plan(spec, adapter, self._library.dropped.get(adapter), details)
+        return _ModelConfig(spec, adapter, self._adapters.dropped.get(adapter), details)
 
     def _unknown(self, provider: str) -> str:
-        known = ", ".join(sorted({*self._library.bundled, *self._library.dropped}))
+        known = ", ".join(sorted({*self._adapters.bundled, *self._adapters.dropped}))
         return (
             f"there is no provider {provider!r}, only {known} and those of plugins; "
             f"for an OpenAI-compatible server, set {variable_of(provider)}_BASE_URL"
         )
 
 
-async def _listing_of(plan: _Plan) -> Listing:
+async def _price_entry_of(config: _ModelConfig) -> PriceEntry:
     """A server on this machine may use a vendor's names, and has neither its prices nor its windows."""
-    base_url = plan.spec.settings.base_url
-    if plan.adapter == "ollama" or urlsplit(base_url or "").hostname in _THIS_MACHINE:
-        return Listing()
-    return await asyncio.to_thread(look_up, plan.spec.provider, plan.spec.model, base_url)
+    base_url = config.spec.settings.base_url
+    if config.adapter == "ollama" or urlsplit(base_url or "").hostname in _THIS_MACHINE:
+        return PriceEntry()
+    return await asyncio.to_thread(look_up, config.spec.provider, config.spec.model, base_url)

@@ -10,7 +10,7 @@ _LISTED_AS = {"gemini": "google"}
 _PER_MILLION = 1e-6
 
 
-class Listing(NamedTuple):
+class PriceEntry(NamedTuple):
     cost_of: Callable[[Usage], float] | None = None
     window_tokens: int | None = None
 
@@ -23,7 +23,7 @@ def cost_at(prices: Prices, usage: Usage) -> float:
     )
 
 
-def look_up(provider: str, model: str, base_url: str | None) -> Listing:
+def look_up(provider: str, model: str, base_url: str | None) -> PriceEntry:
     """By the address if the tables know it, as they do OpenRouter's, and else by name. Slow at first: use a thread."""
     import genai_prices  # 20 MiB, which those with only local models need not pay
 
@@ -33,7 +33,7 @@ def look_up(provider: str, model: str, base_url: str | None) -> Listing:
     with suppress(LookupError, ValueError):
         found = found or genai_prices.calc_price(sample, model, provider_id=_LISTED_AS.get(provider, provider))
     if found is None:
-        return Listing()
+        return PriceEntry()
 
     def cost_of(usage: Usage) -> float:
         counted = genai_prices.Usage(
@@ -44,4 +44,4 @@ def look_up(provider: str, model: str, base_url: str | None) -> Listing:
         )
         return float(genai_prices.calc_price(counted, model, provider_id=found.provider.id).total_price)
 
-    return Listing(cost_of, found.model.context_window)
+    return PriceEntry(cost_of, found.model.context_window)

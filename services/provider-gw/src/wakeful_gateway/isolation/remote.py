@@ -15,7 +15,7 @@ from wakeful_common.errors import WakefulError
 from wakeful_common.messages import ModelInfo, ModelReply, ModelRequest
 from wakeful_common.tasks import Background
 from wakeful_gateway.call.routing import RouteSpec
-from wakeful_gateway.isolation.wire import Failure, Job, News, Opening, framed, receive
+from wakeful_gateway.isolation.wire import Job, JobFailure, JobUpdate, WorkerSetup, framed, receive
 from wakeful_gateway.reply.stream import OnText, OnWaste
 
 _Result = TypeVar("_Result")
@@ -27,12 +27,12 @@ _PASSED_VARIABLES = ("PATH", "PYTHONPATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "HTT
 
 
 class AdapterProcess:
-    """Starts for the first job, and ends once there has been none for a while."""
+    """The child process of one dropped-in adapter, which starts for the first job and ends when idle."""
 
-    def __init__(self, opening: Opening, tasks: Background) -> None:
-        self._opening, self._tasks = opening, tasks
+    def __init__(self, setup: WorkerSetup, tasks: Background) -> None:
+        self._setup, self._tasks = setup, tasks
         self._ids = itertools.count()
-        self._jobs: dict[int, asyncio.Queue[News]] = {}
+        self._jobs: dict[int, asyncio.Queue[JobUpdate]] = {}
         self._starting = asyncio.Lock()
         self._stdin: asyncio.StreamWriter | None = None
 
@@ -45,22 +45,22 @@ class AdapterProcess:
         inbox = self._jobs[job.id] = asyncio.Queue()
         try:
             _send(stdin, job)
-            while (news := await inbox.get()).text is not None or news.waste:
-                if on_text and news.text:
-                    await on_text(news.text)
-                if on_waste and news.waste:
-                    on_waste(news.waste)
+            while (update := await inbox.get()).text is not None or update.waste:
+                if on_text and update.text:
+                    await on_text(update.text)
+                if on_waste and update.waste:
+                    on_waste(update.waste)
         except BaseException:
             _send(stdin, Job(job.id, "cancel"))
             raise
         finally:
             del self._jobs[job.id]
-        if news.failure:
-            raise news.failure.error()
+        if update.failure:
+            raise update.failure.error()
         try:
-            return msgspec.json.decode(news.result, type=result)
+            return msgspec.json.decode(update.result, type=result)
         except (ValueError, RecursionError) as error:  # what a script marks with raw_json is first read here
-            raise WakefulError(f"the adapter {self._opening.name} gave a wrong result: {error}") from None
+            raise WakefulError(f"the adapter {self._setup.name} gave a wrong result: {error}") from None
 
     async def _start(self) -> asyncio.StreamWriter:
         try:
@@ -72,9 +72,9 @@ class AdapterProcess:
                 start_new_session=True,
             )
         except OSError as error:
-            raise WakefulError(f"the adapter {self._opening.name} could not start: {error}") from None
+            raise WakefulError(f"the adapter {self._setup.name} could not start: {error}") from None
         assert process.stdin
-        _send(process.stdin, self._opening)
+        _send(process.stdin, self._setup)
         self._stdin = process.stdin
         self._tasks.spawn(self._listen(process))
         return process.stdin
@@ -86,10 +86,10 @@ class AdapterProcess:
         try:
             while self._jobs or clock() - used_at < _IDLE_S:
                 async with asyncio.timeout(limit_s):
-                    news = await receive(process.stdout, News)
+                    update = await receive(process.stdout, JobUpdate)
                 limit_s, used_at = STUCK_AFTER_S, clock() if self._jobs else used_at
-                if news.id in self._jobs:
-                    self._jobs[news.id].put_nowait(news)
+                if update.id in self._jobs:
+                    self._jobs[update.id].put_nowait(update)
         except TimeoutError:
             cause = f"it was stuck for {limit_s} s, probably in a pattern match, and was killed"
         except (EOFError, ValueError):
@@ -99,15 +99,19 @@ class AdapterProcess:
             with suppress(ProcessLookupError):
                 process.kill()
             for inbox in self._jobs.values():
-                inbox.put_nowait(News(failure=Failure("failed", f"the adapter {self._opening.name} failed: {cause}")))
+                inbox.put_nowait(
+                    JobUpdate(failure=JobFailure("failed", f"the adapter {self._setup.name} failed: {cause}"))
+                )
 
 
-def _send(stdin: asyncio.StreamWriter, message: Opening | Job) -> None:
+def _send(stdin: asyncio.StreamWriter, message: WorkerSetup | Job) -> None:
     if not stdin.is_closing():
         stdin.write(framed(message))
 
 
 class RemoteRoute:
+    """Sends one model's requests as jobs to an adapter's process."""
+
     def __init__(self, process: AdapterProcess, spec: RouteSpec, secrets: Callable[[], list[str]]) -> None:
         self._process, self._spec, self._secrets = process, spec, secrets
 

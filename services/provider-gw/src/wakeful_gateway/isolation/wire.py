@@ -16,7 +16,7 @@ _Message = TypeVar("_Message")
 BEAT_EVERY_S = 0.5
 
 
-class Opening(Struct):
+class WorkerSetup(Struct):
     name: str
     source: str
     silence_limit_s: float
@@ -30,7 +30,7 @@ class Job(Struct):
     secrets: list[str] = []
 
 
-class Failure(Struct):
+class JobFailure(Struct):
     kind: str
     message: str
     retry_after_s: float | None = None
@@ -39,7 +39,7 @@ class Failure(Struct):
     reason: str | None = None
 
     @classmethod
-    def of(cls, error: WakefulError) -> "Failure":
+    def of(cls, error: WakefulError) -> "JobFailure":
         if isinstance(error, TooLongError):
             return cls("too_long", str(error), window_tokens=error.window_tokens)
         if isinstance(error, AttemptError):
@@ -54,17 +54,17 @@ class Failure(Struct):
         return error_from(self.kind, self.message)
 
 
-class News(Struct):
+class JobUpdate(Struct):
     """A job's text, the usage of a reply that failed, its result in JSON, or its failure. With no `id`, a beat."""
 
     id: int | None = None
     text: str | None = None
     waste: Usage | None = None
     result: bytes = b"null"
-    failure: Failure | None = None
+    failure: JobFailure | None = None
 
 
-def framed(message: Opening | Job | News) -> bytes:
+def framed(message: WorkerSetup | Job | JobUpdate) -> bytes:
     data = msgspec.json.encode(message)
     return len(data).to_bytes(4, "little") + data
 

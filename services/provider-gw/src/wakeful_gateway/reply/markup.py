@@ -52,8 +52,11 @@ _TEXT_END = re.compile(r"\s*+\Z")
 _BARE_CALL = re.compile(r'\s*+(?:\[\s*+)?(?:\{(?=.*?"(?:arguments|parameters)"\s*+:)|[\w.]++\()', re.DOTALL)
 
 
-class Reading:
-    """`unreadable` is a call that could not be read, which ends the reading: what follows may depend on it."""
+class ParsedText:
+    """A model's text, split into its answer and its tool calls.
+
+    `unreadable` is a call that could not be read, which ends the reading: what follows may depend on it.
+    """
 
     def __init__(self, text: str, request: ModelRequest) -> None:
         self._text, self._request = text, request

@@ -16,6 +16,8 @@ _MAY_BE_BARE_CALL = re.compile(r"\[\s{0,8}\Z|\[[\w.]{1,64}\Z")
 
 
 class Preview:
+    """Holds back streamed text that may be markup, and releases the rest."""
+
     def __init__(self, has_tools: bool) -> None:
         self._has_tools = has_tools
         self._held = ""  # may be the start of a marker

@@ -10,7 +10,7 @@ from wakeful_common.limits import MIB, TEXT_LIMIT_BYTES
 from wakeful_common.messages import ModelReply, Usage
 from wakeful_common.sse import EventParser, ServerEvent
 from wakeful_gateway.attempt import AttemptError
-from wakeful_gateway.reply.assembly import Assembly
+from wakeful_gateway.reply.builder import ReplyBuilder
 from wakeful_gateway.reply.refusal import RefusalError
 from wakeful_gateway.scripting.adapter import Adapter
 
@@ -40,26 +40,32 @@ class _LineParser:
 
 
 async def read_reply(
-    body: aiohttp.StreamReader, assembly: Assembly, adapter: Adapter, on_text: OnText, on_waste: OnWaste | None = None
+    body: aiohttp.StreamReader,
+    builder: ReplyBuilder,
+    adapter: Adapter,
+    on_text: OnText,
+    on_waste: OnWaste | None = None,
 ) -> ModelReply:
     try:
-        return await _read_into(assembly, body, adapter, on_text)
+        return await _read_into(builder, body, adapter, on_text)
     except Exception:
-        if on_waste and (usage := assembly.usage_so_far()):
+        if on_waste and (usage := builder.usage_so_far()):
             on_waste(usage)
         raise
 
 
-async def _read_into(assembly: Assembly, body: aiohttp.StreamReader, adapter: Adapter, on_text: OnText) -> ModelReply:
+async def _read_into(
+    builder: ReplyBuilder, body: aiohttp.StreamReader, adapter: Adapter, on_text: OnText
+) -> ModelReply:
     parser = EventParser() if adapter.traits.stream == "sse" else _LineParser()
     read_update = adapter.stream_reader()
     text_chars = reasoning_chars = 0
     has_shown = False
-    while not assembly.is_done:
+    while not builder.is_done:
         chunk, text = await body.readany(), ""
         for event in parser.feed(chunk) if chunk else parser.close():
             update = read_update(event.data)
-            text += assembly.add(update)  # a failure may come with usage
+            text += builder.add(update)  # a failure may come with usage
             if failure := update.failure:
                 raise RefusalError(failure, is_after_text=has_shown)
             text_chars += len(update.text)
@@ -75,6 +81,6 @@ async def _read_into(assembly: Assembly, body: aiohttp.StreamReader, adapter: Ad
         with suppress(TimeoutError, aiohttp.ClientError):  # only a finished body frees the connection for reuse
             async with asyncio.timeout(_LAST_BYTES_WAIT_S):
                 await body.readany()
-    if text := assembly.close():
+    if text := builder.close():
         await on_text(text)
-    return assembly.reply()
+    return builder.reply()

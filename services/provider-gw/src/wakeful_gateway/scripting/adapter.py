@@ -85,7 +85,10 @@ class ModelPage(Struct):
 
 
 class Adapter:
-    """Raises ScriptError, here and from every method, if the script fails or breaks the contract."""
+    """A loaded Lua adapter, with typed methods for its functions.
+
+    Raises ScriptError, here and from every method, if the script fails or breaks the contract.
+    """
 
     def __init__(self, name: str, source: str) -> None:
         self.name, self._script = name, Script(name, source, _modules())

@@ -88,6 +88,8 @@ class Script:
 
 
 class _Unpacker:
+    """Copies one Lua value into plain Python data, within limits of depth and size."""
+
     def __init__(self, slots: Mapping[str, bytes]) -> None:
         self._slots = slots
         self._values_left = _VALUE_LIMIT  # tables that share children are small in Lua, and huge as a tree

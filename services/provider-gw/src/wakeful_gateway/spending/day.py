@@ -19,7 +19,10 @@ _UNSAMPLED = {"traceparent": f"00-{1:032x}-{1:016x}-00"}  # or each asking would
 
 
 class SpendingDay:
-    """The zone is copied to the gateway's choices, so that it is known after a start without the kernel."""
+    """Tells today's date in the household's time zone.
+
+    The zone is copied to the gateway's choices, so that it is known after a start without the kernel.
+    """
 
     def __init__(self, settings: Settings, choices: Choices, bus: Bus) -> None:
         self._has_own_zone, self._choices, self._bus = bool(settings.system_time_zone), choices, bus

@@ -29,6 +29,8 @@ async def _briefly() -> AsyncIterator[None]:
 
 
 class Ledger:
+    """Adds up this replica's spending, and writes it to the store in the background."""
+
     def __init__(self, store: Store, today: Callable[[], date]) -> None:
         self._store, self._today, self._replica = store, today, uuid.uuid4().hex
         self._own: dict[date, _ByModel] = defaultdict(dict)

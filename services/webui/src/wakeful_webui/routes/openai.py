@@ -32,6 +32,8 @@ class _StoppedError(WakefulError):
 
 
 class _Completion:
+    """One chat completion, which is returned whole or as a stream of chunks."""
+
     def __init__(self, bus: Bus, state: MessageState) -> None:
         self._bus, self._state = bus, state
         self._header = {"id": f"chatcmpl-{state.id}", "created": int(time.time()), "model": MODEL}

@@ -5,23 +5,23 @@ import asyncio
 import msgspec
 
 from wakeful_cli.doctor.checks.gateways import ANSWER_LIMIT_S
-from wakeful_cli.doctor.docker_engine import Member, last_words
+from wakeful_cli.doctor.docker_engine import ProjectContainer, last_words
 from wakeful_cli.doctor.findings import Finding, Report, fault, ok, warning
-from wakeful_cli.doctor.timeouts import PATIENCE_S, bounded, in_thread
+from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S, bounded, in_thread
 
-_INSIDE_LIMIT_S = 4 * PATIENCE_S
+_INSIDE_LIMIT_S = 4 * CHECK_LIMIT_S
 _UP = "`docker compose up -d`"
 
 
-async def examine_containers(members: list[Member]) -> list[Finding]:
-    async def examine(member: Member) -> list[Finding]:
+async def examine_containers(members: list[ProjectContainer]) -> list[Finding]:
+    async def examine(member: ProjectContainer) -> list[Finding]:
         check = in_thread(lambda: [_finding_of(member)])
         return await bounded(f"container {member.name}", check, "Restart the Docker engine.")
 
     return [finding for findings in await asyncio.gather(*map(examine, members)) for finding in findings]
 
 
-async def examine_from_inside(members: list[Member], may_ask: bool) -> Report:
+async def examine_from_inside(members: list[ProjectContainer], may_ask: bool) -> Report:
     web = next((each for each in members if each.service == "webui" and each.status == "running"), None)
     if web is None:
         cause = "Models and plugins were not checked, because webui is not running."
@@ -37,7 +37,7 @@ async def examine_from_inside(members: list[Member], may_ask: bool) -> Report:
         return Report([fault("service webui", "Its container gave no report.", fix)])
 
 
-def _finding_of(member: Member) -> Finding:
+def _finding_of(member: ProjectContainer) -> Finding:
     subject, logs = f"container {member.name}", f"`wakeful logs {member.service}`"
     restarts = f" Restarts so far: {member.restarts}." * bool(member.restarts)
     if member.is_out_of_memory:
@@ -54,7 +54,7 @@ def _finding_of(member: Member) -> Finding:
     return _fault_of(member, restarts)
 
 
-def _fault_of(member: Member, restarts: str) -> Finding:
+def _fault_of(member: ProjectContainer, restarts: str) -> Finding:
     subject, logs = f"container {member.name}", f"`wakeful logs {member.service}`"
     if member.status == "running":
         cause = f"It fails its health check: {member.health_output or 'no output'}"

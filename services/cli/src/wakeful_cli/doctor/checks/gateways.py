@@ -42,6 +42,8 @@ class Gateway(Protocol):
 
 
 class RunningGateway:
+    """Asks the running Wakeful about its models, over HTTP."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
 
@@ -60,6 +62,8 @@ class RunningGateway:
 
 
 class _OwnGateway:
+    """Asks a temporary gateway in this process about the models."""
+
     def __init__(self, bus: Bus) -> None:
         self._bus = bus
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from wakeful_cli.doctor.checks.gateways import ANSWER_LIMIT_S, Gateway
 from wakeful_cli.doctor.findings import Finding, fault, ok, sentence, warning
-from wakeful_cli.doctor.timeouts import PATIENCE_S, bounded
+from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S, bounded
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import ModelInfo, ModelState, Role
 from wakeful_common.settings import variable_of
@@ -54,10 +54,12 @@ async def _ask(gateway: Gateway) -> list[Finding]:
 
 async def _examine_provider(gateway: Gateway, provider: str, models: list[ModelState]) -> list[Finding]:
     try:
-        async with asyncio.timeout(PATIENCE_S):
+        async with asyncio.timeout(CHECK_LIMIT_S):
             listed = await gateway.models_of(provider)
     except TimeoutError:
-        failure = f"{provider} did not answer in {PATIENCE_S} s; check {variable_of(provider)}_BASE_URL and the network"
+        failure = (
+            f"{provider} did not answer in {CHECK_LIMIT_S} s; check {variable_of(provider)}_BASE_URL and the network"
+        )
         return [_explained(model, failure) for model in models]
     except WakefulError as error:
         failure = str(error).split("cannot be listed: ", 1)[-1]

@@ -18,21 +18,21 @@ from wakeful_common.settings import Settings
 _SOURCE_LIMIT_BYTES = 2 * MIB
 
 
-class Survey(NamedTuple):
+class PluginFindings(NamedTuple):
     findings: list[Finding]
     plugins: dict[str, Plugin]
 
 
-async def survey_running(client: Client) -> Survey:
+async def survey_running(client: Client) -> PluginFindings:
     states = await PluginApi(client).states()
-    return Survey([_finding_of(state) for state in states], plugins_of(states))
+    return PluginFindings([_finding_of(state) for state in states], plugins_of(states))
 
 
-def survey_files(settings: Settings) -> Survey:
+def survey_files(settings: Settings) -> PluginFindings:
     from wakeful_kernel.plugins.install.discovery import discover, find_bundled
     from wakeful_kernel.plugins.runtime.folders import Folders
 
-    folders, survey = Folders(settings.home), Survey([], {})
+    folders, survey = Folders(settings.home), PluginFindings([], {})
     try:
         bundled = find_bundled(folders.bundled, settings.bundled_plugins)
     except InvalidError as error:

@@ -10,7 +10,7 @@ import aiohttp
 from wakeful_backup.layouts import LAYOUTS
 from wakeful_cli.doctor.checks.files import format_finding
 from wakeful_cli.doctor.findings import Finding, fault, ok, warning
-from wakeful_cli.doctor.timeouts import PATIENCE_S, bounded
+from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S, bounded
 from wakeful_common import store
 from wakeful_common.errors import UnavailableError
 from wakeful_common.settings import Settings, address_of
@@ -39,7 +39,7 @@ async def examine_servers(settings: Settings, missing: list[Finding]) -> list[Fi
             f"store {name}",
             check(url),
             f"Start the server at {address_of(url)}, or correct WAKEFUL_{name.upper()}_URL and its password.",
-            _FIRST_QUERY_LIMIT_S if name == "neo4j" else PATIENCE_S,
+            _FIRST_QUERY_LIMIT_S if name == "neo4j" else CHECK_LIMIT_S,
         )
         for name, check in {"nats": _nats, "redis": _redis, "qdrant": _qdrant, "neo4j": _neo4j}.items()
         if (url := getattr(settings, f"{name}_url")) and all(each.subject != f"store {name}" for each in missing)
@@ -88,5 +88,5 @@ async def _qdrant(url: str) -> list[Finding]:
 async def _neo4j(url: str) -> list[Finding]:
     from wakeful_memory.graph.server import peek_format
 
-    found = await peek_format(url, PATIENCE_S)
+    found = await peek_format(url, CHECK_LIMIT_S)
     return [format_finding("store neo4j", f"Neo4j at {address_of(url)}", found, graph.FORMAT_VERSION)]

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from wakeful_cli.client import Client
 from wakeful_cli.doctor.findings import Finding, fault, ok, warning
-from wakeful_cli.doctor.timeouts import PATIENCE_S
+from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S
 from wakeful_common.errors import UnavailableError, WakefulError
 from wakeful_common.home import has_served, saved_url
 from wakeful_common.settings import Settings
@@ -41,10 +41,10 @@ async def ask_services(settings: Settings, client: Client) -> Answer:
         return Answer(warning(subject, "Wakeful is not running: it has never served from this folder.", _START), {})
     url = saved_url(settings)
     try:
-        async with asyncio.timeout(PATIENCE_S):
+        async with asyncio.timeout(CHECK_LIMIT_S):
             services = msgspec.convert((await client.request("GET", "status"))["services"], list[Service])
     except TimeoutError:
-        cause = f"{url} did not answer in {PATIENCE_S} s."
+        cause = f"{url} did not answer in {CHECK_LIMIT_S} s."
         return Answer(fault(subject, cause, "Wakeful is stuck or overloaded: read `wakeful logs`, and restart it."), {})
     except UnavailableError:
         return Answer(warning(subject, f"Wakeful is not running at {url}.", _START), {})

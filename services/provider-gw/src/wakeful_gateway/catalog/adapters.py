@@ -14,7 +14,7 @@ from wakeful_common.settings import PROVIDER_NAME, Settings
 from wakeful_common.tasks import Background
 from wakeful_gateway.call.routing import AnyRoute, RouteSpec, route_for
 from wakeful_gateway.isolation.remote import AdapterProcess, RemoteRoute
-from wakeful_gateway.isolation.wire import Job, Opening
+from wakeful_gateway.isolation.wire import Job, WorkerSetup
 from wakeful_gateway.scripting.adapter import Adapter, bundled_sources
 from wakeful_sdk._helpers.text import decode_text
 
@@ -28,7 +28,9 @@ OPENAI_RESPONSES = 'return require("responses")({ base_url = require("openai").b
 _Stamps = dict[str, tuple[int, int]]
 
 
-class Library:
+class AdapterRegistry:
+    """Holds the adapters by name, and reloads those in the folder when they change."""
+
     def __init__(self, settings: Settings, tasks: Background) -> None:
         self._folder, self._silence_limit_s, self._tasks = settings.home / "adapters", settings.model_timeout_s, tasks
         self.bundled = bundled_sources()
@@ -77,7 +79,7 @@ class Library:
             if not PROVIDER_NAME.fullmatch(name):
                 raise WakefulError(f"rename {file}: a provider's name is ASCII letters, digits, _ or -")
             source = await asyncio.to_thread(_read, self._folder / file)
-            process = AdapterProcess(Opening(file, source, self._silence_limit_s), self._tasks)
+            process = AdapterProcess(WorkerSetup(file, source, self._silence_limit_s), self._tasks)
             await process.do(Job(0, "check"), NoneType)
         except WakefulError as error:
             self.faults[name] = str(error)

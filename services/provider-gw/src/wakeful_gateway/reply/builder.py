@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from wakeful_common.messages import CutOff, ModelReply, ModelRequest, Usage
 from wakeful_common.tokens import estimate_tokens
 from wakeful_gateway.attempt import AttemptError, TooLongError
-from wakeful_gateway.reply.markup import Reading
+from wakeful_gateway.reply.markup import ParsedText
 from wakeful_gateway.reply.preview import Preview
 from wakeful_gateway.scripting.adapter import CallFragment, Update
 from wakeful_sdk import ChatMessage, Reasoning, ToolCall
@@ -29,13 +29,17 @@ _NAMELESS = "tool_call"  # providers refuse a history in which a call has no nam
 
 @dataclass
 class _Call:
+    """A tool call whose fragments are still arriving."""
+
     id: str
     name: str = ""
     signature: str = ""
     arguments: list[str] = field(default_factory=list)
 
 
-class Assembly:
+class ReplyBuilder:
+    """Collects the text, tool calls and usage of one streamed reply."""
+
     def __init__(self, provider: str, request: ModelRequest) -> None:
         self._provider, self._request = provider, request
         self._preview = Preview(has_tools=bool(request.tools))
@@ -68,15 +72,15 @@ class Assembly:
         """Returns the text that was held back in case it was markup."""
         if not self._finish and not self.is_done:
             raise AttemptError("its reply broke off; try again", 0, "fault")
-        return self._preview.rest_of(self._reading.answer)
+        return self._preview.rest_of(self._parsed.answer)
 
     def reply(self) -> ModelReply:
-        text, calls = self._reading.answer, [_parsed(call) for call in self._calls if call.name]
+        text, calls = self._parsed.answer, [_parsed(call) for call in self._calls if call.name]
         if calls and self._finish == "length" and not any(self._calls[-1].arguments):
             calls[-1].malformed = "the call was cut off before its arguments"
         if self._request.tools:
             calls += self._written_calls(calls)
-        elif self._reading.calls or self._reading.unreadable:
+        elif self._parsed.calls or self._parsed.unreadable:
             text += f"\n\n{_NOTHING_RAN}"
         if not text.strip() and not calls:
             if self._finish == "length":
@@ -100,15 +104,15 @@ class Assembly:
         return replace(self._usage, output_tokens=max(self._usage.output_tokens, estimate_tokens(output)))
 
     @cached_property
-    def _reading(self) -> Reading:
-        return Reading("".join(self._text), self._request)
+    def _parsed(self) -> ParsedText:
+        return ParsedText("".join(self._text), self._request)
 
     def _written_calls(self, native: list[ToolCall]) -> list[ToolCall]:
         """Some servers parse a call and leave its text in too."""
-        calls = [_parsed(_Call("", name, arguments=[arguments])) for name, arguments in self._reading.calls]
+        calls = [_parsed(_Call("", name, arguments=[arguments])) for name, arguments in self._parsed.calls]
         given = [_gist(call) for call in native if not call.malformed]
         calls = [call for call in calls if call.malformed or _gist(call) not in given]
-        if (error := self._reading.unreadable) and not any(error.name in ("", name) for name, _ in given):
+        if (error := self._parsed.unreadable) and not any(error.name in ("", name) for name, _ in given):
             calls.append(call := _parsed(_Call("", error.name or _NAMELESS)))
             call.malformed = "the call was cut off" if self._finish == "length" else str(error)
         return calls

@@ -5,21 +5,21 @@ from typing import NamedTuple
 
 from wakeful_cli.client import Client
 from wakeful_cli.doctor.checks.services import Answer, ask_services
-from wakeful_cli.doctor.docker_engine import Member, Project, read_project
+from wakeful_cli.doctor.docker_engine import Project, ProjectContainer, read_project
 from wakeful_cli.doctor.findings import Finding, warning
-from wakeful_cli.doctor.timeouts import PATIENCE_S, in_thread
+from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S, in_thread
 from wakeful_common.home import has_served
 from wakeful_common.settings import Settings
 
 
-class Situation(NamedTuple):
+class Deployment(NamedTuple):
     answer: Answer
-    members: list[Member]  # none if they are only what an earlier `docker compose up` left behind
+    members: list[ProjectContainer]  # none if they are only what an earlier `docker compose up` left behind
     is_compose: bool  # and so the data folder here is not Wakeful's
     remarks: list[Finding]
 
 
-async def find_situation(settings: Settings, client: Client) -> Situation:
+async def find_deployment(settings: Settings, client: Client) -> Deployment:
     answer, project = await asyncio.gather(ask_services(settings, client), _project())
     members, is_used_here = project.members, has_served(settings.home) or bool(settings.url)
     if is_used_here and not any(each.is_active for each in members):
@@ -29,12 +29,12 @@ async def find_situation(settings: Settings, client: Client) -> Situation:
     if project.obstacle and not answer.services:
         fix = "If Wakeful runs in Docker, check DOCKER_HOST, and that this user may use the engine."
         remarks.append(warning("docker", f"The engine cannot be asked: {project.obstacle}.", fix))
-    return Situation(answer, members, is_compose, remarks)
+    return Deployment(answer, members, is_compose, remarks)
 
 
 async def _project() -> Project:
     try:
-        async with asyncio.timeout(PATIENCE_S):
+        async with asyncio.timeout(CHECK_LIMIT_S):
             return await in_thread(read_project)
     except TimeoutError:
-        return Project([], f"it did not answer in {PATIENCE_S} s")
+        return Project([], f"it did not answer in {CHECK_LIMIT_S} s")

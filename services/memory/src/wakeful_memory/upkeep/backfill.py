@@ -31,7 +31,9 @@ def texts_without(vector_name: str) -> Where:
     return Where(None, any_of={"state": TEXT_STATES}, none_of={"embedder": [vector_name]})
 
 
-class Filler:
+class VectorBackfill:
+    """Embeds the blocks that lack a vector from the current embedder, one batch at a time."""
+
     def __init__(
         self,
         vectors: VectorStore,

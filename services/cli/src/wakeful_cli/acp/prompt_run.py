@@ -11,8 +11,8 @@ from typing import Any
 
 from acp import schema
 
-from wakeful_cli.acp.approvals import Approvals
-from wakeful_cli.acp.calls import Calls
+from wakeful_cli.acp.approvals import ApprovalRelay
+from wakeful_cli.acp.calls import ToolCallView
 from wakeful_cli.acp.session import Session
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import MessageState
@@ -21,12 +21,14 @@ from wakeful_common.tasks import Background, background
 _LAST_STOP_S, _RECONNECT_S = 5, 1
 
 
-class Turn:
+class PromptRun:
+    """Sends one prompt as a message, and relays its progress to the editor until it ends."""
+
     def __init__(self, session: Session) -> None:
         self.session, self._client, self._id = session, session.client, uuid.uuid4().hex
         self._is_cancelled = asyncio.Event()
-        self._calls = Calls(session, self._id)
-        self._approvals = Approvals(session, self._id, self._calls, self.cancel)
+        self._calls = ToolCallView(session, self._id)
+        self._approvals = ApprovalRelay(session, self._id, self._calls, self.cancel)
         self._is_previewing = self._has_thought = False
 
     def cancel(self) -> None:
