@@ -131,7 +131,7 @@ def test_bad_input_is_refused_by_name_and_the_rest_is_stored(memory, tmp_path):
         archive.writestr("word/document.xml", bytes(201 * 2**20))
     bad = {
         "empty.txt": (b"", "It is empty"),
-        "binary.txt": (png(), "It is binary"),
+        "binary.txt": (png(), "is binary"),
         "huge.txt": (b"", "It is over the limit of 50 MiB"),
         "locked.pdf": (pdf("Secret", password="x"), "It is encrypted"),
         "scan.pdf": (pdf(""), "It has no text"),

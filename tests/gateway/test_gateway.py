@@ -241,7 +241,7 @@ def test_a_dropped_adapter_adds_or_replaces_a_provider_and_fails_alone(launch, m
         until(lambda: wakeful.log.count("adapter") > loads, "the adapter to be tried")
         return source.count("\n") + 1
 
-    drop("neutral.model = '我的'", "gbk")
+    drop("neutral.model = '我的'", "utf-8-sig")
     assert wakeful.results_of(call("resident_list")) == ["[]"]
     assert {request.body["model"] for request in model.requests} == {"我的"}
     wakeful.send(model.on("held", say("half", threading.Event())))

@@ -152,7 +152,7 @@ def test_a_page_gives_its_article_with_links_and_without_its_furniture(embedded,
         <article><h1>Herons</h1><p>{CHINESE * 10}</p>
         <p>{FILLER * 3} See <a href="egrets">the egrets</a> too.</p></article>
         <footer>Cookie settings</footer></body></html>"""
-    url = site.serve("/birds/herons", page.encode("gbk"), "text/html; charset=ISO-8859-1")
+    url = site.serve("/birds/herons", page.encode("gbk"), "text/html")
     told = embedded.use("web_read", url=site.serve("/old", "", status=301, location="birds/herons"))
     assert told.startswith(f"苍鹭\n{url}\n")
     assert CHINESE in told
@@ -164,23 +164,28 @@ def test_a_page_gives_its_article_with_links_and_without_its_furniture(embedded,
     ("body", "mime", "text"),
     [
         (CHINESE.encode("gbk"), "text/plain; charset=gb2312", CHINESE),
-        (CHINESE.encode("gbk"), "text/plain", CHINESE),
         (b'<?xml encoding="utf-16"?><a>b</a>.', "text/plain", '<?xml encoding="utf-16"?><a>b</a>.'),
-        (CHINESE.encode("gbk"), "text/plain; charset=utf-8", CHINESE),
-        (CHINESE.encode() + b"\xe4", "text/plain; charset=iso-8859-1", CHINESE + "\ufffd"),
+        ("é".encode(), "text/plain; charset=iso-8859-1", "Ã©"),
+        (CHINESE.encode() + b"\xe4", "text/plain; charset=utf-8", CHINESE + "\ufffd"),
         (CHINESE.encode("utf-16"), "application/octet-stream", CHINESE),
         ("こんにちは①".encode("cp932"), "text/plain; charset=Shift_JIS", "こんにちは①"),
-        ("“café”".encode("cp1252"), "text/plain; charset=zlib", "“café”"),
+        ("“café”".encode(), "text/plain; charset=zlib", "“café”"),
         (b"<html> stays\n  as it is", "text/plain", "<html> stays\n  as it is"),
         (rb'["\u82cd\ud83d\ude00 \\u82cd \u0022", 1.10]', "application/json", r'["苍😀 \\u82cd \"", 1.10]'),
         (b"<p>Only a fragment</p>", "text/html", "Only a fragment"),
         (pdf_of("One", "Two"), "application/octet-stream", "[page 1]\nOne\n\n[page 2]\nTwo"),
     ],
-    ids=range(12),
+    ids=range(11),
 )
 def test_kinds_and_charsets(embedded, site, body, mime, text):
     url = site.serve("/file", gzip.compress(body), mime, content_encoding="gzip")
     assert embedded.use("web_read", url=url) == f"{url}\n\n{text}"
+
+
+@pytest.mark.parametrize(("encoding", "text"), [("gb18030", CHINESE), ("cp949", "안녕하세요")], ids=["GBK", "Korean"])
+def test_a_guessed_encoding_is_named(embedded, site, encoding, text):
+    url = site.serve("/file", text.encode(encoding), "text/plain")
+    assert embedded.use("web_read", url=url) == f"{url}\nIts encoding was guessed to be {encoding}.\n\n{text}"
 
 
 def test_a_long_text_comes_in_parts_from_one_download(embedded, site):

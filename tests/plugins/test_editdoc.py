@@ -305,6 +305,19 @@ def test_a_western_csv_file_stays_so_and_refuses_what_it_cannot_hold(embedded, f
     assert (folder / "menu.csv").read_bytes() == "café;1,5\r\nthé;2,5\r\n".encode("cp1252")
 
 
+@pytest.mark.parametrize(
+    ("encoding", "name", "added"),
+    [("cp949", "김철수", "이영희"), ("big5hkscs", "王小明", "陳美麗"), ("windows-1251", "Иванов", "Петрова")],
+)
+def test_a_short_csv_file_is_read_and_written_in_its_own_encoding(embedded, folder, encoding, name, added):
+    (folder / "names.csv").write_bytes(f"{name},30\r\n".encode(encoding))
+    read, note = embedded.use("doc_read", path="names.csv"), f"[Its encoding was guessed to be {encoding}.]"
+    assert f"| {name} | 30 |" in read
+    assert note in read
+    assert note in embedded.use("doc_write_cells", path="names.csv", rows=[[added, 31]])
+    assert (folder / "names.csv").read_bytes() == f"{name},30\r\n{added},31\r\n".encode(encoding)
+
+
 def test_commas_in_a_tsv_file_are_text(embedded, folder):
     (folder / "names.tsv").write_text("Name\nSmith, Ann\nLee, Bo\n")
     embedded.use("doc_write_cells", path="names.tsv", start="B2", rows=[["paid"]])
@@ -312,12 +325,12 @@ def test_commas_in_a_tsv_file_are_text(embedded, folder):
 
 
 def test_editing_text_keeps_its_encoding_and_line_ends(embedded, folder):
-    (folder / "todo.txt").write_bytes("买菜\r\n做饭".encode("gbk"))
+    (folder / "todo.txt").write_bytes("我们今天去买菜\r\n做饭".encode("gbk"))
     embedded.use("doc_edit", path="todo.txt", old="菜\n做", new="米\n煮")
     embedded.use("doc_append", path="todo.txt", content="# *洗碗*\n")
-    assert (folder / "todo.txt").read_bytes() == "买米\r\n煮饭\r\n# *洗碗*\r\n".encode("gbk")
+    assert (folder / "todo.txt").read_bytes() == "我们今天去买米\r\n煮饭\r\n# *洗碗*\r\n".encode("gbk")
     embedded.use("doc_convert", path="todo.txt", to="todo.docx")
-    assert docx.Document(folder / "todo.docx").paragraphs[0].text == "买米\n煮饭\n# *洗碗*"
+    assert docx.Document(folder / "todo.docx").paragraphs[0].text == "我们今天去买米\n煮饭\n# *洗碗*"
 
 
 def test_bad_files_are_explained(embedded, folder):

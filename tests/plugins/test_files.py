@@ -41,9 +41,11 @@ def test_a_file_is_written_found_moved_and_deleted(embedded, folder):
         (codecs.BOM_UTF8, "utf-8", "Grüße"),
         (codecs.BOM_UTF16_LE, "utf-16-le", "你好"),
         (codecs.BOM_UTF16_BE, "utf-16-be", "你好"),
-        (b"", "gbk", "你好世界"),
-        (b"", "cp1252", "Café für 5 €"),
-        (b"", "cp1252", "Descrição;Größe"),
+        (b"", "gb18030", "你好世界"),
+        (b"", "cp949", "안녕하세요"),
+        (b"", "windows-1251", "Добрый день"),
+        (b"", "windows-1252", "Café für 5 €"),
+        (b"", "windows-1252", "Descrição;Größe"),
     ],
 )
 def test_an_edit_keeps_the_encoding_and_the_line_ends(embedded, folder, bom, encoding, word, line_end):
@@ -58,7 +60,7 @@ def test_an_edit_keeps_the_encoding_and_the_line_ends(embedded, folder, bom, enc
             ("file_write", {"path": "a.txt", "content": f"\n{word}", "append": True}),
         )
     )
-    assert read == f"{word}\none\ntwo"
+    assert read == f"{word}\none\ntwo" + f"\n[Its encoding was guessed to be {encoding}.]" * ("utf" not in encoding)
     assert (folder / "a.txt").read_bytes() == saved(word, "\\1", "2", word)
 
 
@@ -71,16 +73,17 @@ def test_an_edit_keeps_the_encoding_and_the_line_ends(embedded, folder, bom, enc
     ],
 )
 def test_a_failed_edit_says_why_and_leaves_the_file_whole(embedded, folder, edit, cause):
-    (folder / "menu.txt").write_bytes(original := "café noir\ncafé crème\n".encode("cp1252"))
+    (folder / "menu.txt").write_bytes(original := "café noir\ncafé à la crème\n".encode("cp1252"))
     assert cause in embedded.use("file_edit", path="menu.txt", **edit)
     assert [path.read_bytes() for path in folder.iterdir()] == [original]
 
 
-def test_a_replaced_file_keeps_its_encoding_unless_that_cannot_hold_it(embedded, folder):
-    (folder / "menu.txt").write_bytes("café noir".encode("cp1252"))
-    for content, encoding in (("thé vert", "cp1252"), ("绿茶", "utf-8")):
-        embedded.use("file_write", path="menu.txt", content=content)
-        assert (folder / "menu.txt").read_bytes() == content.encode(encoding)
+def test_a_replaced_file_keeps_its_encoding_or_is_left_alone(embedded, folder):
+    (folder / "menu.txt").write_bytes("café à la crème".encode("cp1252"))
+    assert "guessed to be windows-1252" in embedded.use("file_write", path="menu.txt", content="thé à la crème")
+    assert "windows-1252, which has no '绿'" in embedded.use("file_write", path="menu.txt", content="绿茶")
+    assert (folder / "menu.txt").read_bytes() == "thé à la crème".encode("cp1252")
+    assert embedded.use("file_search", text="thé") == "menu.txt:1: thé à la crème [read as windows-1252]"
 
 
 def test_nothing_leads_out_of_the_workspace(embedded, folder, tmp_path):
@@ -123,7 +126,7 @@ def test_globs_are_read_as_a_shell_reads_them(embedded, folder):
 
 def test_bad_input_is_explained(embedded, folder):
     (folder / "photo.bin").write_bytes(bytes(range(256)))
-    (folder / "flawed.txt").write_bytes("café — ok".encode() + b"\xe9")
+    (folder / "flawed.txt").write_bytes("café — ok".encode("utf-8-sig") + b"\xe9")
     (folder / "full").mkdir()
     os.mkfifo(folder / "full" / "pipe")
     for tool, arguments, cause in [

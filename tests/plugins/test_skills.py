@@ -99,7 +99,7 @@ def test_invalid_skills_are_reported_and_the_others_load(wakeful):
         "picky": (skill_text("picky", more=f"compatibility: {'x' * 501}\n"), "the limit is 500"),
         "tabbed": (skill_text("tabbed", more="metadata:\n\ta: b\n"), "not YAML.*line 5"),
         "deep": (skill_text("deep", more=f"metadata: {'[' * 600}\n"), "not YAML"),
-        "latin": (skill_text("latin", "Café à la crème").encode("latin-1"), "save it as UTF-8"),
+        "flawed": (skill_text("flawed").encode("utf-8-sig") + b"\xe9", "save it as UTF-8"),
         "huge": (skill_text("huge", body="x" * 2**20), "the limit is 1,048,576"),
     }
     for name, (content, _) in broken.items():
@@ -128,8 +128,9 @@ def test_skills_are_read_as_people_save_them(wakeful):
     assert "Not usable" not in listing
     for line in ("gbk: 做面包", "colon: Use when: baking", "2048: Plays a game"):
         assert line in listing.splitlines()
-    for encoding in ("utf-8-sig", "utf-16", "gbk"):
+    for encoding in ("utf-8-sig", "utf-16"):
         assert wakeful.use("skill_read", name=encoding).startswith("先和面\n再发酵\n\n")
+    assert wakeful.use("skill_read", name="gbk").startswith("先和面\n再发酵\n[Its encoding was guessed to be gb18030.]")
     assert wakeful.use("skill_read", name="2048").startswith("a\n---\nb\n")
     assert "skills/面包" in wakeful.use("skill_read", name=listing.splitlines()[-1].partition(":")[0])
 
@@ -138,7 +139,7 @@ def test_other_files_are_listed_and_read(wakeful):
     put(wakeful, "bread", skill_text("bread", more="compatibility: An oven\n"))
     put(wakeful, "bread", "面粉和水\r\n".encode("gbk"), "references/flour.md")
     put(wakeful, "bread", PNG, "assets/loaf.png")
-    assert wakeful.use("skill_file", skill="bread", path="references/flour.md").strip() == "面粉和水"
+    assert wakeful.use("skill_file", skill="bread", path="references/flour.md").startswith("面粉和水\n\n[Its encoding")
     instructions = wakeful.use("skill_read", name="bread")
     assert "It needs: An oven" in instructions
     assert instructions.endswith("skill_file: assets/loaf.png, references/flour.md")

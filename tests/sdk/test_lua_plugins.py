@@ -58,9 +58,9 @@ plugin.cleaner("trim", function(text) return text:match("%S+") end)
 KIT_FILES = {
     "plugin.lua": KIT.encode(),
     "plugin.toml": b'capabilities = ["memory", "model", "routes"]',
-    "lib/words.lua": 'plugin.sleep(0)\r\nreturn { hello = "你好，世界" }'.encode("gbk"),
+    "lib/words.lua": 'plugin.sleep(0)\r\nreturn { hello = "你好，世界" }'.encode(),
     "marked.lua": '#!/usr/bin/lua\r\nreturn "你好"'.encode("utf-8-sig"),
-    "wide/init.lua": 'return "你好"'.encode("utf-16"),
+    "wide/init.lua": 'return "你好"'.encode(),
     "circle.lua": b'local again = require("circle")',
     "broken.lua": b"\nlocal = 1",
 }

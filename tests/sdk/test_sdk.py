@@ -14,7 +14,6 @@ from wakeful_sdk import (
     Plugin,
     ToolContext,
     channel_name,
-    decode_text,
     require_libraries,
     write_whole,
 )
@@ -50,11 +49,6 @@ def test_annotations_become_the_schema():
         "days": {"type": "array", "items": {"type": "integer"}},
         "anything": {"default": None},
     }
-
-
-def test_latin_1_is_refused_rather_than_read_as_chinese():
-    with pytest.raises(ValueError, match="line 2 is not UTF-8"):
-        decode_text("ok\nfür Müller".encode("latin-1"))
 
 
 @given(st.lists(st.text(st.characters(), max_size=80) | st.sampled_from(["a/b", "a_b", "a b", ""]), unique=True))

@@ -120,7 +120,13 @@ def test_an_unknown_message_is_404(wakeful):
     assert "no message with the id 'nope'" in wakeful.http.get("/api/v1/messages/nope").json()["error"]["message"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
-def test_a_body_from_a_windows_shell_just_works(wakeful, encoding):
-    body, headers = '{"text": "你好"}\r\n'.encode(encoding), {"Content-Type": "application/x-www-form-urlencoded"}
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "gbk"])
+def test_a_body_that_is_not_utf_8_is_refused(wakeful, encoding):
+    answer = wakeful.http.post("/api/v1/messages", content='{"text": "你好"}'.encode(encoding))
+    assert answer.status_code == 400
+    assert "is not UTF-8" in answer.json()["error"]["message"]
+
+
+def test_a_body_from_a_windows_shell_just_works(wakeful):
+    body, headers = '{"text": "你好"}\r\n'.encode("utf-8-sig"), {"Content-Type": "application/x-www-form-urlencoded"}
     assert wakeful.http.post("/api/v1/messages?wait=30", content=body, headers=headers).json()["reply"] == "re: 你好"

@@ -73,11 +73,13 @@ class Host:
     async def read_text_file(
         self, path: str, line: int | None = None, limit: int | None = None, **_: Any
     ) -> schema.ReadTextFileResponse:
-        with self._access():
+        with self._access() as answer:
             if not self._workspace.path(path).exists():  # agents tell a new file by this code
                 raise RequestError.resource_not_found(path)
             data = await asyncio.to_thread(self._workspace.read, path, limit_bytes=_FILE_LIMIT_BYTES)
-            *whole, last = SavedText(data).text.split("\n")
+            if (saved := SavedText(data)).note:
+                answer.note(f"It read {self._workspace.path(path).relative_to(self._workspace.root)}. {saved.note}")
+        *whole, last = saved.text.split("\n")
         lines = [*(f"{each}\n" for each in whole), last]
         return schema.ReadTextFileResponse(content="".join(lines[max((line or 1) - 1, 0) :][:limit]))
 
@@ -88,10 +90,10 @@ class Host:
         return schema.WriteTextFileResponse()
 
     def _write(self, path: str, content: str) -> None:
-        data = content.encode()
-        with suppress(ToolError, ValueError):  # as it was saved, if it is there and that can hold the text
-            data = SavedText(self._workspace.read(path, limit_bytes=_FILE_LIMIT_BYTES)).encode(content)
-        self._workspace.write(path, data)
+        saved = SavedText(b"")
+        with suppress(ToolError, ValueError):  # a new file is UTF-8, as is one that was not text
+            saved = SavedText(self._workspace.read(path, limit_bytes=_FILE_LIMIT_BYTES))
+        self._workspace.write(path, saved.encode(content))
 
     @contextmanager
     def _access(self) -> Iterator[Answer]:

@@ -20,7 +20,7 @@ def part_from(document: Document, start: int) -> str:
     if start >= length:
         raise ToolError(f"the text has only {length} characters")
     end = _end_of_piece(document.text, start, _PART_CHARS)
-    heading = f"{one_line(document.title, 200)}\n{one_line(document.url, 600)}".strip()
+    heading = f"{one_line(document.title, 200)}\n{one_line(document.url, 600)}\n{document.note}".strip()
     part = f"{heading}\n\n{document.text[start:end]}"
     if end < length:
         return f"{part}\n[Characters {start} to {end} of {length}. Go on with start={end}.]"

@@ -93,7 +93,7 @@ async def _section(number: int, result: Result, query: str, room_chars: int) -> 
         document = await reader.read(result.url, may_reuse=False)
     except ToolError as error:
         return f"{result.entry(number)}\nNot read: {error}"
-    heading = result.heading(number)
+    heading = f"{result.heading(number)}\n{document.note}".strip()
     return f"{heading}\n{passages_about(document.text, query, room_chars - len(heading) - 3)}"
 
 

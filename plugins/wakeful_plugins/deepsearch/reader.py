@@ -11,9 +11,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from wakeful_sdk import AddressGuard, ToolError
-
-from .charsets import decode
+from wakeful_sdk import AddressGuard, SavedText, ToolError
 
 _LIMIT_CHARS = 1_000_000
 _TIMEOUT_S = 80  # with a search before it, still within a tool call's default
@@ -21,6 +19,9 @@ _EXTRACT_TIMEOUT_S = 40
 _KEPT_DOCUMENTS = 16
 _KEPT_S = 600
 _HTML_START = re.compile(r"\s*<(!doctype html|html|head|body)\b", re.IGNORECASE)
+_CHARSET = re.compile(  # a tag that can be read as ASCII is not in UTF-16, whatever it says
+    rb"""<(?:meta[^<>]{0,200}?charset|\?xml[^<>]{0,50}?encoding)\s*=\s*["']?(?!utf-16)([\w-]{1,30})""", re.IGNORECASE
+)
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1a]")
 
 
@@ -28,6 +29,7 @@ class Document(NamedTuple):
     url: str
     title: str
     text: str
+    note: str  # names the encoding, if it was guessed
     read_at: float
 
 
@@ -64,10 +66,12 @@ class Reader:
         from .fetch import fetch  # aiohttp is too slow to import on Wakeful's start-up path
 
         url, mime, charset, body = await fetch(address, self._guard)
+        note = ""
         if (mime == "application/pdf" and b"%PDF-" in body[:1024]) or body.startswith(b"%PDF-"):
             title, text = await self._extract("pdf", url, body)
         else:
-            title, text = "", await asyncio.to_thread(decode, body, charset)
+            saved = await asyncio.to_thread(SavedText, body, charset or _charset_in(body, mime), errors="replace")
+            title, text, note = "", saved.text, saved.note
             if len(_CONTROLS.findall(sample := text[:2000])) > len(sample) / 100:
                 raise ToolError(f"that is a binary file ({mime[:100]}); only web pages, text, JSON and PDF can be read")
             if text.strip() and _is_html(mime, text):
@@ -78,7 +82,7 @@ class Reader:
             raise ToolError("the page has no text; it may need a browser, to run its JavaScript")
         if len(text) > _LIMIT_CHARS:
             text = f"{text[:_LIMIT_CHARS]}\n[The rest is cut: the limit is {_LIMIT_CHARS:,} characters.]"
-        return Document(url, title, text.strip("\r\n"), time.monotonic())
+        return Document(url, title, text.strip("\r\n"), note, time.monotonic())
 
     async def _extract(self, kind: str, url: str, data: bytes) -> tuple[str, str]:
         command = [sys.executable, "-P", str(Path(__file__).with_name("extract.py")), kind, url, str(_LIMIT_CHARS)]
@@ -98,6 +102,12 @@ class Reader:
         if extracted.error:
             raise ToolError(extracted.error)
         return extracted.title, extracted.text
+
+
+def _charset_in(body: bytes, mime: str) -> str | None:
+    if mime.endswith("json"):
+        return "utf-8"
+    return tag[1].decode() if (tag := _CHARSET.search(body[:8192])) else None
 
 
 def _is_html(mime: str, text: str) -> bool:

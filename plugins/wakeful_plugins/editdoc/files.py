@@ -19,6 +19,7 @@ _UNPACKED_LIMIT_BYTES = 200_000_000
 _XML_LIMIT_BYTES = 40_000_000  # parsed, it takes up to 25 times as much
 _PART_LIMIT = 10_000
 
+_PLAIN = (*TEXTS, "csv", "tsv")
 _ALIASES = {"xlsm": "xlsx", "markdown": "md", "htm": "html"}
 _FOLDERS = {"word": "docx", "xl": "xlsx", "ppt": "pptx"}
 _MIME_ENDINGS = {b".text": "odt", b".spreadsheet": "ods", b".presentation": "odp", b"epub+zip": "epub"}
@@ -55,7 +56,7 @@ class File:
 
     def checked(self) -> "File":
         found = self._possible_kinds()
-        if self.kind in found or (not found and self.kind in (*TEXTS, "csv", "tsv")):
+        if self.kind in found or (not found and self.kind in _PLAIN):
             return self
         if found:
             raise ToolError(f"{self.name} is really a .{found[0]} file; rename it")
@@ -73,6 +74,10 @@ class File:
 
     def with_line_ends(self, text: str) -> str:
         return self._saved.with_line_ends(text)
+
+    def with_note(self, result: str) -> str:
+        """Names the encoding of a text file, if it was guessed."""
+        return self._saved.with_note(result) if self.kind in _PLAIN else result
 
     @cached_property
     def _saved(self) -> SavedText:

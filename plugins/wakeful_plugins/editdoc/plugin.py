@@ -49,10 +49,10 @@ def doc_read(
     with explained(path):
         file = conversion.readable(_open(path), plugin.workspace)
         if file.kind in SHEETS:
-            return grid.show(conversion.sheets_of(file, sheet), cells)
+            return file.with_note(grid.show(conversion.sheets_of(file, sheet), cells))
         if sheet or cells:
             raise ToolError(f"{path} is not a spreadsheet, so leave out sheet and cells")
-        return conversion.text_of(file) or f"{path} has no text."
+        return file.with_note(conversion.text_of(file) or f"{path} has no text.")
 
 
 @plugin.tool
@@ -80,7 +80,7 @@ def doc_edit(
         if count > 1 and not replace_all:
             raise ToolError(f"that text is in {path} {count} times. Give more of it, or set replace_all")
         plugin.workspace.write(path, data)
-    return f"Replaced {count} in {path}."
+    return file.with_note(f"Replaced {count} in {path}.")
 
 
 @plugin.tool
@@ -99,7 +99,7 @@ def doc_append(path: _Path, content: Annotated[str, Meta(description="Markdown, 
         else:
             raise _wrong_tool(file)
         plugin.workspace.write(path, data)
-    return f"Added to {path}."
+    return file.with_note(f"Added to {path}.")
 
 
 @plugin.tool
@@ -130,7 +130,7 @@ def doc_write_cells(
         else:
             data, report = delimited.write_cells(file, rows, corner)
         plugin.workspace.write(path, data)
-    return report
+    return file.with_note(report)
 
 
 @plugin.tool(timeout_s=200)
@@ -150,8 +150,9 @@ def doc_convert(
         if plugin.workspace.path(to) == plugin.workspace.path(path):
             raise ToolError("give the new file another name than the original's")
         _check_new(to, overwrite)
-        _save_new(to, convert(_open(path), kind_of(to), plugin.workspace, sheet).data, overwrite)
-    return f"Converted {path} to {to}."
+        file = _open(path)
+        _save_new(to, convert(file, kind_of(to), plugin.workspace, sheet).data, overwrite)
+    return file.with_note(f"Converted {path} to {to}.")
 
 
 def _open(path: str) -> File:

@@ -39,14 +39,15 @@ def matches(workspace: Workspace, folder: str, glob: str, wanted: str, is_regex:
 
     def found_in(name: str) -> Iterator[str]:
         try:
-            lines = lines_of(text_of(name, workspace.read(name, limit_bytes=TEXT_LIMIT_BYTES)).text)
+            saved = text_of(name, workspace.read(name, limit_bytes=TEXT_LIMIT_BYTES))
         except ToolError:
             skipped.append(name)
             return
-        for number, line in enumerate(lines, 1):
+        guess = f" [read as {saved.encoding}]" * bool(saved.note)
+        for number, line in enumerate(lines_of(saved.text), 1):
             if match := pattern.search(line):
                 start = max(0, match.start() - _AROUND_MATCH_CHARS)
-                yield f"{name}:{number}: {line[start : start + 2 * _AROUND_MATCH_CHARS]}"
+                yield f"{name}:{number}: {line[start : start + 2 * _AROUND_MATCH_CHARS]}{guess}"
 
     report = _bounded(line for name in names for line in found_in(name)) or "No match."
     return report + f"\n[Not searched, being binary, closed or too large: {len(skipped)} files.]" * bool(skipped)

@@ -3,7 +3,7 @@
 import mimetypes
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -26,23 +26,24 @@ _changing = threading.Lock()  # residents may edit one file at once
 @plugin.tool(read_only=True, parallel=True)
 def file_read(path: Name, line: Annotated[int, Meta(ge=1, description="The line to start at")] = 1) -> str:
     """Read a text file in the workspace. A long one comes a page at a time."""
-    return page_of(_saved(path).text, line)
+    saved = _saved(path)
+    return saved.with_note(page_of(saved.text, line))
 
 
 @plugin.tool
 def file_write(path: Name, content: str, append: bool = False) -> str:
     """Write or save a text file in the workspace: create it, replace it, or append to it. Folders are made."""
     with _changing:
-        data = content.encode()
-        if append and _exists(path):
+        try:
             saved = _saved(path)
-            data = _encoded(path, saved, saved.text + saved.with_line_ends(content))
+        except ToolError:
+            if append and _exists(path):
+                raise
+            saved, text = SavedText(b""), content
         else:
-            with suppress(ToolError, ValueError):  # as the old file was saved, if it is text and that can hold it
-                saved = _saved(path)
-                data = saved.encode(saved.with_line_ends(content))
-        plugin.workspace.write(path, data)
-    return f"Wrote {path}: {len(data):,} bytes."
+            text = (saved.text if append else "") + saved.with_line_ends(content)
+        plugin.workspace.write(path, data := _encoded(path, saved, text))
+    return saved.with_note(f"Wrote {path}: {len(data):,} bytes.")
 
 
 @plugin.tool
@@ -57,7 +58,7 @@ def file_edit(
         saved = _saved(path)
         text, count = replaced(saved.text, old, saved.with_line_ends(new), everywhere)
         plugin.workspace.write(path, _encoded(path, saved, text))
-    return f"Replaced {count} passage{'s' * (count > 1)} in {path}."
+    return saved.with_note(f"Replaced {count} passage{'s' * (count > 1)} in {path}.")
 
 
 @plugin.tool(read_only=True, parallel=True)
@@ -133,7 +134,7 @@ def _encoded(name: str, saved: SavedText, text: str) -> bytes:
     try:
         return saved.encode(text)
     except ValueError as error:
-        raise ToolError(f"nothing was changed in {name}: {error}. Written anew with that, it becomes UTF-8") from None
+        raise ToolError(f"nothing was changed in {name}: {error}. A new file would be UTF-8") from None
 
 
 def _itself(name: str) -> Path:

@@ -10,7 +10,7 @@ from wakeful_sdk.chat import Chat, Incoming, Place
 
 from .automatic import is_automatic, is_unanswerable
 from .content import content_of
-from .decoding import headers_of
+from .decoding import decoded, headers_of
 from .identity import UNVERIFIED, account_of
 from .mailbox_reader import HEADER_LIMIT_BYTES, Mailbox
 from .settings import Settings
@@ -85,11 +85,13 @@ class Admission:
 
 
 def _read(mailbox: Mailbox, uid: int, account: str, headers: Message, raw: bytes) -> Incoming:
-    body, attachments = content_of(mailbox, uid, headers)
+    body, note, attachments = content_of(mailbox, uid, headers)
     original, mail_id = Original.of(headers), _id_of(account, headers, raw)
     text = said_in(body, original.subject, bool(original.ancestors))
     if len(text) > _TEXT_LIMIT_CHARS:
         text = f"{text[:_TEXT_LIMIT_CHARS]}\n(The rest of this mail was cut off.)"
+    if (note := note or decoded(raw).note) and text and not text.startswith("/"):  # a command would take it as its own
+        text = f"{text}\n[{note}]"
     return Incoming(id=mail_id, place=Place(account, thread=mail_id), text=text, attachments=attachments)
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from wakeful_sdk.chat import Attachment
 
-from .decoding import file_name_of, headers_of, text_of, unpacked
+from .decoding import decoded, file_name_of, headers_of, unpacked
 from .html_text import text_of_html
 from .mailbox_reader import Mailbox
 from .trimming import unflowed
@@ -24,7 +24,8 @@ class _Part(NamedTuple):
     choice: str  # the multipart/alternative that it is in, if any
 
 
-def content_of(mailbox: Mailbox, uid: int, headers: Message) -> tuple[str, list[Attachment]]:
+def content_of(mailbox: Mailbox, uid: int, headers: Message) -> tuple[str, str, list[Attachment]]:
+    """Its text, a note that names the encoding if that was guessed, and its files."""
     if any(len(headers.get(name, "")) > _PART_HEADER_LIMIT_BYTES for name in ("Content-Type", "Content-Disposition")):
         raise ValueError("its parameters would take too long to parse")
     structure = mailbox.structure(uid)
@@ -40,15 +41,20 @@ def content_of(mailbox: Mailbox, uid: int, headers: Message) -> tuple[str, list[
             texts.append((part, own))
         elif own.get_content_type() not in _SIGNATURES:
             attachments.append(_attachment_of(f"{mailbox.validity} {uid}", part, own))
-    said: list[str] = []
+    said, note = list[str](), ""
     chosen: dict[str, str] = {}  # of each choice, the first type that has any words
     for part, own in texts[:_TEXT_PART_LIMIT]:
         kind = own.get_content_type()
-        if chosen.get(part.choice, kind) == kind and (text := _text_in(mailbox, uid, part, own)).strip():
+        if chosen.get(part.choice, kind) != kind:
+            continue
+        [data] = mailbox.sections(uid, [part.section], _TEXT_LIMIT_BYTES)
+        body = decoded(unpacked(data, own.get("Content-Transfer-Encoding", "")), own.get_content_charset())
+        if (text := _plain(body.text, own)).strip():
             said.append(text)
+            note = note or body.note
             if part.choice:
                 chosen[part.choice] = kind
-    return "\n".join(said), attachments
+    return "\n".join(said), note, attachments
 
 
 def _parts_of(structure: Any, section: str, choice: str) -> Iterator[_Part]:
@@ -61,13 +67,11 @@ def _parts_of(structure: Any, section: str, choice: str) -> Iterator[_Part]:
         yield _Part(section or "1", int(structure[6]), choice)
 
 
-def _text_in(mailbox: Mailbox, uid: int, part: _Part, headers: Message) -> str:
-    [data] = mailbox.sections(uid, [part.section], _TEXT_LIMIT_BYTES)
-    text = text_of(unpacked(data, headers.get("Content-Transfer-Encoding", "")), headers.get_content_charset())
+def _plain(text: str, headers: Message) -> str:
     if headers.get_content_type() == "text/html":
-        text = text_of_html(text)
-    elif str(headers.get_param("format")).lower() == "flowed":
-        text = unflowed(text, str(headers.get_param("delsp")).lower() == "yes")
+        return text_of_html(text)
+    if str(headers.get_param("format")).lower() == "flowed":
+        return unflowed(text, str(headers.get_param("delsp")).lower() == "yes")
     return text
 
 

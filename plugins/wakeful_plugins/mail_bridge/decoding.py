@@ -1,35 +1,28 @@
-"""Turns a mail's bytes into text, whatever they claim to be."""
+"""Undoes a mail's transfer encodings, and those of its headers."""
 
 import binascii
-import codecs
 import re
-from contextlib import suppress
 from email.message import Message
 from email.parser import HeaderParser
 
-# Mail programs name the narrow charset and use the wide one.
-_WIDER = {"gb2312": "gb18030", "gbk": "gb18030", "iso8859-1": "cp1252", "euc_kr": "cp949", "shift_jis": "cp932"}
-_ALIASES = {"x-gbk": "gbk", "windows-874": "cp874", "iso-8859-8-i": "iso-8859-8"}
-_GUESSED = ("ascii", "idna", "punycode", "unicode-escape", "raw-unicode-escape")  # only the first is a charset
+from wakeful_sdk import SavedText
+
 _WORD = re.compile(r"=\?([\w.:-]+)(?:\*[\w-]+)?\?([bq])\?([!->@-~ ]*)\?=", re.IGNORECASE | re.ASCII)
 _NOT_BASE64 = re.sub(rb"[A-Za-z0-9+/]", b"", bytes(range(256)))
 _HEADER_LIMIT_CHARS = 2000
 
 
-def text_of(data: bytes, charset: str | None = None) -> str:
-    with suppress(LookupError, ValueError):
-        name = (charset or "ascii").lower()
-        if (codec := codecs.lookup(_ALIASES.get(name, name)).name) not in _GUESSED:
-            return data.decode(_WIDER.get(codec, codec), "replace").encode(errors="replace").decode()
-    for guess in ("utf-8", "gb18030"):
-        with suppress(UnicodeDecodeError):
-            return data.decode(guess)
-    return data.decode("cp1252", "replace")
+def decoded(data: bytes, charset: str | None = None) -> SavedText:
+    """A bad byte must not cost the whole mail."""
+    return SavedText(data, charset, errors="replace")
 
 
 def headers_of(data: bytes) -> Message:
-    """Encoded words stay encoded: decoded, they could pass for a header's structure."""
-    return HeaderParser().parsestr("".join(text_of(line) for line in data.splitlines(keepends=True)))
+    """They are split first, and encoded words stay encoded: decoded text could pass for a header's structure."""
+    headers, encoding = Message(), decoded(data).encoding
+    for name, value in HeaderParser().parsestr(data.decode("latin-1")).items():
+        headers[name] = decoded(value.encode("latin-1"), encoding).text
+    return headers
 
 
 def readable(header: str) -> str:
@@ -44,7 +37,7 @@ def readable(header: str) -> str:
         if runs and runs[-1][0] == charset:  # a character may be cut between two words
             data = runs.pop()[1] + data
         runs.append((charset, data))
-    text = "".join(text_of(data, charset) for charset, data in runs) + header[end:]
+    text = "".join(decoded(data, charset).text for charset, data in runs) + header[end:]
     return one_line(text)
 
 
@@ -55,7 +48,7 @@ def one_line(text: str) -> str:
 def file_name_of(headers: Message) -> str:
     name = headers.get_param("filename", header="content-disposition") or headers.get_param("name") or ""
     if isinstance(name, tuple):
-        name = text_of(name[2].encode("latin-1", "replace"), name[0])
+        name = decoded(name[2].encode("latin-1", "replace"), name[0]).text
     return re.split(r"[/\\]", readable(name))[-1]
 
 

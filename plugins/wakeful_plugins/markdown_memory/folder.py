@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from wakeful_sdk import Document, decode_text, sync_folder
+from wakeful_sdk import Document, SavedText, sync_folder
 
 from .front_matter import parse, render
 from .ranking import terms_of
@@ -131,7 +131,10 @@ def _read(path: Path, status: os.stat_result) -> Note:
     if status.st_size > _FILE_LIMIT_BYTES:
         raise ValueError(f"it is over {_FILE_LIMIT_BYTES:,} bytes")
     name = path.name if path.name.isprintable() and len(path.name) <= _ID_LIMIT_CHARS else safe_name(path.name)
-    document = parse(decode_text(path.read_bytes()), name, datetime.fromtimestamp(status.st_mtime, UTC))
+    saved = SavedText(path.read_bytes(), errors="replace")  # a stored memory may hold any character
+    if saved.note:
+        print(f"{path.parent.name}/{path.name!r}: {saved.note}")
+    document = parse(saved.text, name, datetime.fromtimestamp(status.st_mtime, UTC))
     return Note(document, terms_of(f"{document.speaker or ''} {document.text[:_SEARCHED_CHARS]}"))
 
 

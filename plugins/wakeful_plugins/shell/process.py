@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from wakeful_sdk import ToolError, decode_text
+from wakeful_sdk import ToolError
 
 _HEAD_BYTES, _TAIL_BYTES = 64 * 1024, 192 * 1024
 # The group has a watchdog, which reads a pipe that only this process holds: however that dies, the group does.
@@ -89,9 +89,9 @@ class Command:
         self._read()
         data, dropped_bytes = bytes(self._kept), self._dropped_bytes
         self._kept, self._dropped_bytes = bytearray(), 0
-        text = _decoded(data)
         if dropped_bytes:
-            text = f"{_decoded(data[:_HEAD_BYTES])}\n[{dropped_bytes:,} bytes left out]\n{_decoded(data[_HEAD_BYTES:])}"
+            data = data[:_HEAD_BYTES] + f"\n[{dropped_bytes:,} bytes left out]\n".encode() + data[_HEAD_BYTES:]
+        text = data.decode(errors="replace")  # no guess: one stray byte would garble all of it
         return text + "\n" * bool(text and not text.endswith("\n"))
 
     def _kill_group(self) -> None:
@@ -109,10 +109,3 @@ class Command:
             if (excess := len(self._kept) - _HEAD_BYTES - _TAIL_BYTES) > 0:
                 del self._kept[_HEAD_BYTES : _HEAD_BYTES + excess]
                 self._dropped_bytes += excess
-
-
-def _decoded(data: bytes) -> str:
-    try:
-        return decode_text(data)
-    except ValueError:
-        return data.decode(errors="replace")

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from wakeful_sdk import decode_text
+from wakeful_sdk import SavedText, encodable
 
 _NAME_LIMIT_CHARS, _DESCRIPTION_LIMIT_CHARS, _COMPATIBILITY_LIMIT_CHARS = 64, 1024, 500
 _FRONT_MATTER_LIMIT_CHARS = 16_384
@@ -20,13 +20,10 @@ class Skill(NamedTuple):
     instructions: str
 
 
-def as_text(data: bytes) -> str:
-    return decode_text(data).replace("\r\n", "\n")
-
-
 def parse_skill(data: bytes, folder_name: str) -> Skill:
     """Raises ValueError, with the rule that it breaks. Fields that nothing here uses are not checked."""
-    text = as_text(data)
+    saved = SavedText(data)
+    text = saved.text.replace("\r\n", "\n")
     if not (found := _FRONT_MATTER.match(text)):
         raise ValueError("SKILL.md must start with front matter between two lines of ---")
     fields = _fields_of(found[1])
@@ -37,7 +34,7 @@ def parse_skill(data: bytes, folder_name: str) -> Skill:
         raise ValueError(f"the name {name!r} must be the same as the folder's")
     description = _field(fields, "description", _DESCRIPTION_LIMIT_CHARS)
     compatibility = _field(fields, "compatibility", _COMPATIBILITY_LIMIT_CHARS) if fields.get("compatibility") else ""
-    return Skill(name, description, compatibility, text[found.end() :].strip())
+    return Skill(name, description, compatibility, saved.with_note(text[found.end() :].strip()))
 
 
 def _fields_of(front_matter: str) -> dict[str, object]:
@@ -69,4 +66,4 @@ def _field(fields: dict[str, object], key: str, limit_chars: int) -> str:
         raise ValueError(f"the front matter has no {key}")
     if len(line) > limit_chars:
         raise ValueError(f"the {key} has {len(line):,} characters, and the limit is {limit_chars:,}")
-    return line.encode(errors="replace").decode()  # YAML's escapes can spell half a character
+    return encodable(line)  # YAML's escapes can spell half a character

@@ -7,9 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from wakeful_sdk import Media, ToolError, Workspace, channel_name
+from wakeful_sdk import Media, SavedText, ToolError, Workspace, channel_name, encodable
 
-from .format import Skill, as_text, parse_skill
+from .format import Skill, parse_skill
 
 _SKILL_LIMIT = 200
 _TEXT_LIMIT_BYTES, _FILE_LIMIT_BYTES = 1024 * 1024, 10 * 1024 * 1024
@@ -45,7 +45,7 @@ class Shelf:
         survey = Survey({}, [])
         for name, (_, skill) in self._parsed.items():
             if isinstance(skill, str):
-                survey.problems.append(_printable(f"skills/{name}: {skill}"))
+                survey.problems.append(encodable(f"skills/{name}: {skill}"))
             else:
                 offered = skill.name if skill.name.isascii() else channel_name(skill.name)
                 survey.skills[offered] = Found(f"skills/{name}", skill)
@@ -60,14 +60,15 @@ class Shelf:
         if files := list(islice(_files_in(self._workspace.path(found.folder)), _LISTED_FILES + 1)):
             more = ", and more" * (len(files) > _LISTED_FILES)
             parts.append(f"Read its other files with skill_file: {', '.join(files[:_LISTED_FILES])}{more}")
-        return _printable("\n\n".join(parts).strip())
+        return encodable("\n\n".join(parts).strip())
 
     def file_of(self, found: Found, name: str) -> str | Media:
         data = self._workspace.read(self._within(found.folder, name), limit_bytes=_FILE_LIMIT_BYTES)
         mime = mimetypes.guess_type(name)[0] or "application/octet-stream"
         try:
-            if "\0" not in (text := as_text(data)) and mime != "application/pdf":
-                return text
+            if mime != "application/pdf":
+                saved = SavedText(data)
+                return saved.with_note(saved.text.replace("\r\n", "\n"))
         except ValueError as error:
             if mime.startswith("text/"):
                 raise ToolError(f"{name}: {error}") from None
@@ -114,8 +115,3 @@ def _files_in(root: Path) -> Iterator[str]:
 
 def _reason(error: Exception) -> str:
     return (isinstance(error, OSError) and error.strerror) or str(error)
-
-
-def _printable(text: str) -> str:
-    """A file's name need not be UTF-8."""
-    return text.encode(errors="replace").decode()

@@ -41,7 +41,7 @@ from wakeful_sdk._helpers.addresses import AddressGuard
 from wakeful_sdk._helpers.disk import sync_folder, write_whole
 from wakeful_sdk._helpers.key_mask import KeyMask
 from wakeful_sdk._helpers.libraries import require_libraries
-from wakeful_sdk._helpers.text import SavedText, decode_text
+from wakeful_sdk._helpers.text import SavedText, decode_text, decode_utf8, encodable
 from wakeful_sdk._helpers.workspace import Workspace
 
 __all__ = [
@@ -95,6 +95,8 @@ __all__ = [
     "Workspace",
     "channel_name",
     "decode_text",
+    "decode_utf8",
+    "encodable",
     "require_libraries",
     "sync_folder",
     "write_whole",

@@ -125,9 +125,12 @@ def test_a_link_that_loops_fails_alone(wakeful):
     assert "symbolic links" in wakeful.await_plugin("loop")["error"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
-def test_a_file_saved_on_windows_loads(wakeful, encoding):
-    (wakeful.home / "plugins" / "saved.py").write_text(GREETER, encoding, newline="\r\n")
+def test_a_file_saved_on_windows_loads_once_it_is_utf_8(wakeful):
+    for encoding, cause in (("gbk", "is not UTF-8; save it as UTF-8"), ("utf-16", "is not UTF-8, but UTF-16")):
+        (wakeful.home / "plugins" / "saved.py").write_text(GREETER, encoding, newline="\r\n")
+        until(lambda: "saved" in wakeful.plugins(), "the plugin")
+        wakeful.await_error("saved", cause)
+    (wakeful.home / "plugins" / "saved.py").write_text(GREETER, "utf-8-sig", newline="\r\n")
     wakeful.await_plugin("saved")
     assert wakeful.use("greet") == "你好，世界"
 

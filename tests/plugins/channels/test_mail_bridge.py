@@ -10,7 +10,7 @@ from tests.plugins.channels.suite import ChatConformance, asked, await_state, be
 from tests.support.model import call, say
 from tests.support.processes import until
 from tests.support.wakeful import unique
-from wakeful_plugins.mail_bridge.decoding import file_name_of, headers_of, readable, text_of
+from wakeful_plugins.mail_bridge.decoding import file_name_of, headers_of, readable
 from wakeful_plugins.mail_bridge.html_text import text_of_html
 from wakeful_plugins.mail_bridge.identity import account_of, vouches
 from wakeful_plugins.mail_bridge.mailbox_reader import Mailbox, explained
@@ -62,6 +62,12 @@ class TestMail(ChatConformance):
         seen = asked(model, text)[0].text
         assert seen.startswith(f"{text}\n(file: 计划.pdf)\n(file: file.eml)")
         assert f"[application/pdf {hashlib.sha256(file).hexdigest()[:16]}]" in seen
+
+    @pytest.mark.parametrize(("encoding", "words"), [("windows-1252", "Größe und Länge"), ("cp949", "내일 봐요")])
+    def test_an_undeclared_encoding_is_guessed_and_named(self, service, model, encoding, words):
+        service.deliver(service.guest, f"\r\n{(text := unique(words))}\r\n-- \r\nAda".encode(encoding))
+        service.await_text(service.guest, text)
+        assert asked(model, text)[0].text.endswith(f"{text}\n[Its encoding was guessed to be {encoding}.]")
 
     def test_commands_work_above_a_signature_and_a_quote(self, service, model):
         service.say(service.owner, text := model.on(unique("open up"), call("unlock")))
@@ -328,7 +334,7 @@ def test_odd_encodings():
     html = '<![if x]><p>1 < 2 &amp; <a href="https://a.test/">so</a><![endif]><pre> a\n  b</pre><blockquote>old<br>'
     assert text_of_html(html) == "1 < 2 & so (https://a.test/)\n a\n  b\n> old"
     assert unflowed("one \ntwo\n> a \n> b\n-- \nAda", deletes_space=False) == "one two\n> a b\n-- \nAda"
-    assert [text_of("é".encode(), name) for name in (None, "nonsense", "hex", "punycode", "a\0")] == ["é"] * 5
+    assert headers_of("To: a@b.test\r\nSubject: 내일 회의\r\n".encode("cp949"))["Subject"] == "내일 회의"
     assert readable("a =?utf-8?b?5L0=?=\r\n =?UTF-8?b?oA==?= b") == "a 你 b"
     assert file_name_of(headers_of(b"Content-Disposition: attachment; filename*=gbk''..%2F%BC%C6.txt")) == "计.txt"
 

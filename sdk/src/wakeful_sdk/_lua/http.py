@@ -16,6 +16,7 @@ from msgspec import UNSET, Meta, Struct
 
 from wakeful_protocol.framing import MEDIA_LIMIT_BYTES
 from wakeful_protocol.media import Media
+from wakeful_sdk._helpers.text import SavedText
 
 _Scalar = str | int | float | bool
 _Pairs = dict[str, _Scalar | list[_Scalar]]
@@ -139,15 +140,11 @@ def _read(response: HTTPResponse, limit_bytes: int, deadline: float) -> HttpResp
             raise TimeoutError
     if response.length and not response.closed:
         raise ConnectionError(f"the response ended {response.length:,} bytes early")
-    try:
-        text = body.decode(response.headers.get_content_charset("utf-8"), "replace")
-    except LookupError:
-        text = body.decode(errors="replace")
     return HttpResponse(
         status=response.status,
         ok=200 <= response.status < 300,
         url=response.url,
         headers={name.lower(): ", ".join(response.headers.get_all(name, [])) for name in response.headers},
         body=bytes(body),
-        text=text,
+        text=SavedText(bytes(body), response.headers.get_content_charset("utf-8"), errors="replace").text,
     )

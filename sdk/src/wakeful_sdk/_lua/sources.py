@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from wakeful_sdk._helpers.text import decode_text
+from wakeful_sdk._helpers.text import decode_utf8
 from wakeful_sdk._lua.checks import Operations
 
 
@@ -35,7 +35,7 @@ class SourceOperations:
 
     def _read(self, file: str) -> LuaFile:
         try:
-            text = decode_text((self._folder / file).read_bytes())
+            text = decode_utf8((self._folder / file).read_bytes())
         except ValueError as error:
             raise ValueError(f"{file}: {error}") from None
         return LuaFile(file, f"--{text}" if text.startswith("#!") else text)

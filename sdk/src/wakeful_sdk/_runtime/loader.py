@@ -8,7 +8,7 @@ from pathlib import Path
 
 from wakeful_sdk._api.plugin import Plugin
 from wakeful_sdk._errors import NotConfiguredError, ToolError
-from wakeful_sdk._helpers.text import decode_text, encodable
+from wakeful_sdk._helpers.text import decode_utf8, encodable
 
 _MODULE_NAME = "wakeful_plugin"
 
@@ -40,7 +40,7 @@ def _read_source(path: Path) -> str:
     try:
         return decode_source(data)  # honours a coding line
     except (SyntaxError, UnicodeDecodeError):
-        return decode_text(data)
+        return decode_utf8(data)  # whose error says what to do
 
 
 def describe(error: BaseException, folder: Path) -> str:

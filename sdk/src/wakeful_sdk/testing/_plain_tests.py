@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Literal, NamedTuple
 
-from wakeful_sdk._helpers.text import decode_text
+from wakeful_sdk._helpers.text import decode_utf8
 
 # Not identifiers, so that no name in a test can clash with them.
 _LEFT, _RIGHT, _EXPLAIN = "@left", "@right", "@explain"
@@ -55,7 +55,7 @@ def _call(function: Callable[[], object]) -> None:
 
 
 def _execute(path: Path, module: ModuleType) -> None:
-    tree = ast.parse(decode_text(path.read_bytes()), str(path))
+    tree = ast.parse(decode_utf8(path.read_bytes()), str(path))
     for node in ast.walk(tree):
         if isinstance(node, ast.Assert):
             _make_telling(node)

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from wakeful_common.errors import InvalidError, TooLargeError, WakefulError
 from wakeful_common.limits import MEDIA_LIMIT_BYTES, MIB
 from wakeful_common.masking import Known
-from wakeful_sdk._helpers.text import decode_text
+from wakeful_sdk import decode_utf8
 from wakeful_webui.gate import is_open
 from wakeful_webui.problems import problem
 
@@ -71,6 +71,6 @@ async def _read(request: Request) -> bytes:
     if max(declared, len(body)) > limit:
         raise TooLargeError(f"The body is over the limit of {limit:,} bytes.")
     try:
-        return bytes(body) if is_raw(path) or body.isascii() else decode_text(bytes(body)).encode()
+        return bytes(body) if is_raw(path) else decode_utf8(bytes(body)).encode()
     except ValueError as error:
         raise InvalidError(f"The body cannot be read: {error}.") from None

@@ -14,7 +14,7 @@ from wakeful_common.limits import TEXT_LIMIT_BYTES
 from wakeful_common.messages import MessageState
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
-from wakeful_sdk._helpers.text import decode_text
+from wakeful_sdk import SavedText
 
 _QUIET_WAIT_S = 2
 
@@ -28,9 +28,12 @@ def read_piped(stream: BinaryIO) -> str:
 
 def _decoded(data: bytes) -> str:
     try:
-        return decode_text(data).replace("\r\n", "\n").strip()
+        saved = SavedText(data)
     except ValueError as error:
         raise InvalidError(f"Standard input cannot be read: {error}.") from None
+    if saved.note:
+        print(f"Standard input: {saved.note}", file=sys.stderr)
+    return saved.text.replace("\r\n", "\n").strip()
 
 
 def ask_once(settings: Settings, text: str, user: str | None, level: int) -> None:

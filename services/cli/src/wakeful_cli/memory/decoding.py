@@ -1,18 +1,15 @@
 """A file's bytes, and its text however it was saved."""
 
-import codecs
 import re
 import stat
-from contextlib import suppress
 from pathlib import Path
 
 from wakeful_common.errors import InvalidError, TooLargeError
 from wakeful_common.limits import MEDIA_LIMIT_BYTES, MIB
-from wakeful_sdk._helpers.text import decode_text
+from wakeful_sdk import SavedText, decode_utf8
 
 _SAMPLE_CHARS = 4096
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
-_ALPHABETIC = re.compile(r"[\t\n\r -~\xa0-\u06ff\u2010-\u2027]")
 _LINE_END = re.compile(r"\r\r\n|\r\n?")  # the first is what a second conversion to CRLF leaves
 
 
@@ -30,40 +27,15 @@ def read_bytes(path: Path) -> bytes:
     return data
 
 
-def text_of(data: bytes) -> str:
-    """Every line ends in a line feed alone."""
-    text = _decoded(data).lstrip("\ufeff")
-    sample = text[:_SAMPLE_CHARS]
-    if "\0" in text or len(_CONTROL.findall(sample)) * 10 > len(sample):
-        raise InvalidError("It is binary, not text.")
-    if not text.strip():
-        raise InvalidError("It is empty.")
-    return _LINE_END.sub("\n", text)
-
-
-def _decoded(data: bytes) -> str:
-    has_zeros = b"\0" in data
-    if has_zeros and not data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and (text := _bare_utf16(data)):
-        return text
+def text_of(data: bytes, *, is_json: bool = False) -> tuple[str, str]:
+    """The text, with a line feed alone at each line's end, and a note that names its encoding if that was guessed."""
     try:
-        return decode_text(data)
+        text, note = (decode_utf8(data), "") if is_json else ((saved := SavedText(data)).text, saved.note)
     except ValueError as error:
-        if not has_zeros and (text := _bare_utf16(data)):  # one line of Chinese
-            return text
-        raise InvalidError("It is binary, not text." if has_zeros else f"It cannot be read: {error}.") from None
-
-
-def _bare_utf16(data: bytes) -> str | None:
-    """Nearly any bytes decode as UTF-16, but only in the right byte order do they give common characters."""
-    readings = []
-    for encoding in ("utf-16-le", "utf-16-be"):
-        with suppress(UnicodeDecodeError):
-            readings.append(data.decode(encoding))
-    return max((text for text in readings if _common_share(text) > 0.8), key=_common_share, default=None)
-
-
-def _common_share(text: str) -> float:
+        raise InvalidError(f"It cannot be read: {error}.") from None
     sample = text[:_SAMPLE_CHARS]
-    others = _ALPHABETIC.sub("", sample)
-    chinese = len(_CONTROL.sub("", others).encode("gb2312", "ignore")) // 2
-    return (len(sample) - len(others) + chinese) / max(len(sample), 1)
+    if len(_CONTROL.findall(sample)) * 10 > len(sample):
+        raise InvalidError("It is binary, not text.")
+    if not (text := text.lstrip("\ufeff")).strip():
+        raise InvalidError("It is empty.")
+    return _LINE_END.sub("\n", text), note

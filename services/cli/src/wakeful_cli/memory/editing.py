@@ -9,8 +9,7 @@ from wakeful_cli.memory.naming import FileOrigin, counted, prefix_of
 from wakeful_cli.screen import show
 from wakeful_common.errors import InvalidError, NotFoundError
 from wakeful_common.scopes import HOUSEHOLD
-from wakeful_sdk import Document
-from wakeful_sdk._helpers.text import encodable
+from wakeful_sdk import Document, encodable
 
 _PREVIEW_CHARS = 1000
 

@@ -84,7 +84,7 @@ class _Importer:
         for name, mime in contents.media_types.items():
             with self._refusing(file := path.parent / MEDIA_FOLDER / name):
                 await self._attach(file, mime)
-        self._report.imported(path, len(documents))
+        self._report.imported(path, len(documents), contents.note)
 
     async def _correct_context(self, documents: Iterable[Document]) -> None:
         """Storing does not reach the conversation, whose old text would hide an edited one."""

@@ -1,6 +1,7 @@
 """From a file to its documents, by its suffix."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from wakeful_cli.memory.decoding import read_bytes, text_of
@@ -24,12 +25,13 @@ def contents_of(path: Path) -> Contents:
         return _from_prose(extracted("PDF", data), origin)
     if suffix == ".docx":
         return _from_prose(extracted("docx", data), origin)
-    text = text_of(data)
+    text, note = text_of(data, is_json=suffix in _JSON_LINES)
     if suffix in _JSON_LINES:
         return from_json_lines(text, origin)
     if is_exported(text):
-        return from_export(text)
-    return _from_prose(markdown_sections(text) if suffix in _MARKDOWN else [Section("", text)], origin)
+        return replace(from_export(text), note=note)
+    sections = markdown_sections(text) if suffix in _MARKDOWN else [Section("", text)]
+    return replace(_from_prose(sections, origin), note=note)
 
 
 def _from_prose(sections: Iterable[Section], origin: FileOrigin) -> Contents:

@@ -24,6 +24,7 @@ class Contents:
     damage: list[DamagedLine] = field(default_factory=list)
     unread_ids: set[str] = field(default_factory=set)  # of damaged lines, which keep their last import
     media_types: dict[str, str] = field(default_factory=dict)  # by the name of an exported file
+    note: str = ""  # names the encoding, if it was guessed
 
     def add(self, fields: dict[str, Any]) -> None:
         """The route's own rules are applied here, where the line is still known."""

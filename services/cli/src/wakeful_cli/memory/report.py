@@ -49,10 +49,10 @@ class ImportReport:
         self.memories += memories
         self._bar.advance(self._task, memories / of)
 
-    def imported(self, path: Path, memories: int) -> None:
+    def imported(self, path: Path, memories: int, note: str = "") -> None:
         self._files += 1
-        if self._bar.disable:
-            show(f"{path}: {counted(memories, 'memory', 'memories')}")
+        if self._bar.disable or note:
+            show(f"{path}: {counted(memories, 'memory', 'memories')}" + f". {note}" * bool(note))
 
     def refuse(self, place: Path | str, cause: str) -> None:
         self.refusals += 1

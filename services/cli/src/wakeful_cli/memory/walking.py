@@ -37,7 +37,8 @@ class FileFinder:
             with os.scandir(folder) as listing:
                 entries = {entry.name: entry for entry in listing if not entry.name.startswith(_HIDDEN)}
             if entries.pop(MANIFEST, None):
-                check_manifest(text_of(read_bytes(folder / MANIFEST)))
+                manifest, _ = text_of(read_bytes(folder / MANIFEST), is_json=True)
+                check_manifest(manifest)
                 entries.pop(MEDIA_FOLDER, None)  # they come with the memories that hold them
         except OSError as error:
             self.refused.append((folder, f"It cannot be read: {error.strerror}."))

@@ -15,7 +15,7 @@ import msgspec
 from wakeful_common.documents.passages import Paragraph, Section, sections_of
 from wakeful_common.errors import InvalidError, TooLargeError, WakefulError
 from wakeful_common.limits import MIB
-from wakeful_sdk._helpers.text import encodable
+from wakeful_sdk import encodable
 
 if TYPE_CHECKING:
     from docx.blkcntnr import BlockItemContainer

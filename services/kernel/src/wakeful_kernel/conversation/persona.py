@@ -2,10 +2,11 @@
 
 import asyncio
 import logging
+from functools import lru_cache
 from pathlib import Path
 
 from wakeful_common.settings import Settings
-from wakeful_sdk._helpers.text import decode_text
+from wakeful_sdk import SavedText
 
 _log = logging.getLogger(__name__)
 
@@ -56,6 +57,11 @@ def _read(home: Path) -> str:
         data = file.read(LIMIT_BYTES + 1)
     if len(data) > LIMIT_BYTES:
         raise ValueError(f"it is over {LIMIT_BYTES:,} bytes")
-    if "\0" in (text := decode_text(data)):
-        raise ValueError("it is not text")
-    return "\n".join(text.splitlines()).strip()
+    return _text_of(data)
+
+
+@lru_cache(maxsize=1)  # the file is read every second
+def _text_of(data: bytes) -> str:
+    if (saved := SavedText(data)).note:
+        _log.info("persona.md: %s", saved.note)
+    return "\n".join(saved.text.splitlines()).strip()

@@ -16,7 +16,7 @@ from wakeful_gateway.call.routing import AnyRoute, RouteSpec, route_for
 from wakeful_gateway.isolation.remote import AdapterProcess, RemoteRoute
 from wakeful_gateway.isolation.wire import Job, WorkerSetup
 from wakeful_gateway.scripting.adapter import Adapter, bundled_sources
-from wakeful_sdk._helpers.text import decode_text
+from wakeful_sdk import decode_utf8
 
 _log = logging.getLogger(__name__)
 
@@ -108,6 +108,6 @@ def _read(path: Path) -> str:
     try:
         if not path.is_file() or path.stat().st_size > SCRIPT_LIMIT_BYTES:
             raise ValueError(f"it must be a file of at most {SCRIPT_LIMIT_BYTES:,} bytes")
-        return decode_text(path.read_bytes())
+        return decode_utf8(path.read_bytes())
     except (OSError, ValueError) as error:
         raise WakefulError(f"{path.name} cannot be read: {error}") from None

@@ -17,8 +17,7 @@ from wakeful_common.errors import InvalidError
 from wakeful_common.messages import Address, Attachment, Correction, Listing, Search, Storing
 from wakeful_common.scopes import readable_from
 from wakeful_protocol.references import Hashed, with_references
-from wakeful_sdk import Document
-from wakeful_sdk._helpers.text import encodable
+from wakeful_sdk import Document, encodable
 from wakeful_webui.problems import problem_body, sentence_about
 from wakeful_webui.routes import Name
 from wakeful_webui.routes.memory_bodies import (

@@ -14,8 +14,7 @@ from wakeful_kernel.plugins.runtime.instance import Instance
 from wakeful_kernel.plugins.runtime.launch import Release
 from wakeful_protocol.offers import AnyOffer, HandlerOffer
 from wakeful_protocol.wire import Welcome
-from wakeful_sdk import ToolContext
-from wakeful_sdk._helpers.text import encodable
+from wakeful_sdk import ToolContext, encodable
 
 _log = logging.getLogger(__name__)
 

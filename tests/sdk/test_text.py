@@ -1,0 +1,75 @@
+"""The SDK's helpers for text."""
+
+import subprocess
+import sys
+
+import pytest
+
+from wakeful_protocol.manifest import ManifestError, read_manifest
+from wakeful_sdk import SavedText, decode_text, decode_utf8
+
+SENTENCES = {
+    "big5hkscs": ("會議記錄", "週五去銀行辦理房貸手續，然後買牛奶。"),
+    "cp932": ("ありがとう", "明日の午後、銀行へ行ってから牛乳を買います。"),
+    "cp949": ("감사합니다", "내일 오후에 은행에 갔다가 우유를 삽니다."),
+    "gb18030": ("会议记录", "周五去银行办理房贷手续，然后买牛奶。"),
+    "windows-1251": ("Добрый день", "Купить молоко и хлеб, потом позвонить маме."),
+    "windows-1252": ("Größe und Länge", "Le café près de la gare ferme à midi, même le dimanche."),
+}
+
+
+@pytest.mark.parametrize("encoding", SENTENCES)
+def test_an_older_encoding_is_guessed_named_and_kept(encoding):
+    short, sentence = SENTENCES[encoding]
+    for text in (short, sentence, f"{sentence}\r\n" * 10_000):
+        saved = SavedText(data := text.encode(encoding))
+        assert saved.text == decode_text(data) == text
+        assert saved.with_note("Read.") == f"Read.\n[Its encoding was guessed to be {saved.encoding}.]"
+        assert saved.encode(text + short) == (text + short).encode(encoding)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
+def test_unicode_is_kept_and_needs_no_note(encoding):
+    saved = SavedText(data := (text := "Buy milk: 우유\n").encode(encoding))
+    assert (saved.text, saved.note, saved.encode(text)) == (text, "", data)
+
+
+@pytest.mark.parametrize(
+    ("data", "charset", "text"),
+    [
+        ("é".encode(), "ISO-8859-1", "Ã©"),
+        ("é".encode("utf-8-sig"), "ISO-8859-1", "é"),
+        ("镕".encode("gbk"), "gb2312", "镕"),
+        ("똠".encode("cp949"), "ks_c_5601-1987", "똠"),
+        ("ก".encode("cp874"), "windows-874", "ก"),
+        *(("é".encode(), label, "é") for label in ("us-ascii", "nonsense", "hex", "punycode", "a\0")),
+    ],
+)
+def test_a_declared_charset_is_used_as_declared(data, charset, text):
+    saved = SavedText(data, charset)
+    assert (saved.text, saved.note) == (text, "")
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"), [(bytes(range(256)), "it is binary"), (b"\xef\xbb\xbfok\n\xe9", "line 2 is not UTF-8")]
+)
+def test_bad_bytes_are_refused_or_replaced(data, cause):
+    with pytest.raises(ValueError, match=cause):
+        SavedText(data)
+    assert SavedText(data, errors="replace").text.endswith("\ufffd")
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16", "utf-16-le"])
+def test_source_code_and_toml_must_be_utf_8(tmp_path, encoding):
+    source = 'description = "查找"'
+    assert decode_utf8(source.encode("utf-8-sig")) == source
+    with pytest.raises(ValueError, match="is not UTF-8"):
+        decode_utf8(source.encode(encoding))
+    (tmp_path / "plugin.toml").write_text(source, encoding)
+    with pytest.raises(ManifestError, match="is not UTF-8"):
+        read_manifest(tmp_path)
+
+
+def test_utf_8_is_read_without_the_detector():
+    code = "import sys, wakeful_sdk; wakeful_sdk.decode_text(b'\\xc3\\xa9'); assert 'chardet' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)
