@@ -116,11 +116,3 @@ def with_unique_call_ids(said: ChatMessage, earlier: Iterable[ToolCall], new_id:
         calls.append(replace(call, id=f"call_{new_id()[:24]}") if call.id in used else call)
         used.add(call.id)
     return replace(said, tool_calls=calls)
-
-
-def no_such_tool(name: str) -> str:
-    return f"Error: no tool named {name!r} is available."
-
-
-def timed_out(name: str, timeout_s: float) -> str:
-    return f"Error: {name} took over {timeout_s:g} s and was ended. It may have had an effect."

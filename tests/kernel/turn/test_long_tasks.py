@@ -107,3 +107,9 @@ def test_at_the_round_limit_the_model_sums_up_and_continue_carries_on(launch, mo
     shown = model.seen("continue")[0].transcript
     assert (shown[0], shown[-2], len(shown)) == (("user", "read"), ("assistant", message["reply"]), 19)
     assert wakeful.use("tool_output", id=stub_id(shown[2][1])).startswith("FINDING0X")
+
+    wakeful.api("PUT", "models/openai/scripted", {"window_tokens": 6000})
+    wakeful.ask(model.on("read the rest", *(call("page", n=n) for n in range(8)), say("I am half way.")))
+    wakeful.ask(model.on("go on", call_all(*(("page", {"n": n}) for n in range(6)))))
+    shown = model.seen("go on")[-1].transcript
+    assert (("user", "read the rest") in shown, "I am half way." in str(shown)) == (True, True)

@@ -55,7 +55,7 @@ def test_a_full_window_in_unknown_words_costs_the_oldest_turns_and_the_person_is
         for number in range(9):
             assert wakeful.ask(f"{number} " + "filler " * 150, user=user)["status"] == "done"
         notice = next(data for name, data in iter(next_event, None) if name == "notice")
-    assert ("Computer says no" in notice["text"], "left out" in notice["text"]) == (True, True)
+    assert ("Computer says no" in notice["text"], "no longer sees" in notice["text"]) == (True, True)
     assert inputs_shown(model, model.requests[-1].text)[-2:] == ["6", "7"]
 
 
@@ -99,3 +99,10 @@ def test_silence_after_a_tool_names_the_tool_and_is_not_taken_for_a_model_withou
     assert ("reply was empty" in error, "These tools have run: news." in error) == (True, True)
     wakeful.ask("next", user=user)
     assert (model.seen("next")[0].tools, inputs_shown(model, "next")) == (["news", "odd"], ["news?"])
+
+
+def test_a_model_whose_calls_never_run_is_named_as_the_cause(wakeful, model, user):
+    broken = say('<tool_call>{"name": "news", "arguments": {"of":')
+    assert (
+        "kept writing calls to news that could not run" in wakeful.ask(model.on("x", *[broken] * 9), user=user)["error"]
+    )

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from wakeful_protocol import contexts, wire
+from wakeful_protocol.feedback import no_such_tool, timed_out
 from wakeful_protocol.framing import Loose
 from wakeful_protocol.offers import OUTPUT_TOOL_PREFIX, HandlerOffer, OutputChannelOffer, ToolOffer
 from wakeful_protocol.rules import carried, spec_of
@@ -17,8 +18,6 @@ from wakeful_protocol.stages import (
     DenialError,
     HandlerError,
     Stages,
-    no_such_tool,
-    timed_out,
     with_unique_call_ids,
 )
 from wakeful_protocol.types import ChatMessage, Event, Outgoing, ToolCall
@@ -123,7 +122,8 @@ class TurnRunner:
     def _permitted_tool(self, name: str) -> ToolOffer:
         if tool := next((tool for tool in self._permitted_tools() if tool.name == name), None):
             return tool
-        raise DenialError(no_such_tool(name))
+        is_withheld = any(tool.name == name for tool in self._session.registry.tools())
+        raise DenialError(no_such_tool(name, None if is_withheld else list(map(spec_of, self._permitted_tools()))))
 
     def _invoke(self, tool: ToolOffer, call: ToolCall) -> str:
         self._has_called_tool = True

@@ -161,8 +161,9 @@ class TaskRunner:
 
 
 def _failure(task: Task, error: Exception) -> MessageState:
+    """A denial is in a plugin's own words, which stay as they are."""
     _log.warning("Message %s failed: %s", task.id, error)
     text = str(error)
-    if tools_run := listing_of(task.frame.started_tools):
+    if not isinstance(error, DenialError) and (tools_run := listing_of(task.frame.started_tools)):
         text = f"{text.rstrip('.')}. {tools_run} Check what they did before you ask again."
     return MessageState(task.id, "failed", error=text)

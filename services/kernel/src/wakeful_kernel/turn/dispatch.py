@@ -24,11 +24,11 @@ from wakeful_kernel.scheduling.floor import Floor
 from wakeful_kernel.state.frame import Asked, CallStarted, Frame, Said
 from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.state.repair import tool_result
-from wakeful_kernel.tools import feedback
 from wakeful_kernel.turn.outputs import LongOutputs
 from wakeful_kernel.turn.policy import Policy
+from wakeful_protocol import feedback
 from wakeful_protocol.offers import MemoryPolicy
-from wakeful_protocol.stages import DenialError, Stages, no_such_tool, timed_out
+from wakeful_protocol.stages import DenialError, Stages
 from wakeful_sdk import Sender, ToolCall
 
 OUTCOME_UNKNOWN = (
@@ -141,14 +141,13 @@ class Dispatcher:
 
     def _authorised(self, call: ToolCall) -> Tool:
         tool = self.registry.tool(call.name)
-        missing = no_such_tool(call.name)
         if tool is None:
             others = [each.spec for each in self.permitted_tools() if not each.is_aid]
-            raise _RefusalError(f"{missing} {feedback.instead_of(call.name, others)}")
+            raise _RefusalError(feedback.no_such_tool(call.name, others))
         if not tool.is_open_to(self._sender, self.policy.reach, self.frame.allowed_tools):
-            raise _RefusalError(missing)  # with no hint at a way round
+            raise _RefusalError(feedback.no_such_tool(call.name))
         if call.malformed:
-            raise _RefusalError(f"Error: nothing ran, because {call.malformed}. Call it again with a JSON object.")
+            raise _RefusalError(f"{feedback.NOTHING_RAN} {call.malformed}. Call it again with a JSON object.")
         if problems := tool.problems_with(call.arguments):
             raise _RefusalError(feedback.wrong_arguments(tool.spec, problems))
         return tool
@@ -215,7 +214,7 @@ class Dispatcher:
                 async with asyncio.timeout(timeout_s):
                     return await tool.invoke(arguments, self.frame.input.context)
         except TimeoutError:
-            problem = timed_out(tool.name, timeout_s)
+            problem = feedback.timed_out(tool.name, timeout_s)
         except WakefulError as error:
             problem = f"Error: {error}"
         self._failed.add(call.id)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import ModelRequest
 from wakeful_common.settings import Settings
+from wakeful_protocol.feedback import NOTHING_RAN
 from wakeful_sdk import ChatMessage
 
 _SUM_UP = (
@@ -48,6 +49,8 @@ def check_for_cycle(messages: list[ChatMessage], settings: Settings) -> None:
     for length in range(1, min(settings.cycle_limit_calls, len(calls) // repeats) + 1):
         if calls[-length * repeats :] == calls[-length:] * repeats:
             names = ", ".join(name for name, _, _ in calls[-length:])
+            if all((each or "").startswith(NOTHING_RAN) for _, _, each in calls[-length:]):
+                raise WakefulError(f"The model kept writing calls to {names} that could not run. Try another model.")
             raise WakefulError(
                 f"The task was ended because it repeated {names} {repeats} times with the same results "
                 "(WAKEFUL_CYCLE_REPEATS)."

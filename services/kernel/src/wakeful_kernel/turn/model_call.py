@@ -86,7 +86,7 @@ class ModelCaller:
     async def _leave_out_history(self, accepted: slice, error: WindowError | RefusedError) -> bool:
         """Or else the next turn would be refused too."""
         if (is_left_out := self.history.keep_only(accepted)) and isinstance(error, RefusedError):
-            text = f"{error} It answered once part of the earlier conversation was left out, so that stays out."
+            text = f"The model no longer sees part of the earlier conversation, which its provider refuses. {error}"
             _log.warning("Message %s: %s", self.frame.input.id, text)
             await self.outbox.tell(self.frame.input, text)
         return is_left_out

@@ -5,8 +5,9 @@ What the task can best do without goes first, half of it at a time:
 1. past turns, oldest first, while they are a large part of the request;
 2. the task's older results, which become stubs;
 3. the long arguments of its calls;
-4. the other past turns;
-5. the ends of its newest results.
+4. the other past turns, but for the last, which may say what the task is;
+5. the ends of its newest results, and the last turn's calls;
+6. the last turn.
 
 A cut stays for the rest of the task, so that the prefix of its requests changes seldom.
 """
@@ -27,15 +28,19 @@ _TOO_LONG = (
     "This message and its tool results are too long for the model even without the earlier conversation, "
     "so send less at a time or choose a model with a larger window."
 )
-_REFUSED = "Leaving out the earlier conversation did not help, so ask in other words or choose another model."
+_REFUSED = (
+    "Leaving out the earlier conversation did not help, so the cause is in this message or in what its tools gave. "
+    "Send less at a time, ask in another way, or choose another model."
+)
 _SHARE_AFTER_CUT = 0.7
 _HISTORY_SHARE = 0.2  # that a long task leaves to the past turns, which may say what it is for
-_LEAST_RESULT_CHARS = 500
+_USEFUL_RESULT_CHARS, _LEAST_RESULT_CHARS = 2000, 500
 _ALL, _NONE = slice(None), slice(0, 0)
 
 
 class _Cuts(NamedTuple):
     turns: slice = _ALL  # the past turns that stay, counted from the newest
+    has_past_calls: bool = True  # or else those turns are only their input and reply
     has_notes: bool = True
     results: dict[str | None, int] = {}  # noqa: RUF012 - by call id, the characters that stay
     calls: frozenset[str] = frozenset()  # the first of each round whose arguments are shortened
@@ -114,15 +119,20 @@ def _harsh_cuts(request: ModelRequest, cuts: _Cuts, is_cause_unknown: bool) -> I
     turns = _past_turns(request)
     while (count := len(turns[cuts.turns])) > 1:
         yield (cuts := _with_newer_half(cuts, count))
-    if is_cause_unknown and len(turns) > 1:  # all but the newest were accepted a turn ago
-        yield cuts._replace(turns=slice(None, -1))
-    yield (cuts := cuts._replace(turns=_NONE))
     own = request.messages[request.stable_messages :]
     yield (cuts := cuts._replace(calls=frozenset(each.tool_calls[0].id for each in own if each.tool_calls)))
     shown = {m.tool_call_id: cuts.results.get(m.tool_call_id, len(m.text)) for m in own if m.role == "tool"}
     limit_chars = max(shown.values(), default=0)
-    while (limit_chars := limit_chars // 2) >= _LEAST_RESULT_CHARS:
-        yield cuts._replace(results=cuts.results | {each: limit_chars for each in shown if shown[each] > limit_chars})
+    for least_chars in (_USEFUL_RESULT_CHARS, _LEAST_RESULT_CHARS):
+        while limit_chars // 2 >= least_chars:
+            limit_chars //= 2
+            longer = [call_id for call_id, chars in shown.items() if chars > limit_chars]
+            yield (cuts := cuts._replace(results=cuts.results | dict.fromkeys(longer, limit_chars)))
+        if not is_cause_unknown:  # or else a result that is refused would be taken for a lack of room
+            yield (cuts := cuts._replace(has_past_calls=False))
+    if is_cause_unknown and len(turns) > 1:  # all but the newest were accepted a turn ago
+        yield cuts._replace(turns=slice(None, -1))
+    yield cuts._replace(turns=_NONE)
 
 
 def _with_newer_half(cuts: _Cuts, count: int) -> _Cuts:
@@ -144,7 +154,8 @@ def _past_turns(request: ModelRequest) -> list[range]:
 def _cut(request: ModelRequest, cuts: _Cuts) -> ModelRequest:
     if cuts == _Cuts():
         return request
-    past = [place for turn in _past_turns(request)[cuts.turns] for place in turn]
+    turns = _past_turns(request)[cuts.turns]
+    past = [place for turn in turns for place in turn if cuts.has_past_calls or place in (turn[0], turn[-1])]
     own = [_shortened(message, cuts) for message in request.messages[request.stable_messages :]]
     if own and not cuts.has_notes:
         own[0] = replace(own[0], text=prompt.without_notes(own[0].text))

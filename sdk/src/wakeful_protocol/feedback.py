@@ -1,4 +1,4 @@
-"""What a model is told of a call that cannot run. Small models follow a short list better than a schema."""
+"""What a model is told of a call that gave no result. Small models follow a short list better than a schema."""
 
 import re
 from difflib import SequenceMatcher
@@ -6,13 +6,25 @@ from typing import Any
 
 import msgspec
 
-from wakeful_sdk import ToolSpec
+from wakeful_protocol.types import ToolSpec
+
+NOTHING_RAN = "Error: nothing ran, because"
 
 _NEAREST_LIMIT, _PROBLEM_LIMIT = 3, 10
 _PLAIN_KEYWORDS = {"type", "enum", "description", "title", "default"}
 
 
-def instead_of(name: str, tools: list[ToolSpec]) -> str:
+def no_such_tool(name: str, others: list[ToolSpec] | None = None) -> str:
+    """Without `others` it gives no hint at a way round, as for a tool that is withheld."""
+    missing = f"Error: no tool named {name!r} is available."
+    return missing if others is None else f"{missing} {_instead_of(name, others)}"
+
+
+def timed_out(name: str, timeout_s: float) -> str:
+    return f"Error: {name} took over {timeout_s:g} s and was ended. It may have had an effect."
+
+
+def _instead_of(name: str, tools: list[ToolSpec]) -> str:
     """An invented name may be a misspelling, or may only say what is wanted, such as set_reminder."""
     name = name[:64]
     stems = _stems(name)
@@ -46,7 +58,7 @@ def wrong_arguments(tool: ToolSpec, problems: list[str]) -> str:
         at_fault, required = set(re.findall(r"[\w-]+", said)), schema.get("required", ())
         lines = [_line(key, each, key in required, key in at_fault) for key, each in schema["properties"].items()]
         listing = "\n".join(["these arguments:", *lines]) if lines else "no arguments."
-    return f"Error: nothing ran, because the arguments are wrong. {said}\nCall {tool.name} again with {listing}"
+    return f"{NOTHING_RAN} the arguments are wrong. {said}\nCall {tool.name} again with {listing}"
 
 
 def _line(name: str, schema: Any, is_required: bool, is_at_fault: bool) -> str:
