@@ -17,9 +17,9 @@ from wakeful_sdk.chat import Markup, render, split_text
 PLATFORM = """
 import json
 from wakeful_sdk.chat import *
-from wakeful_sdk.chat import _courier
+from wakeful_sdk.chat import _sending
 
-_courier._UPLOAD_TIMEOUT_S = 0.2
+_sending._UPLOAD_TIMEOUT_S = 0.2
 
 class Files(Platform):
     text_limit, upload_limit_bytes = 64, 4
