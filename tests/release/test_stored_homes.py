@@ -13,6 +13,20 @@ from tests.support.wakeful import Wakeful
 def test_a_home_of_each_release_opens_whole(archive, tmp_path, model):
     (tmp_path / "home").mkdir()
     subprocess.run(["tar", "--no-same-owner", "-xf", archive], cwd=tmp_path / "home", check=True)
+    assert_whole(tmp_path, model)
+
+
+@pytest.mark.parametrize("archive", sorted(HOMES.with_name("backups").iterdir()), ids=lambda path: path.name)
+def test_a_backup_of_each_release_restores_whole(archive, tmp_path, model):
+    """Each was made from the stored home of the same name, by that release."""
+    with closing(Wakeful(tmp_path, model, **SETTINGS)) as stopped:
+        restored = stopped.run("restore", archive, WAKEFUL_BACKUP_PASSPHRASE="a-passphrase-for-the-tests")
+    assert restored.returncode == 0, restored.stderr
+    assert b"Enter these again" not in restored.stderr
+    assert_whole(tmp_path, model)
+
+
+def assert_whole(tmp_path, model):
     with closing(Wakeful(tmp_path, model, **SETTINGS).start()) as wakeful:
         assert wakeful.message("running")["reply"] == "re: Cut short."
         assert ("user", "The first thing said.") in model.seen("Cut short.")[0].transcript
