@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.memory.recall import row_of, share_found
-from wakeful_common.messages import Storing
+from wakeful_common.messages import StoreRequest
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_common.terms import telling_terms
@@ -65,7 +65,7 @@ async def _pools(conversations: list[dict[str, Any]], embedder: str) -> list[tup
         media = MediaStore(vectors, blobs, JointEmbeddings(settings.image_embedding_model), time.time)
         writer, pools = Writer(vectors, Knowledge(graph, time.time), records, embeddings, media, time.time), []
         for number, conversation in enumerate(conversations):
-            await writer.store(Storing(str(number), msgspec.convert(conversation["documents"], list[Document])))
+            await writer.store(StoreRequest(str(number), msgspec.convert(conversation["documents"], list[Document])))
             for question in conversation["questions"]:
                 finder, text = CandidateFinder(vectors, embeddings, [str(number)], limit=10, wait_s=0), question["text"]
                 pools.append(

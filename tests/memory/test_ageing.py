@@ -21,7 +21,7 @@ from wakeful_common.messages import (
     MessageQuery,
     ModelReply,
     Search,
-    Storing,
+    StoreRequest,
     Submission,
     Throwaway,
     Usage,
@@ -181,7 +181,7 @@ async def test_a_fact_ages_through_every_tier_with_a_crash_at_each_hand_over(hom
 
 async def test_what_is_forgotten_while_it_is_distilled_leaves_no_fact(home):
     async with home.life("before graph.add", home.scope):
-        await home.bus.call(messages.REMEMBER, Storing(home.scope, [Document(id="key", text=SAID)]))
+        await home.bus.call(messages.REMEMBER, StoreRequest(home.scope, [Document(id="key", text=SAID)]))
         home.now += 15 * DAY_S
         await home.has_stopped.wait()
         await home.bus.call(messages.FORGET, Address(home.scope, "key"))
@@ -193,7 +193,7 @@ async def test_what_is_forgotten_while_it_is_distilled_leaves_no_fact(home):
 async def test_a_slow_write_does_not_bring_back_what_was_forgotten_meanwhile(home):
     async with home.life("before vectors.upsert", home.scope):
         storing = asyncio.create_task(
-            home.bus.call(messages.REMEMBER, Storing(home.scope, [Document(id="key", text=SAID)]))
+            home.bus.call(messages.REMEMBER, StoreRequest(home.scope, [Document(id="key", text=SAID)]))
         )
         await home.has_stopped.wait()
         await home.bus.call(messages.FORGET, Address(home.scope, "key"))
@@ -206,7 +206,7 @@ async def test_a_slow_write_does_not_bring_back_what_was_forgotten_meanwhile(hom
 async def test_a_forgetting_that_is_cut_off_is_finished_at_the_next_start(home):
     async with home.life("before vectors.delete", home.scope):
         documents = [Document(id="key", text=SAID), Document(id="echo", text="Under the heron.", parents=("key",))]
-        await home.bus.call(messages.REMEMBER, Storing(home.scope, documents))
+        await home.bus.call(messages.REMEMBER, StoreRequest(home.scope, documents))
         forgetting = asyncio.create_task(home.bus.call(messages.FORGET, Address(home.scope, "key")))
         await home.has_stopped.wait()
         forgetting.cancel()
@@ -217,7 +217,7 @@ async def test_a_forgetting_that_is_cut_off_is_finished_at_the_next_start(home):
 async def test_a_document_that_is_recalled_stays_warm(home, monkeypatch):
     monkeypatch.setattr(service, "_WRITE_USES_EVERY_S", 0.01)
     async with home.life("after vectors.set_fields"):
-        await home.bus.call(messages.REMEMBER, Storing(home.scope, [Document(id="key", text=SAID)]))
+        await home.bus.call(messages.REMEMBER, StoreRequest(home.scope, [Document(id="key", text=SAID)]))
         home.now += 10 * DAY_S
         await home.assert_recalled_once()
         await home.has_stopped.wait()

@@ -143,7 +143,7 @@ class World:
                 if self.chance.random() < 0.2:
                     await asyncio.sleep(3)  # the channel went down before it could say so
                 else:
-                    await self._call(messages.SETTLE_DELIVERY, messages.Settlement(channel, delivery.key, "sent"))
+                    await self._call(messages.SETTLE_DELIVERY, messages.DeliveryReport(channel, delivery.key, "sent"))
 
     async def _use_a_resident(self):
         if self.chance.random() < 0.4:

@@ -19,7 +19,7 @@ from tests.support.credentials import HEX, github_token, noise, password, privat
 from wakeful_common.errors import NotFoundError
 from wakeful_common.limits import MIB
 from wakeful_common.logs import _RedactingFormatter, _Withheld
-from wakeful_common.masking import MASK, KeyLines, Known, Secret, find, mask
+from wakeful_common.masking import MASK, KeyLines, KnownSecrets, Secret, find, mask
 from wakeful_common.messages import SIGN_IN_PREFIX
 from wakeful_common.secret_shapes import SHAPES, SLICE_CHARS, shapes_in
 from wakeful_common.vault import Vault
@@ -159,7 +159,7 @@ def test_findings_are_in_order_and_are_what_the_text_holds(pieces):
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=8))
 def test_a_known_secret_is_masked_in_each_spelling(value):
     spellings = (value, json.dumps(value)[1:-1], quote(value, safe=""))
-    assert {mask(each, Known([value], is_for_logs=True)) for each in spellings} == {MASK}
+    assert {mask(each, KnownSecrets([value], is_for_logs=True)) for each in spellings} == {MASK}
 
 
 def test_a_dummy_key_is_masked_only_in_logs():

@@ -7,9 +7,8 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
-from wakeful_common.disk import sync
+from wakeful_common.disk import writing_privately
 from wakeful_common.errors import WakefulError
 from wakeful_common.secret_shapes import OWN_PREFIX
 from wakeful_common.settings import Settings
@@ -83,21 +82,6 @@ def write_file(path: Path, text: str) -> None:
     """Whole or not at all, and readable by its owner alone."""
     with _explained(path.parent), writing_privately(path) as file:
         file.write(f"{text}\n".encode())
-
-
-@contextmanager
-def writing_privately(path: Path) -> Iterator[IO[bytes]]:
-    """The file appears when the block ends well, and then lasts through a power cut."""
-    descriptor, draft = tempfile.mkstemp(prefix=".wakeful-draft-", dir=path.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(descriptor)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
-    sync(path.parent)
 
 
 @contextmanager

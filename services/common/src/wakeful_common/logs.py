@@ -4,7 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Iterable
 
-from wakeful_common.masking import Known, mask
+from wakeful_common.masking import KnownSecrets, mask
 from wakeful_common.telemetry import current_trace_id
 
 _LENT_LIMIT = 256
@@ -14,14 +14,14 @@ class _LogSecrets:
     """What this process keeps out of its log, beside all that has a credential's shape."""
 
     def __init__(self) -> None:
-        self.configured, self.lent = Known(is_for_logs=True), Known()
+        self.configured, self.lent = KnownSecrets(is_for_logs=True), KnownSecrets()
         self._newest_lent: deque[str] = deque(maxlen=_LENT_LIMIT)
 
     def lend(self, value: str) -> None:
         """A tool is about to get it, and may print it."""
         if value not in self._newest_lent:
             self._newest_lent.append(value)
-            self.lent = Known(self._newest_lent, is_for_logs=True)
+            self.lent = KnownSecrets(self._newest_lent, is_for_logs=True)
 
     def mask(self, text: str) -> str:
         return mask(text, self.configured, self.lent)
@@ -33,7 +33,7 @@ recent_lines: deque[str] = deque(maxlen=500)  # for diagnosis, where the log goe
 
 def redact(text: str, secrets: Iterable[str]) -> str:
     """For an error's text: without these secrets, or anything of a credential's shape."""
-    return mask(text, Known(secrets, is_for_logs=True))
+    return mask(text, KnownSecrets(secrets, is_for_logs=True))
 
 
 class _RedactingFormatter(logging.Formatter):

@@ -33,7 +33,7 @@ class Finding(NamedTuple):
     secret: Secret
 
 
-class Known:
+class KnownSecrets:
     """Secrets that are recognised exactly, whatever their shape: as they are, and as JSON or a URL spells them.
 
     Those that were learned from a text may be false alarms, so they match only as whole words.
@@ -84,11 +84,11 @@ def _blanked(text: str, findings: list[Finding]) -> str:
     return _replaced(text, findings, lambda _: "\0" * next(sizes))
 
 
-def find(text: str, *known: Known) -> list[Finding]:
+def find(text: str, *known: KnownSecrets) -> list[Finding]:
     """In order, and none overlapping."""
     findings = [finding for each in known for finding in each.find(text)]
     if shaped := [Finding(start, end, Secret(kind, text[start:end])) for start, end, kind in shapes_in(text)]:
-        repeated = Known()
+        repeated = KnownSecrets()
         repeated.add(finding.secret for finding in reversed(shaped[:_REPEATED_LIMIT]))
         findings += shaped + repeated.find(text)
     return _merged(text, findings) if findings else findings
@@ -102,14 +102,14 @@ def _replaced(text: str, findings: list[Finding], stand_in: Callable[[Secret], s
     return "".join([*pieces, text[position:]])
 
 
-def substitute(text: str, known: Sequence[Known], stand_in: Callable[[Secret], str]) -> str:
+def substitute(text: str, known: Sequence[KnownSecrets], stand_in: Callable[[Secret], str]) -> str:
     """Text that holds a secret loses its terminal colours, which could split the secret or part it from its label."""
     if "\x1b" in text and (findings := find(plain := _COLOUR.sub("", text), *known)):
         return _replaced(plain, findings, stand_in)
     return _replaced(text, findings, stand_in) if (findings := find(text, *known)) else text
 
 
-def mask(text: str, *known: Known) -> str:
+def mask(text: str, *known: KnownSecrets) -> str:
     return substitute(text, known, _to_mask)
 
 

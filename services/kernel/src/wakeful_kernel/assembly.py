@@ -8,7 +8,7 @@ from functools import partial
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.errors import UnavailableError
-from wakeful_common.messages import Delivery, Empty, Health, Pairing, Standing
+from wakeful_common.messages import Delivery, Empty, Health, Pairing, StandingApproval
 from wakeful_common.settings import Settings
 from wakeful_common.store import Store
 from wakeful_common.tasks import background
@@ -92,7 +92,7 @@ async def assemble(
         pairings, sign_ins = await load("pairings", Pairing), await load("sign_ins", str)
         people = Directory(pairings, sign_ins, await load("withheld_tools", list[str]), registry)
         outbox = Outbox(await load("outbox", Delivery), journal, events)
-        approvals = Approvals(await load("standing", Standing), journal, outbox, people, clock)
+        approvals = Approvals(await load("standing", StandingApproval), journal, outbox, people, clock)
         secrets = SecretFilter(Keyring(await load("secrets", HeldSecret), vault, clock), vault, settings.secrets())
         local_time = LocalTime(await load("preferences", str), settings.system_time_zone, clock)
 

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from wakeful_common import messages
 from wakeful_common.bus import Bus
-from wakeful_common.masking import Known
-from wakeful_common.messages import Embedded, Empty, Health, Storing
+from wakeful_common.masking import KnownSecrets
+from wakeful_common.messages import Embedded, Empty, Health, StoreRequest
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
@@ -34,7 +34,7 @@ async def run_memory(
     settings: Settings, bus: Bus, stores: Stores, clock: Callable[[], float] = time.time
 ) -> AsyncIterator[None]:
     vectors, graph, blobs, records = stores
-    knowledge, secrets = Knowledge(graph, clock), Known(settings.secrets())
+    knowledge, secrets = Knowledge(graph, clock), KnownSecrets(settings.secrets())
     text, joint = TextEmbeddings(settings.embedding_model), JointEmbeddings(settings.image_embedding_model)
     text.want()
     media = MediaStore(vectors, blobs, joint, clock)
@@ -47,7 +47,7 @@ async def run_memory(
         settings.distil_batches_per_hour,
     )
 
-    async def store(request: Storing) -> Empty:
+    async def store(request: StoreRequest) -> Empty:
         """The kernel has masked all but the passwords that only this service is told."""
         documents = [replace(each, text=secrets.mask(each.text)) for each in request.documents]
         return await writer.store(replace(request, documents=documents))

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from wakeful_common.messages import Forgetting, Forgotten
+from wakeful_common.messages import ForgetRequest, Forgotten
 from wakeful_common.store import Change, Store
 
 _PAGE = 50
@@ -14,12 +14,12 @@ class Tombstones:
     def __init__(self, records: Store) -> None:
         self._records = records
 
-    async def find(self, request: Forgetting) -> Forgotten:
+    async def find(self, request: ForgetRequest) -> Forgotten:
         """What an earlier try at the same request had found."""
         row = await self._records.get(_table(request.scope), _key(request))
         return msgspec.json.decode(row, type=Forgotten) if row else Forgotten(frozenset([request.id]))
 
-    async def put(self, request: Forgetting, forgotten: Forgotten) -> None:
+    async def put(self, request: ForgetRequest, forgotten: Forgotten) -> None:
         await self._records.commit([Change(_table(request.scope), _key(request), msgspec.json.encode(forgotten))])
 
     async def since(self, scope: str, as_of: float) -> dict[str, float]:
@@ -39,5 +39,5 @@ def _table(scope: str) -> str:
     return f"tombstones:{scope}"
 
 
-def _key(request: Forgetting) -> str:
+def _key(request: ForgetRequest) -> str:
     return f"{request.at:020.6f} {request.id}"

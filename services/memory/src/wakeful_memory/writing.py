@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC
 
 from wakeful_common.errors import ConflictError
-from wakeful_common.messages import Empty, Forgetting, Forgotten, Storing
+from wakeful_common.messages import Empty, ForgetRequest, Forgotten, StoreRequest
 from wakeful_common.scopes import RESIDENT_PREFIX
 from wakeful_common.store import Store
 from wakeful_memory.blocks import Block, fingerprint, key_of, slot_of
@@ -37,7 +37,7 @@ class Writer:
         self._tombstones = Tombstones(records)
         self._last_order = 0
 
-    async def store(self, request: Storing) -> Empty:
+    async def store(self, request: StoreRequest) -> Empty:
         scope, wait_s = request.scope, 0 if request.is_archive else _WAITS_FOR_EMBEDDER_S
         states = [await state_of(each, is_strict=not request.is_archive) for each in request.media]
         if request.media:
@@ -56,7 +56,7 @@ class Writer:
             )
         return Empty()
 
-    async def forget(self, request: Forgetting) -> Forgotten:
+    async def forget(self, request: ForgetRequest) -> Forgotten:
         scope, known = request.scope, await self._tombstones.find(request)
         while True:  # until a look after the tombstone finds nothing more
             await self._tombstones.put(request, known)
@@ -82,7 +82,7 @@ class Writer:
         await self._knowledge.erase(scope)
         return Empty()
 
-    async def _forgotten_since(self, request: Storing) -> set[str]:
+    async def _forgotten_since(self, request: StoreRequest) -> set[str]:
         def as_of(document: Document) -> float:
             return document.at.timestamp() if request.is_archive and document.at else request.as_of
 

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from wakeful_common.errors import InvalidError, TooLargeError, WakefulError
 from wakeful_common.limits import MEDIA_LIMIT_BYTES, MIB
-from wakeful_common.masking import Known
+from wakeful_common.masking import KnownSecrets
 from wakeful_sdk import decode_utf8
 from wakeful_webui.gate import is_open
 from wakeful_webui.problems import problem
@@ -33,7 +33,7 @@ def is_raw(path: str) -> bool:
 class JsonBodies:
     """ASGI middleware that limits and normalises request bodies."""
 
-    def __init__(self, app: ASGIApp, secrets: Known) -> None:
+    def __init__(self, app: ASGIApp, secrets: KnownSecrets) -> None:
         """`secrets` are masked here, because the services behind may not have been told them."""
         self._app, self._secrets = app, secrets
 

@@ -11,7 +11,7 @@ from fastapi import Depends, FastAPI
 from fastapi.staticfiles import StaticFiles
 
 from wakeful_common.bus import Bus
-from wakeful_common.masking import Known
+from wakeful_common.masking import KnownSecrets
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_webui.body import JsonBodies
@@ -82,7 +82,7 @@ async def run_webui(
     closing = asyncio.Event()
     config = uvicorn.Config(
         Gate(
-            JsonBodies(build_app(settings, bus, credentials, closing), Known(settings.secrets())),
+            JsonBodies(build_app(settings, bus, credentials, closing), KnownSecrets(settings.secrets())),
             bus,
             credentials,
             settings.public_url,

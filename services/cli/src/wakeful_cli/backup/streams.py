@@ -12,8 +12,9 @@ from typing import IO
 
 from wakeful_backup.files import ROOTS, paths_under
 from wakeful_backup.placing import ASIDE
+from wakeful_common.disk import writing_privately
 from wakeful_common.errors import InvalidError
-from wakeful_common.home import prepare_home, writing_privately
+from wakeful_common.home import prepare_home
 
 
 @contextmanager

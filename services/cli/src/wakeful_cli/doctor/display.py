@@ -11,7 +11,7 @@ from wakeful_cli.doctor.findings import Report
 from wakeful_cli.screen import columns, printable, show
 from wakeful_common.errors import WakefulError
 from wakeful_common.home import saved_encryption_key, saved_token
-from wakeful_common.masking import Known, mask
+from wakeful_common.masking import KnownSecrets, mask
 from wakeful_common.settings import Settings
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))")
@@ -28,7 +28,7 @@ class OutputRedactor:
             with suppress(WakefulError):
                 if settings and (secret := read(settings)):
                     secrets.append(secret)
-        self._known = Known(secrets, is_for_logs=True)
+        self._known = KnownSecrets(secrets, is_for_logs=True)
 
     def clean(self, text: str) -> str:
         """Escapes go first, since one could split a secret."""

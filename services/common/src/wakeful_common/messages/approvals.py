@@ -18,7 +18,7 @@ class Approval(Struct):
     expires_at: float
 
 
-class Standing(Struct, frozen=True):
+class StandingApproval(Struct, frozen=True):
     """An "always"."""
 
     id: str
@@ -31,7 +31,7 @@ class Standing(Struct, frozen=True):
 
 class ApprovalList(Struct):
     pending: list[Approval]
-    standing: list[Standing]
+    standing: list[StandingApproval]
 
 
 class ApprovalAnswer(Struct):

@@ -26,7 +26,7 @@ class DueQuery(Struct):
     wait_s: float
 
 
-class Settlement(Struct):
+class DeliveryReport(Struct):
     channel: str
     key: str
     result: Literal["sent", "failed"]
@@ -39,5 +39,5 @@ class Channel(Struct):
 
 
 DUE_DELIVERIES = Endpoint("kernel", "outbox.due", DueQuery, list[Delivery])
-SETTLE_DELIVERY = Endpoint("kernel", "outbox.settle", Settlement, Empty)
+SETTLE_DELIVERY = Endpoint("kernel", "outbox.settle", DeliveryReport, Empty)
 LIST_CHANNELS = Endpoint("kernel", "channels.list", Empty, list[Channel])

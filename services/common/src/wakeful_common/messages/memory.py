@@ -14,7 +14,7 @@ class Attachment(Struct, frozen=True):
     data: bytes
 
 
-class Storing(Struct):
+class StoreRequest(Struct):
     """`media` are what the documents refer to. A document that was forgotten after `as_of` is not stored.
 
     Archived documents are as of their own times, and nothing about them is refused, since nobody could mend it.
@@ -36,7 +36,7 @@ class Correction(Address, frozen=True):
     text: str
 
 
-class Forgetting(Address, frozen=True):
+class ForgetRequest(Address, frozen=True):
     at: float
     spares: frozenset[str] = frozenset()  # the digests of media that a correction goes on holding
 
@@ -91,7 +91,7 @@ class Embedded(Struct):
     vectors: list[list[float]] = []
 
 
-REMEMBER = Endpoint("kernel", "memory.remember", Storing, Empty)
+REMEMBER = Endpoint("kernel", "memory.remember", StoreRequest, Empty)
 FIND_MEMORIES = Endpoint("kernel", "memory.search", Search, list[Recollection])
 LIST_MEMORIES = Endpoint("kernel", "memory.list", Listing, Page)
 READ_MEMORY = Endpoint("kernel", "memory.read", Address, Recollection)
@@ -99,12 +99,12 @@ CORRECT = Endpoint("kernel", "memory.correct", Correction, Empty)
 FORGET = Endpoint("kernel", "memory.forget", Address, Empty)
 READ_MEDIA = Endpoint("kernel", "memory.media", Address, Attachment)
 
-STORE_DOCUMENTS = Endpoint("memory", "store", Storing, Empty)
+STORE_DOCUMENTS = Endpoint("memory", "store", StoreRequest, Empty)
 SEARCH = Endpoint("memory", "search", Search, list[Recollection])
 RECALL = Endpoint("memory", "recall", Recall, list[Recollection])
 LIST_DOCUMENTS = Endpoint("memory", "list", Listing, Page)
 GET_DOCUMENT = Endpoint("memory", "get", Address, list[Recollection])  # one, or none
 GET_MEDIA = Endpoint("memory", "media", Address, Attachment)
-FORGET_DOCUMENT = Endpoint("memory", "forget", Forgetting, Forgotten)
+FORGET_DOCUMENT = Endpoint("memory", "forget", ForgetRequest, Forgotten)
 ERASE_SCOPE = Endpoint("memory", "erase", str, Empty)
 EMBED = Endpoint("memory", "embed", list[str], Embedded)  # stores nothing

@@ -41,7 +41,7 @@ class People(Struct):
     guest_tools: list[GuestTool] = []
 
 
-class Withholding(Struct):
+class WithholdRequest(Struct):
     user: str
     tools: list[str]
 
@@ -49,7 +49,7 @@ class Withholding(Struct):
 LIST_PEOPLE = Endpoint("kernel", "people.list", Empty, People)
 PAIR = Endpoint("kernel", "people.pair", Pairing, Empty)
 UNPAIR = Endpoint("kernel", "people.unpair", Origin, Empty)
-WITHHOLD_TOOLS = Endpoint("kernel", "people.withhold", Withholding, Empty)
+WITHHOLD_TOOLS = Endpoint("kernel", "people.withhold", WithholdRequest, Empty)
 ISSUE_SIGN_IN = Endpoint("kernel", "tokens.issue", Access, str)
 REVOKE_SIGN_IN = Endpoint("kernel", "tokens.revoke", Access, Empty)
 SIGN_IN_HOLDER = Endpoint("kernel", "tokens.holder", str, Access)

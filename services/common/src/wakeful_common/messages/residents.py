@@ -41,7 +41,7 @@ class ResidentReport(Struct):
     recent: list[PastTurn]
 
 
-class Reclamation(Struct):
+class ReclaimRequest(Struct):
     name: str
     facts: list[str]
     sender: Sender
@@ -56,6 +56,6 @@ CREATE_RESIDENT = Endpoint("kernel", "residents.create", NewResident, Resident)
 LIST_RESIDENTS = Endpoint("kernel", "residents.list", Empty, list[Resident])
 INSPECT_RESIDENT = Endpoint("kernel", "residents.inspect", ResidentQuery, ResidentReport)
 COMPRESS_RESIDENT = Endpoint("kernel", "residents.compress", str, Empty)
-RECLAIM_RESIDENT = Endpoint("kernel", "residents.reclaim", Reclamation, Empty)
+RECLAIM_RESIDENT = Endpoint("kernel", "residents.reclaim", ReclaimRequest, Empty)
 DESTROY_RESIDENT = Endpoint("kernel", "residents.destroy", str, Empty)
 ASSIGN_CHANNEL = Endpoint("kernel", "channels.assign", Assignment, Empty)

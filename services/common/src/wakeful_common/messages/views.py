@@ -34,7 +34,7 @@ class EarlierQuery(Struct):
     limit: int  # 0 only asks whether there are any
 
 
-class Earlier(Struct):
+class HistoryPage(Struct):
     entries: list[HistoryEntry]
     has_more: bool | None  # None if the memory is too large to tell
 
@@ -84,7 +84,7 @@ class Preferences(Struct):
 
 
 HISTORY = Endpoint("kernel", "history", Sender, list[HistoryEntry])
-EARLIER = Endpoint("kernel", "history.earlier", EarlierQuery, Earlier)
+EARLIER = Endpoint("kernel", "history.earlier", EarlierQuery, HistoryPage)
 SCHEDULER = Endpoint("kernel", "scheduler", Empty, SchedulerView)
 ATTACH = Endpoint("kernel", "attach", Upload, str)
 PREFERENCES = Endpoint("kernel", "preferences.get", Empty, Preferences)

@@ -7,7 +7,15 @@ from typing import Any
 import msgspec
 
 from wakeful_common.errors import InvalidError, NotFoundError
-from wakeful_common.messages import Assignment, Empty, NewResident, Reclamation, ResidentQuery, StopRequest, Submission
+from wakeful_common.messages import (
+    Assignment,
+    Empty,
+    NewResident,
+    ReclaimRequest,
+    ResidentQuery,
+    StopRequest,
+    Submission,
+)
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.api.intake import Admission, Intake
 from wakeful_kernel.api.residents import Residents
@@ -99,7 +107,7 @@ class CoreTools:
 
     async def resident_reclaim(self, name: str, facts: list[str], context: ToolContext) -> str:
         """Keep these facts in memory, then end the resident."""
-        await self.residents.reclaim(Reclamation(name, facts, context.sender))
+        await self.residents.reclaim(ReclaimRequest(name, facts, context.sender))
         return "Reclaimed."
 
     async def resident_destroy(self, name: str) -> str:

@@ -16,11 +16,11 @@ from wakeful_common.messages import (
     Channel,
     Empty,
     NewResident,
-    Reclamation,
+    ReclaimRequest,
     Resident,
     ResidentQuery,
     ResidentReport,
-    Storing,
+    StoreRequest,
     audience_of,
 )
 from wakeful_common.scopes import RESIDENT_PREFIX
@@ -90,7 +90,7 @@ class Residents:
         await self.erase_ended()  # it may have ended meanwhile
         return Empty()
 
-    async def reclaim(self, request: Reclamation) -> Empty:
+    async def reclaim(self, request: ReclaimRequest) -> Empty:
         """The facts go into the asker's memory. If they cannot, the resident stays."""
         self.agents.named(request.name)
         _check_sizes(request.facts, request.facts)
@@ -101,7 +101,7 @@ class Residents:
             if text.strip()
         ]
         if facts:
-            await self.memories.remember(Storing(audience_of(request.sender), facts))
+            await self.memories.remember(StoreRequest(audience_of(request.sender), facts))
         return await self.destroy(request.name)
 
     async def destroy(self, name: str) -> Empty:

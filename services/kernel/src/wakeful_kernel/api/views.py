@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from wakeful_common.messages import (
     AgentView,
-    Earlier,
     EarlierQuery,
     Empty,
     HistoryEntry,
+    HistoryPage,
     Listing,
     PastCall,
     SchedulerView,
@@ -61,11 +61,11 @@ class Views:
         # Arguments and results have passed no guard on the output.
         return [replace(each, tools=[PastCall(call.name, {}, None) for call in each.tools]) for each in entries]
 
-    async def earlier(self, query: EarlierQuery) -> Earlier:
+    async def earlier(self, query: EarlierQuery) -> HistoryPage:
         """The newest exchanges that `history` leaves out. They are read from memory, so what it forgot stays gone."""
         conversations, scope = self.conversations, audience_of(query.sender)
         if scope not in conversations.index:
-            return Earlier([], has_more=False)
+            return HistoryPage([], has_more=False)
         shown = {row.exchange.id for row in (await conversations.get(scope)).staying[-_HISTORY_LIMIT:]}
         turns: dict[str, dict[str, Recollection]] = {}
         after = None
@@ -76,11 +76,11 @@ class Views:
                 if spoken and spoken[1] not in shown and (query.before is None or _time_of(document) < query.before):
                     turns.setdefault(spoken[1], {})[spoken[2]] = replace(document, text=_cut(document.text))
             if turns and not query.limit:
-                return Earlier([], has_more=True)
+                return HistoryPage([], has_more=True)
             if (after := page.next) is None:
                 entries = sorted((_of_documents(*each) for each in turns.items()), key=lambda each: each.at)
-                return Earlier(entries[-query.limit :], has_more=len(entries) > query.limit)
-        return Earlier([], has_more=None)
+                return HistoryPage(entries[-query.limit :], has_more=len(entries) > query.limit)
+        return HistoryPage([], has_more=None)
 
     async def scheduler(self, _: Empty) -> SchedulerView:
         preemptions = sorted((each for agent in self.agents for each in agent.preemptions), key=lambda each: each.at)

@@ -13,13 +13,13 @@ from wakeful_common.messages import (
     FORGET_DOCUMENT,
     Address,
     Attachment,
-    Forgetting,
+    ForgetRequest,
     Forgotten,
     Listing,
     Page,
     Recall,
     Search,
-    Storing,
+    StoreRequest,
 )
 from wakeful_common.notes import NOTE_LIMIT, for_prompt, shortened
 from wakeful_common.terms import telling_terms
@@ -43,7 +43,7 @@ class MemoryPlugin:
     bus: Bus
     keeps_media = False
 
-    async def store(self, request: Storing) -> None:
+    async def store(self, request: StoreRequest) -> None:
         if request.media:
             raise InvalidError("The memory back end in use is a plugin's, which keeps no media.")
         await self._ask("store", Loose, STORE_TIMEOUT_S, scope=request.scope, documents=request.documents)
@@ -67,7 +67,7 @@ class MemoryPlugin:
         found = await self._ask("page", list[Recollection], TIMEOUT_S, **msgspec.structs.asdict(request))
         return Page(found, found[-1].id if len(found) >= request.limit else None)
 
-    async def forget(self, request: Forgetting) -> Forgotten:
+    async def forget(self, request: ForgetRequest) -> Forgotten:
         with suppress(UnavailableError):  # the service may hold an older copy, or not be running at all
             await self.bus.call(FORGET_DOCUMENT, request, TIMEOUT_S)
         gone = await self._ask("forget", list[Document], TIMEOUT_S, scope=request.scope, id=request.id)

@@ -9,7 +9,17 @@ from msgspec.structs import replace
 from wakeful_common import messages
 from wakeful_common.bus import Bus, Endpoint
 from wakeful_common.errors import NoAnswerError, UnavailableError, UnreachedError
-from wakeful_common.messages import Address, Attachment, Forgetting, Forgotten, Listing, Page, Recall, Search, Storing
+from wakeful_common.messages import (
+    Address,
+    Attachment,
+    ForgetRequest,
+    Forgotten,
+    Listing,
+    Page,
+    Recall,
+    Search,
+    StoreRequest,
+)
 from wakeful_kernel.household.local_time import LocalTime
 from wakeful_sdk import Recollection
 
@@ -31,7 +41,7 @@ class MemoryService:
     local_time: LocalTime
     keeps_media = True
 
-    async def store(self, request: Storing) -> None:
+    async def store(self, request: StoreRequest) -> None:
         await self._call(messages.STORE_DOCUMENTS, request, STORE_TIMEOUT_S)
 
     async def search(self, request: Search) -> list[Recollection]:
@@ -46,7 +56,7 @@ class MemoryService:
     async def page(self, request: Listing) -> Page:
         return await self._call(messages.LIST_DOCUMENTS, request)
 
-    async def forget(self, request: Forgetting) -> Forgotten:
+    async def forget(self, request: ForgetRequest) -> Forgotten:
         return await self._call(messages.FORGET_DOCUMENT, request)
 
     async def erase(self, scope: str) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import msgspec
 
 from wakeful_common.errors import NotFoundError
-from wakeful_common.messages import Approval, ApprovalAnswer, ApprovalList, Empty, Event, Standing
+from wakeful_common.messages import Approval, ApprovalAnswer, ApprovalList, Empty, Event, StandingApproval
 from wakeful_kernel.household.keyring import PLACEHOLDER
 from wakeful_kernel.household.outbox import Outbox
 from wakeful_kernel.household.people import Directory
@@ -47,7 +47,7 @@ class Approvals:
 
     def __init__(
         self,
-        standing: Records[Standing],
+        standing: Records[StandingApproval],
         journal: Journal,
         outbox: Outbox,
         people: Directory,
@@ -132,7 +132,7 @@ def _answers_to(approval: Approval) -> list[str]:
     return [f"/{command} {approval.id}" for command in ("approve", *always, "deny")]
 
 
-def _standing_for(frame: Frame, asked: Asked) -> Standing:
+def _standing_for(frame: Frame, asked: Asked) -> StandingApproval:
     """ "Always" is for one person, conversation, tool and reason, so that it never answers another question."""
     scope = (frame.input.sender.user, frame.input.sender.group, asked.plugin, asked.call.name, asked.reason)
-    return Standing(hashlib.sha256(msgspec.json.encode(scope)).hexdigest()[:12], *scope)
+    return StandingApproval(hashlib.sha256(msgspec.json.encode(scope)).hexdigest()[:12], *scope)

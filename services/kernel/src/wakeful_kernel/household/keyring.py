@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from wakeful_common.errors import WakefulError
-from wakeful_common.masking import Known, Secret
+from wakeful_common.masking import KnownSecrets, Secret
 from wakeful_common.vault import Vault
 from wakeful_kernel.state.records import Records
 
@@ -35,8 +35,8 @@ class Keyring:
     def __init__(self, records: Records[HeldSecret], vault: Vault, clock: Callable[[], float]) -> None:
         self._records, self._vault, self._clock = records, vault, clock
         self._audiences = {held.audience for held in records.values()}
-        self._opened: dict[str, Known] = {}  # by audience
-        self._nothing = Known()
+        self._opened: dict[str, KnownSecrets] = {}  # by audience
+        self._nothing = KnownSecrets()
 
     def placeholder_for(self, audience: str, secret: Secret) -> str:
         """Keyed, so that it is no help in guessing a password, and differs between conversations."""
@@ -44,11 +44,11 @@ class Keyring:
         held = self._records.get(tag)
         return f"[secret.{held.kind if held else secret.kind}.{tag}]"
 
-    def known_to(self, audience: str) -> Known:
+    def known_to(self, audience: str) -> KnownSecrets:
         if audience not in self._audiences:
             return self._nothing
         if audience not in self._opened:
-            self._opened[audience] = known = Known()
+            self._opened[audience] = known = KnownSecrets()
             known.add(filter(None, (self._open(held) for held in self._records.values() if held.audience == audience)))
         return self._opened[audience]
 

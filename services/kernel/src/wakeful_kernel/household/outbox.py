@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import msgspec
 
-from wakeful_common.messages import Delivery, DueQuery, Empty, Event, MessageState, Origin, Settlement
+from wakeful_common.messages import Delivery, DeliveryReport, DueQuery, Empty, Event, MessageState, Origin
 from wakeful_kernel.extensions.events import Events
 from wakeful_kernel.state.frame import Input
 from wakeful_kernel.state.journal import FinalState, Journal
@@ -81,7 +81,7 @@ class Outbox:
     def __contains__(self, key: str) -> bool:
         return key in self._pending
 
-    async def settle(self, settlement: Settlement) -> Empty:
+    async def settle(self, settlement: DeliveryReport) -> Empty:
         """Settling twice is harmless."""
         delivery = self._pending.get(settlement.key)
         if delivery and delivery.to.channel == settlement.channel:
@@ -97,7 +97,7 @@ class Outbox:
         for delivery in [
             each for each in self._pending.values() if msgspec.structs.replace(each.to, thread=None) == account
         ]:
-            await self.settle(Settlement(account.channel, delivery.key, "failed"))
+            await self.settle(DeliveryReport(account.channel, delivery.key, "failed"))
 
     def reword(self, message_id: str, text: str) -> None:
         """The reply to that message, if it is still to be delivered."""

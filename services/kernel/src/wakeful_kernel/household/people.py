@@ -17,7 +17,7 @@ from wakeful_common.messages import (
     Pairing,
     People,
     Person,
-    Withholding,
+    WithholdRequest,
 )
 from wakeful_kernel.extensions.registry import Registry, Tool
 from wakeful_kernel.state.records import Records
@@ -79,7 +79,7 @@ class Directory:
         tools = [GuestTool(tool.name, tool.spec.description) for tool in self._guest_tools()]
         return People(people, list(self._strangers), tools)
 
-    async def withhold(self, request: Withholding) -> Empty:
+    async def withhold(self, request: WithholdRequest) -> Empty:
         """Any name is taken, since its plugin may be down or not installed yet."""
         tools = sorted(set(request.tools))
         await (self._withheld.put(request.user, tools) if tools else self._withheld.delete(request.user))

@@ -8,7 +8,7 @@ import msgspec
 
 from wakeful_common.errors import NotFoundError
 from wakeful_common.logs import withheld
-from wakeful_common.masking import MASK, Known, Secret, mask, substitute
+from wakeful_common.masking import MASK, KnownSecrets, Secret, mask, substitute
 from wakeful_common.messages import audience_of
 from wakeful_common.secret_shapes import OWN
 from wakeful_common.vault import Vault
@@ -23,7 +23,7 @@ _INLINE_LIMIT_CHARS = 64 * 1024
 class SecretScan:
     """Filters the texts of one input or one result. Nothing is stored until `keep`."""
 
-    def __init__(self, keyring: Keyring, own: Known, audience: str, is_pasted: bool) -> None:
+    def __init__(self, keyring: Keyring, own: KnownSecrets, audience: str, is_pasted: bool) -> None:
         self._keyring, self._own, self._audience, self._is_pasted = keyring, own, audience, is_pasted
         self._caught: dict[str, tuple[Secret, str]] = {}  # by value, with its placeholder
         self._known = [own, keyring.known_to(audience)]
@@ -41,7 +41,7 @@ class SecretScan:
         filtered = [self.text(text) for text in texts]
         if len(texts) == 1 or not self._caught:
             return filtered
-        self._known.append(caught := Known())
+        self._known.append(caught := KnownSecrets())
         caught.add(secret for secret, _ in self._caught.values())
         return [self.text(text) for text in texts]
 
@@ -71,7 +71,7 @@ class SecretFilter:
     """Takes Wakeful's own secrets, and a conversation's, out of text."""
 
     def __init__(self, keyring: Keyring, vault: Vault, configured: Iterable[str]) -> None:
-        self._keyring, self._vault, self._own = keyring, vault, Known(configured)
+        self._keyring, self._vault, self._own = keyring, vault, KnownSecrets(configured)
 
     def add_configured(self, values: list[str]) -> None:
         self._own.add_own(values)

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass, field
 
-from wakeful_common.messages import Storing
+from wakeful_common.messages import StoreRequest
 from wakeful_common.scopes import audience_in
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.conversation.context import Context, Conversations, Row, digests_of
@@ -56,10 +56,10 @@ class Archiver:
     async def _store(self, scope: str, documents: list[Document]) -> None:
         long_term = self.long_term.in_use
         for start in range(0, len(documents), 2 * _BATCH):
-            await long_term.store(Storing(scope, documents[start : start + 2 * _BATCH], is_archive=True))
+            await long_term.store(StoreRequest(scope, documents[start : start + 2 * _BATCH], is_archive=True))
         for digest in dict.fromkeys(digest for each in documents for digest in digests_in(each.text)):
             if long_term.keeps_media and (media := await self.media.at_hand(audience_in(scope), digest)):
-                await long_term.store(Storing(scope, [], [media], is_archive=True))
+                await long_term.store(StoreRequest(scope, [], [media], is_archive=True))
 
     async def _delete(self, context: Context, rows: list[Row]) -> None:
         if rows:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from wakeful_common.messages import Address, Forgetting, Forgotten, Storing, audience_of
+from wakeful_common.messages import Address, ForgetRequest, Forgotten, StoreRequest, audience_of
 from wakeful_common.scopes import audience_in, readable_from
 from wakeful_common.terms import telling_terms
 from wakeful_kernel.agents.agents import Agents
@@ -64,9 +64,9 @@ class Forgetter:
         stored = await long_term.read(Address(scope, request.id))
         await self._purge(scope, Forgotten(frozenset([request.id])), stored.text if stored else "")
         spares = frozenset(digests_in(replacement.text) if replacement else ())
-        await self._purge(scope, await long_term.forget(Forgetting(scope, request.id, request.at, spares)))
+        await self._purge(scope, await long_term.forget(ForgetRequest(scope, request.id, request.at, spares)))
         if replacement:
-            await long_term.store(Storing(scope, [replacement], as_of=request.at))
+            await long_term.store(StoreRequest(scope, [replacement], as_of=request.at))
 
     async def _purge(self, scope: str, forgotten: Forgotten, text: str = "") -> None:
         conversations = self.conversations

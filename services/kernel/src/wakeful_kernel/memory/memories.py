@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from wakeful_common.errors import NotFoundError, UnavailableError, WakefulError
 from wakeful_common.limits import NAME_LIMIT_CHARS
-from wakeful_common.messages import Address, Attachment, Correction, Empty, Listing, Page, Search, Storing
+from wakeful_common.messages import Address, Attachment, Correction, Empty, Listing, Page, Search, StoreRequest
 from wakeful_common.notes import shortened
 from wakeful_common.scopes import RESIDENT_PREFIX, audience_in
 from wakeful_common.terms import telling_terms
@@ -57,13 +57,13 @@ class Memories:
                     await has_work.wait()
             retry_s = min(retry_s * 2, _LAST_RETRY_S) if failures else _FIRST_RETRY_S
 
-    async def remember(self, request: Storing) -> Empty:
+    async def remember(self, request: StoreRequest) -> Empty:
         as_of = self._stamp()
         await self.forgetter.finish([request.scope])
         if request.scope.startswith(RESIDENT_PREFIX):
             self.conversations.enrol(request.scope)  # so that it is erased with its resident
         documents = await masked(self.secrets, request.scope, request.documents)
-        await self.long_term.in_use.store(Storing(request.scope, documents, request.media, as_of))
+        await self.long_term.in_use.store(StoreRequest(request.scope, documents, request.media, as_of))
         return Empty()
 
     async def search(self, request: Search) -> list[Recollection]:

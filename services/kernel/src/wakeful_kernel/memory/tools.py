@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from wakeful_common.errors import ForbiddenError, InvalidError, NotFoundError
-from wakeful_common.messages import Address, Correction, Search, Storing
+from wakeful_common.messages import Address, Correction, Search, StoreRequest
 from wakeful_common.notes import excerpt
 from wakeful_common.scopes import HOUSEHOLD, readable_from
 from wakeful_common.terms import telling_terms
@@ -55,10 +55,10 @@ class MemoryTools:
         for digest in digests:  # first, or the model would be told that a stored note had failed
             await self.media.find(task.frame.audience, digest)
         self.journal.sync(task.frame, Noted(made=frozenset([address])))
-        await self.memories.remember(Storing(address.scope, [note]))
+        await self.memories.remember(StoreRequest(address.scope, [note]))
         for digest in digests:
             media = await self.media.find(task.frame.audience, digest)
-            await self.long_term.in_use.store(Storing(address.scope, [], [media], is_archive=True))
+            await self.long_term.in_use.store(StoreRequest(address.scope, [], [media], is_archive=True))
         return f"Remembered as {note.id}."
 
     async def memory_search(self, query: str, context: ToolContext, pictures: bool = False) -> str:

@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from wakeful_common.disk import sync
+from wakeful_common.disk import sync, writing_privately
 from wakeful_common.errors import UnavailableError, require_format
 from wakeful_memory.blobs import BlobStore, is_key, require_key
 
@@ -62,16 +62,8 @@ class _FolderBlobs:
     def _write(self, path: Path, data: bytes) -> None:
         with _opened(self._drafts) as drafts:
             fcntl.flock(drafts, fcntl.LOCK_SH)
-            descriptor, draft = tempfile.mkstemp(dir=self._drafts)
-            try:
-                with os.fdopen(descriptor, "wb") as file:
-                    file.write(data)
-                    file.flush()
-                    os.fsync(descriptor)
-                Path(draft).replace(path)
-            finally:
-                Path(draft).unlink(missing_ok=True)
-        sync(self._folder)
+            with writing_privately(path, self._drafts) as file:
+                file.write(data)
 
     def _read(self, path: Path) -> bytes | None:
         with suppress(FileNotFoundError):

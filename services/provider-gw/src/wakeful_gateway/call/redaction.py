@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from wakeful_common.masking import Known
+from wakeful_common.masking import KnownSecrets
 
 
 class Redactor:
@@ -11,7 +11,7 @@ class Redactor:
 
     def __init__(self, secrets: list[str]) -> None:
         self.secrets = list(secrets)
-        self.text = Known(secrets).mask
+        self.text = KnownSecrets(secrets).mask
 
     def data(self, value: Any) -> Any:
         return map_texts(value, self.text)

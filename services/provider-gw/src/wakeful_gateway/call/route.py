@@ -9,7 +9,7 @@ import aiohttp
 from msgspec.structs import replace
 
 from wakeful_common.errors import WakefulError
-from wakeful_common.masking import Known
+from wakeful_common.masking import KnownSecrets
 from wakeful_common.messages import ModelInfo, ModelReply, ModelRequest
 from wakeful_common.settings import Effort, Provider, variable_of
 from wakeful_gateway.attempt import AttemptError, plausible_window
@@ -150,7 +150,7 @@ class Route:
         return next((model.window_tokens for model in models if model.name == self.model), None)
 
     def _explained(self, refusal: RefusalError) -> AttemptError:
-        secrets = Known([self._key, *self._secrets()])
+        secrets = KnownSecrets([self._key, *self._secrets()])
         return refusal.explained(variable_of(self.provider), self._key_advice, self._adapter.traits.notice, secrets)
 
 

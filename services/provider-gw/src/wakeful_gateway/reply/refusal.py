@@ -3,7 +3,7 @@
 import re
 from http import HTTPStatus
 
-from wakeful_common.masking import Known, mask
+from wakeful_common.masking import KnownSecrets, mask
 from wakeful_gateway.attempt import AttemptError, Kind, TooLongError
 from wakeful_gateway.scripting.adapter import Failure
 
@@ -46,7 +46,7 @@ class RefusalError(Exception):
             windows = (int(digits) for match in matches for digits in match.groups() if digits and len(digits) < 10)
             failure.window_tokens = failure.window_tokens or next(windows, None)
 
-    def explained(self, prefix: str, key_advice: str, notice: str, secrets: Known) -> AttemptError:
+    def explained(self, prefix: str, key_advice: str, notice: str, secrets: KnownSecrets) -> AttemptError:
         """`prefix` begins the names of the provider's variables. `key_advice` says where its key is changed."""
         failure, status = self.failure, self.status
         said = self._quoted(secrets)
@@ -76,7 +76,7 @@ class RefusalError(Exception):
             return AttemptError(f"{said}; unset WAKEFUL_TEMPERATURE", None, "refusal")
         return AttemptError(f"{said}; check the model's name, or choose another model", None, "refusal", said)
 
-    def _quoted(self, secrets: Known) -> str:
+    def _quoted(self, secrets: KnownSecrets) -> str:
         # Providers quote what they were sent. Redact first: a cut could split a key.
         words = " ".join(mask(self.failure.message, secrets).split())[:_QUOTE_LIMIT_CHARS].rstrip(". ")
         origin = f"HTTP {self.status}" if self.status else "it failed in mid-reply"

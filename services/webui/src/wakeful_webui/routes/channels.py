@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from wakeful_common import messages
 from wakeful_common.bus import Bus
-from wakeful_common.messages import Assignment, DueQuery, Empty, Origin, Settlement, Submission
+from wakeful_common.messages import Assignment, DeliveryReport, DueQuery, Empty, Origin, Submission
 from wakeful_webui.routes import Body, Name, Slug, Wait
 from wakeful_webui.routes.messages import NOT_FINAL, Message, Saying, respond, submit
 from wakeful_webui.waiting import while_connected
@@ -81,6 +81,6 @@ def channel_routes(bus: Bus, closing: asyncio.Event) -> APIRouter:
 
     @router.post("/{channel}/outbox/{key}", status_code=HTTPStatus.NO_CONTENT)
     async def settle_delivery(channel: Slug, key: Name, body: DeliveryResult) -> None:
-        await bus.call(messages.SETTLE_DELIVERY, Settlement(channel, key, body.result))
+        await bus.call(messages.SETTLE_DELIVERY, DeliveryReport(channel, key, body.result))
 
     return router

@@ -14,7 +14,7 @@ from fastapi.responses import JSONResponse
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.errors import InvalidError
-from wakeful_common.messages import Address, Attachment, Correction, Listing, Search, Storing
+from wakeful_common.messages import Address, Attachment, Correction, Listing, Search, StoreRequest
 from wakeful_common.scopes import readable_from
 from wakeful_protocol.references import Hashed, with_references
 from wakeful_sdk import Document, encodable
@@ -59,7 +59,7 @@ def memory_routes(bus: Bus) -> APIRouter:
         scope, given = body.scope(request, is_changed=True), list[object](body.documents)
         documents = _with_ids([each for each in given if isinstance(each, NewDocument)])
         if documents:
-            await bus.call(messages.REMEMBER, Storing(scope, documents), _STORE_TIMEOUT_S)
+            await bus.call(messages.REMEMBER, StoreRequest(scope, documents), _STORE_TIMEOUT_S)
         stored = StoredDocuments(ids=[document.id for document in documents])
         refused = {place: _why(place, each) for place, each in enumerate(given) if isinstance(each, Refusal)}
         return _partly(stored, refused) if refused else stored
@@ -122,7 +122,7 @@ def _add_media_routes(router: APIRouter, bus: Bus) -> None:
             id=id or f"media-{hashed.digest}", text=with_references(text or name or "", [hashed]), source=name
         )
         media = Attachment(hashed.digest, hashed.media.mime, name, hashed.media.data)
-        await bus.call(messages.REMEMBER, Storing(scope, [] if attach else [holder], [media]), _STORE_TIMEOUT_S)
+        await bus.call(messages.REMEMBER, StoreRequest(scope, [] if attach else [holder], [media]), _STORE_TIMEOUT_S)
         return StoredMedia(id=None if attach else holder.id, reference=with_references("", [hashed]))
 
     @router.get("/media/{digest}")

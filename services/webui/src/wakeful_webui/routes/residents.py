@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.limits import PASSAGE_LIMIT_CHARS, RESIDENTS_LIST_LIMIT, WAIT_LIMIT_S
-from wakeful_common.messages import Empty, Reclamation, ResidentQuery, Status
+from wakeful_common.messages import Empty, ReclaimRequest, ResidentQuery, Status
 from wakeful_sdk import Sender
 from wakeful_webui.routes import Body, Name, Slug
 
@@ -80,7 +80,7 @@ def resident_routes(bus: Bus) -> APIRouter:
 
     @router.post("/{name}/reclaim", status_code=HTTPStatus.NO_CONTENT)
     async def reclaim_resident(name: Slug, body: Facts) -> None:
-        await bus.call(messages.RECLAIM_RESIDENT, Reclamation(name, body.facts, Sender(body.user)), WAIT_LIMIT_S)
+        await bus.call(messages.RECLAIM_RESIDENT, ReclaimRequest(name, body.facts, Sender(body.user)), WAIT_LIMIT_S)
 
     @router.delete("/{name}", status_code=HTTPStatus.NO_CONTENT)
     async def destroy_resident(name: Slug) -> None:

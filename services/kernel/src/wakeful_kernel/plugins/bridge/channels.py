@@ -7,7 +7,7 @@ from typing import Any
 
 from wakeful_common.errors import ForbiddenError, InvalidError, NotFoundError, UnavailableError, WakefulError
 from wakeful_common.limits import MEDIA_LIMIT_BYTES
-from wakeful_common.messages import Delivery, Settlement
+from wakeful_common.messages import Delivery, DeliveryReport
 from wakeful_common.tasks import Background
 from wakeful_common.telemetry import kept_trace, span
 from wakeful_kernel.conversation.media import MediaCache
@@ -129,9 +129,9 @@ class Channels:
         except (WakefulError, TimeoutError) as error:
             channel.callee.report(f"a send on {to.channel} failed: {str(error) or 'it took too long'}")
             if isinstance(error, FaultError) and error.fault_code == wire.UNDELIVERABLE:
-                await self._outbox.settle(Settlement(to.channel, delivery.key, "failed"))
+                await self._outbox.settle(DeliveryReport(to.channel, delivery.key, "failed"))
         else:
-            await self._outbox.settle(Settlement(to.channel, delivery.key, "sent"))
+            await self._outbox.settle(DeliveryReport(to.channel, delivery.key, "sent"))
 
     async def _outgoing(self, delivery: Delivery, offer: OutputChannelOffer) -> Outgoing:
         """The media that a reply refers to go with it, if they are that conversation's."""

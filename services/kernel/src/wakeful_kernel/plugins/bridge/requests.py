@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 from wakeful_common.bus import Bus
 from wakeful_common.errors import ForbiddenError, InvalidError, TooLargeError, UnavailableError
 from wakeful_common.logs import recent_lines
-from wakeful_common.messages import DIAGNOSE, Address, Empty, Search, Storing, audience_of
+from wakeful_common.messages import DIAGNOSE, Address, Empty, Search, StoreRequest, audience_of
 from wakeful_common.scopes import readable_from
 from wakeful_common.telemetry import span
 from wakeful_kernel.agents.agents import Agents
@@ -137,7 +137,7 @@ class Requests:
         sender = sender_of(request, during)
         text, source = instance.log.without_secrets(request.text), f"plugin {instance.release.name}"
         note = Document(id=request.id or self._new_id(), text=text, source=source)
-        await self._memories.remember(Storing(audience_of(sender), [note]))
+        await self._memories.remember(StoreRequest(audience_of(sender), [note]))
         return note.id
 
     async def _search(self, instance: Instance, request: wire.MemoryQuery, during: During | None) -> list[Recollection]:

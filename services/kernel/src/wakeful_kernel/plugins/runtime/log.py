@@ -6,7 +6,7 @@ import time
 from collections import deque
 
 from wakeful_common.logs import withheld
-from wakeful_common.masking import KeyLines, Known
+from wakeful_common.masking import KeyLines, KnownSecrets
 from wakeful_common.messages import LogLine
 
 _log = logging.getLogger(__name__)
@@ -27,7 +27,7 @@ class PluginLog:
         self._unfinished = b""
         self.lines: deque[LogLine] = deque(maxlen=KEPT_LINES)
         self._key_lines = KeyLines()
-        self.secrets = Known()
+        self.secrets = KnownSecrets()
 
     def note(self, text: str, level: int = logging.INFO) -> None:
         """The kernel's own words. A plugin can set them off, so they too have a rate."""
