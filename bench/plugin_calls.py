@@ -19,7 +19,7 @@ from wakeful_kernel.plugins.runtime.folders import Folders
 from wakeful_kernel.plugins.runtime.instance import Instance
 from wakeful_kernel.plugins.runtime.launch import Launcher, Release
 from wakeful_kernel.plugins.runtime.log import PluginLog
-from wakeful_kernel.plugins.runtime.resource_monitor import Census
+from wakeful_kernel.plugins.runtime.resource_monitor import ResourceMonitor
 from wakeful_kernel.plugins.runtime.sandbox import Sandbox
 from wakeful_kernel.plugins.runtime.snapshot import take_snapshot
 from wakeful_protocol.wire import CALL_TOOL, SEND, SendRequest, ToolRequest, ToolResult
@@ -71,7 +71,7 @@ async def _load(home: Path) -> Instance:
     (home / "subject.py").write_text(_PLUGIN)
     release = Release("subject", take_snapshot(home / "subject.py", folders.cache("subject")), None, {})
     instance = Instance(release, PluginLog("subject"))
-    await instance.load(Launcher(folders, Sandbox(Settings(home=home)), Census(folders.temporary)), serve)
+    await instance.load(Launcher(folders, Sandbox(Settings(home=home)), ResourceMonitor(folders.temporary)), serve)
     return instance
 
 

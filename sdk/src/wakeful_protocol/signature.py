@@ -1,4 +1,4 @@
-"""A function's parameters as a JSON Schema, and JSON arguments back as that function's types."""
+"""How a Python function becomes a tool. The kernel's own tools and those of plugins both go through this."""
 
 import copy
 import dataclasses
@@ -13,6 +13,7 @@ import msgspec
 
 from wakeful_protocol.contexts import ToolContext
 from wakeful_protocol.media import Media
+from wakeful_protocol.offers import ToolOffer
 
 MEDIA_SCHEMA = {"type": "string", "description": "Media, by its reference in the conversation: [mime digest]"}
 
@@ -33,7 +34,7 @@ def schema_of(definition: type) -> dict[str, Any]:
 
 
 class Signature:
-    """One that is not typed passes arguments on as they come."""
+    """Describes a function as a tool, and converts its arguments. One that is not typed passes them as they come."""
 
     def __init__(self, function: Callable[..., Any], is_typed: bool = True) -> None:
         self.function, self._is_typed = function, is_typed
@@ -54,8 +55,14 @@ class Signature:
             fields.append((name, hint | None if is_optional else hint, _default_of(parameter)))
         self._arguments = msgspec.defstruct("ToolArguments", fields, kw_only=True, forbid_unknown_fields=True)
 
-    def schema(self) -> dict[str, Any]:
-        return schema_of(self._arguments)
+    def offer(self, **options: Any) -> ToolOffer:
+        """The function's name, docstring and schema stand in for the options that are not given."""
+        described: dict[str, Any] = {
+            "name": options.get("name") or self.function.__name__,
+            "description": inspect.getdoc(self.function) or "",
+            "parameters": schema_of(self._arguments),
+        }
+        return ToolOffer(**described | options)
 
     def bind(
         self, arguments: dict[str, Any], context: ToolContext | None, fetch: Callable[[str], Media] | None = None

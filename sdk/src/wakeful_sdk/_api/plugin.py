@@ -71,12 +71,7 @@ class Plugin(RequestMethods):
 
         def register(function: Callable[..., Any]) -> None:
             signature = Signature(function, is_typed="parameters" not in rest)
-            described: dict[str, Any] = {
-                "name": rest.get("name") or function.__name__,
-                "description": inspect.getdoc(function) or "",
-                "parameters": signature.schema(),
-            }
-            self._host.add(offers.ToolOffer(**described | rest, memory=policy), signature)
+            self._host.add(signature.offer(**rest, memory=policy), signature)
 
         return _decorator(register, function)
 

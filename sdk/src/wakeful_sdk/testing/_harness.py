@@ -27,11 +27,11 @@ from wakeful_protocol.rules import COMMAND, route_for
 from wakeful_protocol.types import BackendKind, Event, Outgoing, Request, Response, Sender, ToolCall
 from wakeful_sdk._errors import ToolError
 from wakeful_sdk.testing._launch import prepare
-from wakeful_sdk.testing._log import Log, PluginFailure
+from wakeful_sdk.testing._log import LogFile, PluginFailure
 from wakeful_sdk.testing._records import Injection, ModelRequest, Turn
 from wakeful_sdk.testing._requests import Scripts
 from wakeful_sdk.testing._script import ModelReply, as_sent
-from wakeful_sdk.testing._session import Session
+from wakeful_sdk.testing._session import PluginSession
 from wakeful_sdk.testing._turn import TurnRunner
 
 _Value = TypeVar("_Value")
@@ -73,9 +73,9 @@ class Harness:
                 launch = prepare(Path(path).resolve(), self.data_dir, self.workspace, scratch)
             except ValueError as error:
                 raise PluginFailure(str(error)) from None
-            log = stack.enter_context(closing(Log(scratch / "log")))
+            log = stack.enter_context(closing(LogFile(scratch / "log")))
             scripts = Scripts(completions, replies, backends or {})
-            self._session = stack.enter_context(closing(Session(launch, log, scripts, timeout_s)))
+            self._session = stack.enter_context(closing(PluginSession(launch, log, scripts, timeout_s)))
             self._session.start(dict(settings or {}))
             self._cleanup = stack.pop_all()
 
@@ -139,7 +139,7 @@ class Harness:
 
     def media(self, reference: str, sender: Sender | None = None) -> Media:
         """The first media that a text, such as a tool's result, refers to."""
-        return self._session.requests.conversations.of(sender or Sender()).shelf.get(reference)
+        return self._session.requests.conversations.of(sender or Sender()).media.get(reference)
 
     def ask(
         self,
@@ -164,7 +164,7 @@ class Harness:
         if named and (command := self._session.registry.find(CommandOffer, named[1].lower())):
             turn = self._run_command(command, text[named.end() :].strip(), context)
         else:
-            text = self._session.requests.conversations.of(context.sender).shelf.with_references(text, list(media))
+            text = self._session.requests.conversations.of(context.sender).media.with_references(text, list(media))
             turn = TurnRunner(self._session, context, approve).run(text, model)
         self._session.events.settle()
         return turn
@@ -175,8 +175,8 @@ class Harness:
         So a tool that raises gives text that starts with "Error: ".
         """
         context = ToolContext(message_id=_new_id(), sender=Sender())
-        shelf = self._session.requests.conversations.of(context.sender).shelf
-        call = as_sent(ToolCall(id=_new_id(), name=name, arguments=arguments), shelf)
+        media = self._session.requests.conversations.of(context.sender).media
+        call = as_sent(ToolCall(id=_new_id(), name=name, arguments=arguments), media)
         result = TurnRunner(self._session, context).result_of(call)
         self._session.events.settle()
         return result

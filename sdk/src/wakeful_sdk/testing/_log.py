@@ -12,8 +12,8 @@ class PluginFailure(Exception):  # noqa: N818 - it is a test's verdict on the pl
     """
 
 
-class Log:
-    """A file, so that what the plugin printed before it answered is there as soon as the answer is."""
+class LogFile:
+    """The plugin's output. It is a file, so that a line is there as soon as the answer that follows it."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

@@ -19,7 +19,7 @@ from wakeful_protocol.types import Sender
 from wakeful_sdk._errors import ToolError, UndeliverableError
 from wakeful_sdk._runtime.children import kill_trees
 from wakeful_sdk.testing._launch import Launch
-from wakeful_sdk.testing._log import Log, PluginFailure
+from wakeful_sdk.testing._log import LogFile, PluginFailure
 
 _Result = TypeVar("_Result")
 
@@ -32,7 +32,7 @@ _FAULT_CODES: dict[type[Exception], int] = {
 }
 
 
-class Occasion(NamedTuple):
+class ServedCall(NamedTuple):
     """A call that the plugin is serving."""
 
     method: str
@@ -40,11 +40,13 @@ class Occasion(NamedTuple):
     is_exclusive: bool = False
 
 
-Serve = Callable[[str, Body, Occasion | None], object]
+Serve = Callable[[str, Body, ServedCall | None], object]
 
 
-class PluginProcess:
-    def __init__(self, launch: Launch, log: Log, serve: Serve, timeout_s: float) -> None:
+class ThreadedProcess:
+    """Starts the plugin's process, and makes blocking calls to it."""
+
+    def __init__(self, launch: Launch, log: LogFile, serve: Serve, timeout_s: float) -> None:
         self._log, self._serve, self._timeout_s = log, serve, timeout_s
         self.region, self.region_fd = Region.create(plan())
         try:
@@ -67,7 +69,7 @@ class PluginProcess:
         self.shares_memory = False
         self.has_told_ending = False
         self._ids = itertools.count(1)
-        self._calls: dict[int | None, tuple[Future[Message | None], Occasion]] = {}
+        self._calls: dict[int | None, tuple[Future[Message | None], ServedCall]] = {}
         self._unsent: queue.SimpleQueue[Message | None] = queue.SimpleQueue()  # so a full pipe cannot hang the test
         self._ending: str | None = None
         self._threads = [threading.Thread(target=job, daemon=True) for job in (self._read, self._write, self._reap)]
@@ -75,7 +77,7 @@ class PluginProcess:
             thread.start()
 
     def call(
-        self, what: str, on: Occasion, params: object, result: type[_Result], limit_s: float | None = None
+        self, what: str, on: ServedCall, params: object, result: type[_Result], limit_s: float | None = None
     ) -> _Result:
         """Raises ToolError if the plugin answers with an error, and TimeoutError after the call's own `limit_s`."""
         request, answer = Message(next(self._ids), on.method, Body.of(params)), Future[Message | None]()

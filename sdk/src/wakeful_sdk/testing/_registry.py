@@ -9,7 +9,9 @@ from wakeful_protocol.rules import BUILT_IN_TOOLS, check_offer, tool_for
 _Offer = TypeVar("_Offer", bound=Offer)
 
 
-class Registry:
+class OfferTable:
+    """Holds the offers that pass the kernel's rules."""
+
     def __init__(self, capabilities: list[str]) -> None:
         self._capabilities = capabilities
         self._offers: dict[tuple[Kind, str], AnyOffer] = {}

@@ -16,11 +16,11 @@ from wakeful_protocol.types import BackendKind, Event, Mandate, MessageStatus, S
 from wakeful_sdk._api.options import MemoryOptions
 from wakeful_sdk._errors import KernelError
 from wakeful_sdk.testing._launch import Launch
-from wakeful_sdk.testing._log import Log
-from wakeful_sdk.testing._process import Occasion
+from wakeful_sdk.testing._log import LogFile
+from wakeful_sdk.testing._process import ServedCall
 from wakeful_sdk.testing._records import Injection, ModelRequest
-from wakeful_sdk.testing._registry import Registry
-from wakeful_sdk.testing._stores import Conversation, Conversations
+from wakeful_sdk.testing._registry import OfferTable
+from wakeful_sdk.testing._stores import FakeConversation, FakeConversations
 
 _TURN_LEVEL = 0  # the harness interrupts nothing
 
@@ -33,18 +33,20 @@ class Scripts(NamedTuple):
 
 class _Method(NamedTuple):
     request: Any
-    answer: Callable[[Any, Occasion | None], object]
+    answer: Callable[[Any, ServedCall | None], object]
     capability: str | None = None
 
 
-class Requests:
+class ScriptedAnswers:
+    """Answers the plugin's requests in the kernel's place, and records them for the test."""
+
     def __init__(
-        self, launch: Launch, registry: Registry, log: Log, scripts: Scripts, tell: Callable[[Event], None]
+        self, launch: Launch, registry: OfferTable, log: LogFile, scripts: Scripts, tell: Callable[[Event], None]
     ) -> None:
         self._launch, self._registry, self._log, self._tell = launch, registry, log, tell
         self._completions, self._replies = iter(scripts.completions), iter(scripts.replies)
         self._backends = scripts.backends
-        self.conversations = Conversations()
+        self.conversations = FakeConversations()
         self.injected: list[Injection] = []
         self.emitted: list[Event] = []
         self.prompts: list[ModelRequest] = []
@@ -70,7 +72,7 @@ class Requests:
             wire.CALL_BACKEND: _Method(wire.BackendCall, self._call_backend, "backends"),
         }
 
-    def answer(self, name: str, body: Body, during: Occasion | None) -> object:
+    def answer(self, name: str, body: Body, during: ServedCall | None) -> object:
         if (method := self._methods.get(name)) is None:
             raise NotImplementedError(f"there is no method {name!r}")
         if method.capability:
@@ -82,7 +84,7 @@ class Requests:
             self._log.note(problem)
         self.problem = problem
 
-    def _inject(self, request: wire.Injection, during: Occasion | None) -> wire.Injected:
+    def _inject(self, request: wire.Injection, during: ServedCall | None) -> wire.Injected:
         reason = deadlock(request.priority, during.method, _TURN_LEVEL, during.is_exclusive) if during else None
         if request.wait and reason:
             raise KernelError(reason)
@@ -104,7 +106,7 @@ class Requests:
             self._replies_by_id[injection.id] = _next_of(self._replies, "replies")
         return wire.Injected(injection.id, self._replies_by_id[injection.id] if request.wait else None)
 
-    def _status(self, query: wire.StatusQuery, _: Occasion | None) -> MessageStatus:
+    def _status(self, query: wire.StatusQuery, _: ServedCall | None) -> MessageStatus:
         if all(each.id != query.id for each in self.injected):
             raise KernelError(f"this plugin gave no input with the id {query.id!r}")
         return MessageStatus(status="done", reply=self._replies_by_id.get(query.id), delivery="sent")
@@ -124,46 +126,46 @@ class Requests:
             self._registry.get(CleanerOffer, cleaner)
         return options
 
-    def _emit(self, request: wire.Emission, _: Occasion | None) -> None:
+    def _emit(self, request: wire.Emission, _: ServedCall | None) -> None:
         event = Event(type=f"{self._launch.name}.{request.type}", text=request.text, data=request.data)
         self.emitted.append(event)
         self._tell(event)
 
-    def _get_media(self, request: wire.MediaQuery, during: Occasion | None) -> Media:
-        return self._conversation(request, during).shelf.get(request.reference)
+    def _get_media(self, request: wire.MediaQuery, during: ServedCall | None) -> Media:
+        return self._conversation(request, during).media.get(request.reference)
 
-    def _remember(self, request: wire.Note, during: Occasion | None) -> str:
+    def _remember(self, request: wire.Note, during: ServedCall | None) -> str:
         note_id = request.id or uuid.uuid4().hex
         self._conversation(request, during).notes[note_id] = request.text
         return note_id
 
-    def _search(self, request: wire.MemoryQuery, during: Occasion | None) -> list[Recollection]:
+    def _search(self, request: wire.MemoryQuery, during: ServedCall | None) -> list[Recollection]:
         return self._conversation(request, during).search(request.query)[: request.limit]
 
-    def _forget(self, request: wire.Forgetting, during: Occasion | None) -> None:
+    def _forget(self, request: wire.Forgetting, during: ServedCall | None) -> None:
         self._conversation(request, during).notes.pop(request.id, None)
 
-    def _complete(self, request: wire.Completion, _: Occasion | None) -> str:
+    def _complete(self, request: wire.Completion, _: ServedCall | None) -> str:
         self.prompts.append(ModelRequest(system=request.system, messages=request.messages))
         return _next_of(self._completions, "completions")
 
-    def _call_backend(self, request: wire.BackendCall, _: Occasion | None) -> Loose:
+    def _call_backend(self, request: wire.BackendCall, _: ServedCall | None) -> Loose:
         if request.job not in self._backends:
             raise KernelError(f"the test has no {request.job} back end; give one in Harness(backends=...)")
         method = getattr(self._backends[request.job], request.method)
         return Loose(method(**{name: loose.value for name, loose in request.arguments.items()}))
 
-    def _conversation(self, request: wire.OnBehalf, during: Occasion | None) -> Conversation:
+    def _conversation(self, request: wire.OnBehalf, during: ServedCall | None) -> FakeConversation:
         return self.conversations.of(_sender_of(request, during))
 
 
-def _mandate(_: wire.Nothing, during: Occasion | None) -> Mandate:
+def _mandate(_: wire.Nothing, during: ServedCall | None) -> Mandate:
     if during is None or during.sender is None:
         raise KernelError("a mandate is given only within a tool or a handler")
     return Mandate(sender=during.sender)
 
 
-def _sender_of(request: wire.OnBehalf, during: Occasion | None) -> Sender:
+def _sender_of(request: wire.OnBehalf, during: ServedCall | None) -> Sender:
     return (during.sender if during else None) or request.sender or Sender()
 
 

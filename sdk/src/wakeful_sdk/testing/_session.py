@@ -8,23 +8,25 @@ from wakeful_protocol.offers import SettingsOffer
 from wakeful_protocol.region import FIELD_COUNT, MAGIC
 from wakeful_protocol.types import Sender
 from wakeful_sdk._errors import ToolError
-from wakeful_sdk.testing._events import Events
+from wakeful_sdk.testing._events import EventSender
 from wakeful_sdk.testing._launch import Launch
-from wakeful_sdk.testing._log import Log
-from wakeful_sdk.testing._process import Occasion, PluginProcess
-from wakeful_sdk.testing._registry import Registry
-from wakeful_sdk.testing._requests import Requests, Scripts
+from wakeful_sdk.testing._log import LogFile
+from wakeful_sdk.testing._process import ServedCall, ThreadedProcess
+from wakeful_sdk.testing._registry import OfferTable
+from wakeful_sdk.testing._requests import ScriptedAnswers, Scripts
 
 _Result = TypeVar("_Result")
 
 
-class Session:
-    def __init__(self, launch: Launch, log: Log, scripts: Scripts, timeout_s: float) -> None:
+class PluginSession:
+    """One run of the plugin, with its process, offers, events and log."""
+
+    def __init__(self, launch: Launch, log: LogFile, scripts: Scripts, timeout_s: float) -> None:
         self.name, self.log = launch.name, log
-        self.registry = Registry(launch.capabilities)
-        self.requests = Requests(launch, self.registry, log, scripts, lambda event: self.events.tell(event))
-        self.process = PluginProcess(launch, log, self.requests.answer, timeout_s)
-        self.events: Events = Events(self.process, self.registry)
+        self.registry = OfferTable(launch.capabilities)
+        self.requests = ScriptedAnswers(launch, self.registry, log, scripts, lambda event: self.events.tell(event))
+        self.process = ThreadedProcess(launch, log, self.requests.answer, timeout_s)
+        self.events: EventSender = EventSender(self.process, self.registry)
         self.needs: str | None = None
         self._hooks: list[str] = []
 
@@ -60,7 +62,7 @@ class Session:
     def call(
         self, what: str, method: str, params: object, result: type[_Result], sender: Sender | None = None
     ) -> _Result:
-        return self.process.call(what, Occasion(method, sender), params, result)
+        return self.process.call(what, ServedCall(method, sender), params, result)
 
     def run_hook(self, hook: wire.Hook) -> None:
         if hook in self._hooks:

@@ -10,7 +10,9 @@ from wakeful_protocol.types import ChatMessage, Sender, audience_of
 _TERM = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+")  # Chinese has no spaces, so each character is one
 
 
-class Shelf:
+class MediaStore:
+    """A conversation's media, by digest."""
+
     def __init__(self) -> None:
         self._by_digest: dict[str, Media] = {}
 
@@ -31,12 +33,14 @@ class Shelf:
         return "\n".join(filter(None, [text, *map(self.put, media)]))
 
 
-class Conversation:
+class FakeConversation:
+    """One conversation's history, notes and media."""
+
     def __init__(self, scope: str) -> None:
         self._scope = scope
         self.history: list[ChatMessage] = []
         self.notes: dict[str, str] = {}
-        self.shelf = Shelf()
+        self.media = MediaStore()
 
     def search(self, query: str) -> list[Recollection]:
         """A note's score is the share of the query's words that it has."""
@@ -50,15 +54,15 @@ class Conversation:
         return sorted(found, key=lambda each: -each.score)
 
 
-class Conversations:
+class FakeConversations:
     """The owner has one, and so has each guest and each group."""
 
     def __init__(self) -> None:
-        self._by_audience: dict[str, Conversation] = {}
+        self._by_audience: dict[str, FakeConversation] = {}
 
-    def of(self, sender: Sender) -> Conversation:
+    def of(self, sender: Sender) -> FakeConversation:
         audience = audience_of(sender)
-        return self._by_audience.setdefault(audience, Conversation(audience))
+        return self._by_audience.setdefault(audience, FakeConversation(audience))
 
 
 def _terms(text: str) -> set[str]:

@@ -22,10 +22,10 @@ from wakeful_protocol.stages import (
 )
 from wakeful_protocol.types import ChatMessage, Event, Outgoing, ToolCall
 from wakeful_sdk._errors import ToolError
-from wakeful_sdk.testing._process import Occasion
+from wakeful_sdk.testing._process import ServedCall
 from wakeful_sdk.testing._records import Approval, ModelRequest, Turn
 from wakeful_sdk.testing._script import PAST_THE_SCRIPT, ModelReply, as_message
-from wakeful_sdk.testing._session import Session
+from wakeful_sdk.testing._session import PluginSession
 
 _Result = TypeVar("_Result")
 
@@ -43,7 +43,7 @@ class _Handler(NamedTuple):
 class TurnRunner:
     """Plays Wakeful's part in one turn, and records what happens."""
 
-    def __init__(self, session: Session, context: contexts.ToolContext, approve: bool = True) -> None:
+    def __init__(self, session: PluginSession, context: contexts.ToolContext, approve: bool = True) -> None:
         self._session, self._context, self._approve = session, context, approve
         self._stages = Stages(self._handlers, self._run_handler, context)
         self._conversation = session.requests.conversations.of(context.sender)
@@ -83,7 +83,7 @@ class TurnRunner:
     async def _reply(self, text: str, replies: Iterator[ModelReply]) -> str:
         async def ask(plan: contexts.PreAction) -> ChatMessage:
             self._turn.requests.append(ModelRequest(system=plan.system, messages=plan.messages, tools=plan.tools))
-            return self._numbered(as_message(next(replies, PAST_THE_SCRIPT), self._conversation.shelf))
+            return self._numbered(as_message(next(replies, PAST_THE_SCRIPT), self._conversation.media))
 
         began, transcript = await self._stages.on_input(text), self._turn.transcript
         self._allowed_tools = began.allowed_tools
@@ -131,20 +131,20 @@ class TurnRunner:
         try:
             if tool.name.startswith(OUTPUT_TOOL_PREFIX):
                 return self._send(tool, call.arguments)
-            on = Occasion(wire.CALL_TOOL, self._context.sender, tool.exclusive)
+            on = ServedCall(wire.CALL_TOOL, self._context.sender, tool.exclusive)
             request = wire.ToolRequest(tool.name, call.arguments, self._context)
             result = self._session.process.call(f"the tool {tool.name}", on, request, wire.ToolResult, tool.timeout_s)
         except TimeoutError:
             return timed_out(tool.name, tool.timeout_s or 0)
         except (ToolError, ValueError) as error:
             return f"Error: {error}"
-        return self._conversation.shelf.with_references(result.text, result.media)
+        return self._conversation.media.with_references(result.text, result.media)
 
     def _send(self, tool: ToolOffer, arguments: dict[str, Any]) -> str:
         channel = self._session.registry.get(OutputChannelOffer, tool.name.removeprefix(OUTPUT_TOOL_PREFIX))
         if unknown := arguments.keys() - tool.parameters["properties"].keys():
             raise ValueError(f"nothing ran, because the arguments are wrong. This channel takes no {min(unknown)}")
-        media = [carried(channel, self._conversation.shelf.get(each)) for each in arguments.get("media", ())]
+        media = [carried(channel, self._conversation.media.get(each)) for each in arguments.get("media", ())]
         message = replace(msgspec.convert(arguments | {"key": uuid.uuid4().hex, "media": []}, Outgoing), media=media)
         if not (message.text or message.media or message.data):
             raise ValueError("there is nothing to send")

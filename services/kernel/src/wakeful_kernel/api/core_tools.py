@@ -1,6 +1,6 @@
 """The kernel's own tools. They go through the registry and the dispatcher like any plugin's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,9 +26,9 @@ from wakeful_kernel.tools import search
 from wakeful_kernel.tools.meanings import ToolMeanings
 from wakeful_kernel.tools.selection import PAGER, SEARCH, WRAPPER
 from wakeful_kernel.turn.outputs import LongOutputs
-from wakeful_protocol.offers import ToolOffer
-from wakeful_sdk import Plugin, ToolContext
-from wakeful_sdk._api.host import Offered
+from wakeful_protocol.offers import MemoryPolicy
+from wakeful_protocol.signature import Signature
+from wakeful_sdk import ToolContext
 
 _AIDS = (SEARCH, WRAPPER, PAGER)
 
@@ -47,7 +47,7 @@ class CoreTools:
     new_id: Callable[[], str]
 
     def register(self, memory: MemoryTools) -> None:
-        self.registry.replace(KERNEL, list(map(_as_tool, _declared(self, memory))))
+        self.registry.replace(KERNEL, list(_declared(self, memory)))
 
     async def tool_search(self, query: str, context: ToolContext) -> str:
         """Find more tools, by name or by what you need to do. Run them with tool_call."""
@@ -124,31 +124,30 @@ class CoreTools:
         return self.agents.caller(context).frame.allowed_tools
 
 
-def _declared(core: CoreTools, memory: MemoryTools) -> list[Offered]:
-    plugin = Plugin(KERNEL)
-    plugin.tool(guests=True)(core.cancel_task)
+def _declared(core: CoreTools, memory: MemoryTools) -> Iterator[Tool]:
+    unstored = MemoryPolicy(no_memory=True)
+    yield _as_tool(core.cancel_task, guests=True)
     for name in _AIDS:
-        plugin.tool(read_only=True, parallel=True, no_memory=True)(getattr(core, name))
-    plugin.tool(guests=True, no_memory=True, read_only=True, parallel=True)(memory.memory_search)
+        yield _as_tool(getattr(core, name), read_only=True, parallel=True, memory=unstored)
+    yield _as_tool(memory.memory_search, guests=True, read_only=True, parallel=True, memory=unstored)
     for change in (memory.memory_remember, memory.memory_correct, memory.memory_forget):
-        plugin.tool(guests=True, no_memory=True)(change)
+        yield _as_tool(change, guests=True, memory=unstored)
     for method in (core.resident_list, core.resident_inspect):
-        plugin.tool(read_only=True)(method)
+        yield _as_tool(method, read_only=True)
     for action in ("create", "send", "compress", "reclaim", "destroy", "assign"):
-        plugin.tool(getattr(core, f"resident_{action}"))
-    return list(plugin._host.offers.values())
+        yield _as_tool(getattr(core, f"resident_{action}"))
 
 
-def _as_tool(declared: Offered) -> Tool:
-    offer, signature = declared
-    assert isinstance(offer, ToolOffer)
+def _as_tool(function: Callable[..., Any], **options: Any) -> Tool:
+    signature = Signature(function)
+    offer = signature.offer(**options)
 
     async def invoke(arguments: dict[str, Any], context: ToolContext) -> str:
         try:
             bound = signature.bind(arguments, context)
         except msgspec.ValidationError as error:
             raise InvalidError(str(error)) from None
-        result = await signature.function(**bound)
+        result = await function(**bound)
         return result if isinstance(result, str) else msgspec.json.encode(result).decode()
 
     return Tool(

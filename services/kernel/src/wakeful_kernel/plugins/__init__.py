@@ -1,8 +1,7 @@
-"""Plugins as subprocesses. `platform` puts the parts together.
+"""Runs plugins as subprocesses. Each layer imports only those below it.
 
-host        watches the folders, and has a supervisor for each plugin
-supervisor  follows a plugin's files and configuration, and has a keeper for each version that loads
-keeper      starts that version on demand, stops it when idle, and restarts it after a crash
-instance    one sandboxed process, from its handshake to its stop
-process     JSON-RPC with that process
+platform  puts the layers together, and serves them on the bus
+install   finds, installs and configures plugins: a `Supervisor` for each decides which version serves
+bridge    joins a plugin to the registry through its `PluginProxy`, and answers its requests
+runtime   runs one version: a `Lifecycle` starts, stops and restarts its sandboxed `Instance`
 """

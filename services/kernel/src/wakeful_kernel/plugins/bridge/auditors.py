@@ -14,6 +14,8 @@ _GATHER_S = 1  # so that a turn never waits for a log, and a busy minute makes f
 
 
 class Auditors:
+    """Sends audit entries to each auditing plugin, and remembers how far each has got."""
+
     def __init__(self, trail: AuditTrail, registry: Registry, timeout_s: float) -> None:
         self._trail, self._registry, self._timeout_s = trail, registry, timeout_s
         self._taken: dict[str, int] = {}  # by plugin, the last number that it has

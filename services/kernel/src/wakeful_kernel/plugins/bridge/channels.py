@@ -1,4 +1,4 @@
-"""Plugins' channels: whose each is, the tool that sends to one, and the couriers that empty the outbox into them."""
+"""Plugins' channels: whose each is, the tool that sends to one, and the delivery of the outbox to them."""
 
 import asyncio
 from collections.abc import Callable
@@ -55,7 +55,7 @@ async def _send(channel: _Channel, message: Outgoing, on: ToolContext | None = N
     channel.callee.report(None)
 
 
-class Channels:
+class ChannelManager:
     """Remembers which plugin owns each channel, and delivers the outbox to the output channels."""
 
     def __init__(
@@ -65,14 +65,14 @@ class Channels:
         outbox: Outbox,
         journal: Journal,
         media: MediaCache,
-        holders: Records[str],
+        owners: Records[str],
         tasks: Background,
         timeout_s: float,
     ) -> None:
         self._registry, self._people, self._outbox, self._journal = registry, people, outbox, journal
-        self._media, self._holders, self._tasks, self._timeout_s = media, holders, tasks, timeout_s
-        self._couriers: dict[str, asyncio.Task[None]] = {}
-        self._in_hand: set[str] = set()
+        self._media, self._owners, self._tasks, self._timeout_s = media, owners, tasks, timeout_s
+        self._senders: dict[str, asyncio.Task[None]] = {}
+        self._in_flight: set[str] = set()
         self._changed = asyncio.Event()
         registry.watch(self._changed.set)
         registry.objection_to = self._objection_to
@@ -80,7 +80,7 @@ class Channels:
     def _objection_to(self, entry: Entry[Any]) -> str | None:
         """Whoever has a channel can speak as its paired accounts, so those do not pass to another plugin."""
         kind, _, name = entry.claim.partition(" ")
-        if kind == "channel" and self._holders.get(name) != entry.plugin and self._people.accounts_on(name):
+        if kind == "channel" and self._owners.get(name) != entry.plugin and self._people.accounts_on(name):
             return "accounts were paired on it before it was this plugin's; unpair them, and restart this plugin"
         return None
 
@@ -90,20 +90,20 @@ class Channels:
             outputs = self._registry.all(OutputChannelOffer)
             inputs = self._registry.all(InputChannelOffer)
             for name, plugin in ({e.name: e.plugin for e in inputs} | {e.name: e.plugin for e in outputs}).items():
-                if self._holders.get(name) != plugin:
-                    self._holders.put(name, plugin)
+                if self._owners.get(name) != plugin:
+                    self._owners.put(name, plugin)
             names = {channel.name for channel in outputs}
-            for name in self._couriers.keys() - names:
-                self._couriers.pop(name).cancel()
-            for name in names - self._couriers.keys():
-                self._couriers[name] = self._tasks.spawn(self._collect(name))
+            for name in self._senders.keys() - names:
+                self._senders.pop(name).cancel()
+            for name in names - self._senders.keys():
+                self._senders[name] = self._tasks.spawn(self._collect(name))
             await self._changed.wait()
 
     async def _collect(self, name: str) -> None:
         """Each recipient's delivery goes its own way, so that one who cannot be reached holds up no other."""
         while True:
-            for delivery in await self._outbox.await_due(name, but_for=self._in_hand):
-                self._in_hand.add(delivery.key)
+            for delivery in await self._outbox.await_due(name, but_for=self._in_flight):
+                self._in_flight.add(delivery.key)
                 self._tasks.spawn(self._deliver(delivery))
 
     async def _deliver(self, delivery: Delivery) -> None:
@@ -116,7 +116,7 @@ class Channels:
             if delivery.key in self._outbox:
                 await asyncio.sleep(pause_s)
                 pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
-        self._in_hand.discard(delivery.key)
+        self._in_flight.discard(delivery.key)
 
     async def _try(self, delivery: Delivery) -> None:
         to = delivery.to

@@ -19,7 +19,7 @@ from wakeful_kernel.extensions.registry import Registry
 from wakeful_kernel.household.people import Directory
 from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.plugins.runtime.instance import Instance
-from wakeful_kernel.plugins.runtime.process import During
+from wakeful_kernel.plugins.runtime.process import EnclosingCall
 from wakeful_kernel.scheduling.scheduler import LEVELS
 from wakeful_kernel.state.frame import Injected, narrowest
 from wakeful_kernel.state.journal import Journal
@@ -33,7 +33,7 @@ OPEN_LIMIT = 100  # so that a plugin which loops does not bury people's messages
 PAYLOAD_LIMIT_BYTES = 64 * 1024
 
 
-def sender_of(request: wire.OnBehalf, during: During | None) -> Sender:
+def sender_of(request: wire.OnBehalf, during: EnclosingCall | None) -> Sender:
     if during and during.context:
         return during.context.sender
     sender = request.sender or Sender()
@@ -60,14 +60,14 @@ class Injector:
         self._secrets, self._journal, self._new_id = secrets, journal, new_id
         self._in_order: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # by plugin
 
-    async def inject(self, instance: Instance, request: wire.Injection, during: During | None) -> wire.Injected:
+    async def inject(self, instance: Instance, request: wire.Injection, during: EnclosingCall | None) -> wire.Injected:
         """Inputs are accepted in the order that they were sent, even if the plugin waits for none of them."""
         is_command = request.account and self._intake.is_command(request.text)  # which waits for nothing
         async with nullcontext() if is_command else self._in_order[instance.release.name]:
             state = await self._accept(instance, request, during)
         return wire.Injected(state.id, await self._reply_to(state) if request.wait else None)
 
-    async def _accept(self, instance: Instance, request: wire.Injection, during: During | None) -> MessageState:
+    async def _accept(self, instance: Instance, request: wire.Injection, during: EnclosingCall | None) -> MessageState:
         plugin, capabilities = instance.release.name, instance.release.code.manifest.capabilities
         caller = self._agents.task(during.context.message_id) if during and during.context else None
         highest_level = LEVELS[-1] if "kernel" in capabilities else HIGHEST_CLIENT_LEVEL
@@ -100,22 +100,24 @@ class Injector:
             raise QueueFullError(f"this plugin has {OPEN_LIMIT} inputs open already")
         return await self._intake.delegate(submission, admission)
 
-    async def mandate(self, _: Instance, __: wire.Nothing, during: During | None) -> Mandate:
+    async def mandate(self, _: Instance, __: wire.Nothing, during: EnclosingCall | None) -> Mandate:
         if not (during and during.context and (task := self._agents.task(during.context.message_id))):
             raise InvalidError("a mandate is given only within a tool or a handler")
         to = msgspec.structs.asdict(origin) if (origin := task.frame.input.origin) else {}
         return Mandate(sender=task.sender, allowed_tools=task.frame.allowed_tools, **to)
 
-    async def status(self, instance: Instance, query: wire.StatusQuery, _: During | None) -> MessageStatus:
+    async def status(self, instance: Instance, query: wire.StatusQuery, _: EnclosingCall | None) -> MessageStatus:
         self._require_own(instance, query.id)
         state = await self._intake.message(MessageQuery(query.id, query.wait_s))
         return MessageStatus(status=state.status, reply=state.reply, error=state.error, delivery=state.delivery)
 
-    async def stop(self, instance: Instance, query: wire.StatusQuery, _: During | None) -> bool:
+    async def stop(self, instance: Instance, query: wire.StatusQuery, _: EnclosingCall | None) -> bool:
         self._require_own(instance, query.id)
         return bool(await self._agents.stop(StopRequest(Sender(), query.id)))
 
-    async def accounts(self, instance: Instance, query: wire.ChannelQuery, _: During | None) -> dict[str, Sender]:
+    async def accounts(
+        self, instance: Instance, query: wire.ChannelQuery, _: EnclosingCall | None
+    ) -> dict[str, Sender]:
         self._own_channel(instance.release.name, query.channel)
         return self._people.accounts_on(query.channel)
 
@@ -132,7 +134,7 @@ class Injector:
         return channel.offer
 
     def _under(
-        self, mandate: Mandate, submission: Submission, request: wire.Injection, during: During | None
+        self, mandate: Mandate, submission: Submission, request: wire.Injection, during: EnclosingCall | None
     ) -> Submission:
         if request.channel:
             raise InvalidError("an input with a mandate has that mandate's channel, and no other")
@@ -144,7 +146,7 @@ class Injector:
         sender = sender_of(wire.OnBehalf(sender=mandate.sender), None)
         return msgspec.structs.replace(submission, sender=sender, origin=origin)
 
-    def _check_account(self, submission: Submission, during: During | None) -> None:
+    def _check_account(self, submission: Submission, during: EnclosingCall | None) -> None:
         assert submission.origin
         guest = during.context.sender.user if during and during.context else None
         if guest is not None and self._people.sender_at(submission.origin).user != guest:
@@ -181,7 +183,7 @@ def _origin_of(given: wire.Injection | Mandate) -> Origin | None:
     return Origin(given.channel, given.account or "", given.group, given.thread) if given.channel else None
 
 
-def _refuse_deadlock(level: int, during: During | None, caller: Task | None, agents: Agents) -> None:
+def _refuse_deadlock(level: int, during: EnclosingCall | None, caller: Task | None, agents: Agents) -> None:
     is_exclusive = any(agent.is_held and agent.running is caller for agent in agents) if caller else False
     if during and (
         reason := deadlock(level, during.method, caller.frame.input.level if caller else None, is_exclusive)

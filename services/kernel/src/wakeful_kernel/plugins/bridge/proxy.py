@@ -10,13 +10,13 @@ from wakeful_common.errors import InvalidError
 from wakeful_kernel.extensions.backends import Backends
 from wakeful_kernel.extensions.registry import PluginError, Registry
 from wakeful_kernel.plugins.bridge.entries import EntryMaker
-from wakeful_kernel.plugins.bridge.registrations import Holdings
-from wakeful_kernel.plugins.bridge.requests import Requests, read_request
+from wakeful_kernel.plugins.bridge.registrations import Registrations
+from wakeful_kernel.plugins.bridge.requests import RequestHandler, read_request
 from wakeful_kernel.plugins.runtime.instance import Instance
 from wakeful_kernel.plugins.runtime.launch import Launcher, Release
-from wakeful_kernel.plugins.runtime.lifecycle import Keeper
+from wakeful_kernel.plugins.runtime.lifecycle import Lifecycle
 from wakeful_kernel.plugins.runtime.log import PluginLog
-from wakeful_kernel.plugins.runtime.process import During
+from wakeful_kernel.plugins.runtime.process import EnclosingCall
 from wakeful_protocol import wire
 from wakeful_protocol.framing import Body
 from wakeful_protocol.offers import AnyOffer
@@ -30,7 +30,9 @@ _PROBLEM_LIMIT = 16
 _PAUSE_PER_WORK = 4
 
 
-class Front:
+class PluginProxy:
+    """Passes calls to the version that serves now, and keeps the plugin's log and problems across versions."""
+
     def __init__(
         self,
         name: str,
@@ -38,13 +40,13 @@ class Front:
         backends: Backends,
         maker: EntryMaker,
         launcher: Launcher,
-        requests: Requests,
+        requests: RequestHandler,
     ) -> None:
         self.name, self._registry, self._launcher, self._requests = name, registry, launcher, requests
         self._backends = backends
         self.log = PluginLog(name)
-        self.holdings = Holdings(name, self, registry, maker)
-        self.keeper: Keeper | None = None
+        self.registrations = Registrations(name, self, registry, maker)
+        self.lifecycle: Lifecycle | None = None
         self._problems: dict[str, str] = {}  # by what each is about
         self.last_success_at: float | None = None
         self.restarts = 0
@@ -52,16 +54,16 @@ class Front:
         self._registering = asyncio.Lock()
 
     async def call(self, method: str, params: object, result: type[_Result], on: ToolContext | None = None) -> _Result:
-        if self.keeper is None:
+        if self.lifecycle is None:
             raise PluginError(f"the plugin {self.name} is down")
-        answer = await self.keeper.call(method, params, result, on)
+        answer = await self.lifecycle.call(method, params, result, on)
         if isinstance(answer, wire.ToolResult):
             answer.text = self.log.without_secrets(answer.text)
         return cast(_Result, self.log.without_secrets(answer)) if isinstance(answer, str) else answer
 
     def tell(self, event: Event) -> None:
-        if self.keeper and self.keeper.instance and self.keeper.phase == "running":
-            self.keeper.instance.tell(event)
+        if self.lifecycle and self.lifecycle.instance and self.lifecycle.phase == "running":
+            self.lifecycle.instance.tell(event)
 
     @property
     def problem(self) -> str | None:
@@ -77,28 +79,28 @@ class Front:
 
     def hold_names(self, offers: Iterable[AnyOffer], capabilities: list[str]) -> None:
         """Until a version serves. Its guards deny meanwhile."""
-        self.holdings.replace(offers, capabilities)
+        self.registrations.replace(offers, capabilities)
         self._registry.withdraw(self.name)
 
-    def hand_to(self, keeper: Keeper | None) -> None:
-        if self.keeper:
-            self.keeper.retire()
-        self.keeper, self._problems = keeper, {}
-        if keeper is None:
+    def hand_to(self, lifecycle: Lifecycle | None) -> None:
+        if self.lifecycle:
+            self.lifecycle.retire()
+        self.lifecycle, self._problems = lifecycle, {}
+        if lifecycle is None:
             self._registry.withdraw(self.name)
             return
-        offers = keeper.instance.offers.values() if keeper.instance else keeper.welcome.offers
-        self.holdings.replace(offers, keeper.release.code.manifest.capabilities)
+        offers = lifecycle.instance.offers.values() if lifecycle.instance else lifecycle.welcome.offers
+        self.registrations.replace(offers, lifecycle.release.code.manifest.capabilities)
 
     def announce(self) -> None:
         tools = [entry.name for entry in self._registry.entries_of(self.name) if entry.offer.kind() == "tool"]
         self.log.note(f"it is loaded. Tools: {', '.join(tools) or 'none'}")
-        for refusal in self.holdings.refusals:
+        for refusal in self.registrations.refusals:
             self.log.note(refusal, logging.WARNING)
 
     def clear(self) -> None:
         self.hand_to(None)
-        self.holdings.replace([], [])
+        self.registrations.replace([], [])
 
     async def load(self, release: Release) -> Instance:
         instance = Instance(release, self.log)
@@ -108,19 +110,19 @@ class Front:
     def must_be_ready(self, welcome: wire.Welcome) -> bool:
         return self._backends.must_be_ready(welcome.offers)
 
-    def on_loaded(self, keeper: Keeper, instance: Instance) -> None:
-        if keeper is self.keeper:
-            self.holdings.replace(instance.offers.values(), keeper.release.code.manifest.capabilities)
+    def on_loaded(self, lifecycle: Lifecycle, instance: Instance) -> None:
+        if lifecycle is self.lifecycle:
+            self.registrations.replace(instance.offers.values(), lifecycle.release.code.manifest.capabilities)
             self.on_welcome(instance.welcome)
 
-    def on_down(self, keeper: Keeper, problem: str) -> None:
-        if keeper is self.keeper:
+    def on_down(self, lifecycle: Lifecycle, problem: str) -> None:
+        if lifecycle is self.lifecycle:
             self.restarts += 1
             self._problems = {about: each for about, each in self._problems.items() if not about}
             self.report(problem)
             self._registry.withdraw(self.name)
 
-    async def _answer(self, instance: Instance, method: str, body: Body, during: During | None) -> object:
+    async def _answer(self, instance: Instance, method: str, body: Body, during: EnclosingCall | None) -> object:
         """The process that asks is who is asking, so no plugin can act as another."""
         if method in (wire.REGISTER, wire.UNREGISTER):
             async with self._registering:
@@ -142,7 +144,7 @@ class Front:
         offer: AnyOffer = read_request(body, AnyOffer)  # type: ignore[arg-type]
         if offer.key not in instance.offers and len(instance.offers) >= OFFER_LIMIT:
             raise InvalidError(f"a plugin may register {OFFER_LIMIT:,} things")
-        take = self.holdings.add if self._is_serving(instance) else self.holdings.check
+        take = self.registrations.add if self._is_serving(instance) else self.registrations.check
         take(offer, instance.release.code.manifest.capabilities)
         instance.offers[offer.key], instance.has_changed_offers = offer, True
 
@@ -151,7 +153,7 @@ class Front:
         instance.offers.pop((key.kind, key.name), None)
         instance.has_changed_offers = True
         if self._is_serving(instance):
-            self.holdings.remove((key.kind, key.name))
+            self.registrations.remove((key.kind, key.name))
 
     def _is_serving(self, instance: Instance) -> bool:
-        return self.keeper is not None and self.keeper.instance is instance
+        return self.lifecycle is not None and self.lifecycle.instance is instance

@@ -10,7 +10,9 @@ from wakeful_kernel.plugins.bridge.entries import EntryMaker
 from wakeful_protocol.offers import AnyOffer, Kind, Offer, ToolOffer
 
 
-class Holdings:
+class Registrations:
+    """Keeps the registry in step with one plugin's offers, and explains those that were refused."""
+
     def __init__(self, name: str, callee: Callee, registry: Registry, maker: EntryMaker) -> None:
         self._name, self._callee, self._registry, self._maker = name, callee, registry, maker
         self._entries: dict[tuple[Kind, str], list[Entry[Any]]] = {}

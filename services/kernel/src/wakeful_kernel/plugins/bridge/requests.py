@@ -21,7 +21,7 @@ from wakeful_kernel.memory.memories import Memories
 from wakeful_kernel.plugins.bridge.entries import require
 from wakeful_kernel.plugins.bridge.injection import Injector, sender_of
 from wakeful_kernel.plugins.runtime.instance import Instance
-from wakeful_kernel.plugins.runtime.process import During, UnknownMethodError
+from wakeful_kernel.plugins.runtime.process import EnclosingCall, UnknownMethodError
 from wakeful_kernel.state.frame import Noted
 from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.state.repair import repair
@@ -36,7 +36,7 @@ _OPENING_WAITS_S = 20
 _DIAGNOSIS_TIMEOUT_S = 90
 
 
-_Answer = Callable[[Instance, Any, During | None], Awaitable[object]]
+_Answer = Callable[[Instance, Any, EnclosingCall | None], Awaitable[object]]
 
 
 class _Method(NamedTuple):
@@ -53,7 +53,7 @@ def read_request(body: Body, kind: type[_Request]) -> _Request:
         raise InvalidError(str(error)) from None
 
 
-class Requests:
+class RequestHandler:
     """Checks each request from a plugin against its capabilities, and answers it."""
 
     def __init__(
@@ -99,7 +99,7 @@ class Requests:
         """For what is made after the plugin host, which needs this."""
         self._methods[name] = _Method(request, answer, capability)
 
-    async def answer(self, instance: Instance, name: str, body: Body, during: During | None) -> object:
+    async def answer(self, instance: Instance, name: str, body: Body, during: EnclosingCall | None) -> object:
         if (method := self._methods.get(name)) is None:
             raise UnknownMethodError(f"there is no method {name[:70]!r}")
         if method.capability:
@@ -124,33 +124,35 @@ class Requests:
         diagnosis.log = diagnosis.log or list(recent_lines)
         return diagnosis
 
-    async def _emit(self, instance: Instance, request: wire.Emission, _: During | None) -> None:
+    async def _emit(self, instance: Instance, request: wire.Emission, _: EnclosingCall | None) -> None:
         if (size := len(Body.of([request.type, request.data]).json)) > EVENT_DATA_LIMIT_BYTES:
             raise TooLargeError(f"the event's data is {size:,} bytes, and the limit is {EVENT_DATA_LIMIT_BYTES:,}")
         event = Event(type=f"{instance.release.name}.{request.type}", text=request.text, data=request.data)
         self._events.tell_plugins(event)
 
-    async def _get_media(self, _: Instance, request: wire.MediaQuery, during: During | None) -> Media:
+    async def _get_media(self, _: Instance, request: wire.MediaQuery, during: EnclosingCall | None) -> Media:
         return await self._media.get(sender_of(request, during), request.reference)
 
-    async def _remember(self, instance: Instance, request: wire.Note, during: During | None) -> str:
+    async def _remember(self, instance: Instance, request: wire.Note, during: EnclosingCall | None) -> str:
         sender = sender_of(request, during)
         text, source = instance.log.without_secrets(request.text), f"plugin {instance.release.name}"
         note = Document(id=request.id or self._new_id(), text=text, source=source)
         await self._memories.remember(StoreRequest(audience_of(sender), [note]))
         return note.id
 
-    async def _search(self, instance: Instance, request: wire.MemoryQuery, during: During | None) -> list[Recollection]:
+    async def _search(
+        self, instance: Instance, request: wire.MemoryQuery, during: EnclosingCall | None
+    ) -> list[Recollection]:
         scopes = readable_from(audience_of(sender_of(request, during)))
         found = await self._memories.search(Search(scopes, instance.log.without_secrets(request.query), request.limit))
         if during and during.context and (task := self._agents.task(during.context.message_id)):
             self._journal.sync(task.frame, Noted(frozenset(Address(each.scope, each.id) for each in found)))
         return found
 
-    async def _forget(self, _: Instance, request: wire.Forgetting, during: During | None) -> None:
+    async def _forget(self, _: Instance, request: wire.Forgetting, during: EnclosingCall | None) -> None:
         await self._memories.forget(Address(audience_of(sender_of(request, during)), request.id))
 
-    async def _complete(self, instance: Instance, request: wire.Completion, during: During | None) -> str:
+    async def _complete(self, instance: Instance, request: wire.Completion, during: EnclosingCall | None) -> str:
         if not (said := repair(request.messages)):
             raise InvalidError("the prompt is empty")
         sender = during.context.sender if during and during.context else Sender()
@@ -161,7 +163,7 @@ class Requests:
     def _masked(self, instance: Instance, sender: Sender, text: str) -> str:
         return self._secrets.masked(sender, instance.log.without_secrets(text))
 
-    async def _call_backend(self, _: Instance, request: wire.BackendCall, during: During | None) -> Loose:
+    async def _call_backend(self, _: Instance, request: wire.BackendCall, during: EnclosingCall | None) -> Loose:
         if request.job in KERNELS_JOBS:
             raise ForbiddenError(f"only Wakeful itself calls the {request.job} back end")
         on = during.context if during else None

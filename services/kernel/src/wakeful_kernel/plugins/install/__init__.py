@@ -1,1 +1,1 @@
-"""Installing, configuring and reloading plugins."""
+"""Finding, installing, configuring and reloading plugins."""

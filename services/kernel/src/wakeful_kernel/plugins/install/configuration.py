@@ -26,6 +26,8 @@ class Configuration(Struct, frozen=True, omit_defaults=True):
 
 
 class Configurations:
+    """Validates and stores each plugin's grants and settings, with the secret ones encrypted."""
+
     def __init__(self, records: Records[Configuration], vault: Vault, withhold: Callable[[list[str]], None]) -> None:
         self._records, self._vault, self._withhold = records, vault, withhold
         withhold(list(strings_in([self.secrets_of(name) for name in records])))

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from wakeful_common.errors import NotFoundError
-from wakeful_kernel.plugins.bridge.proxy import Front
+from wakeful_kernel.plugins.bridge.proxy import PluginProxy
 from wakeful_kernel.plugins.install.discovery import discover, find_bundled
-from wakeful_kernel.plugins.install.supervisor import Supervisor, Workshop
+from wakeful_kernel.plugins.install.supervisor import Supervisor, SupervisorContext
 
 _log = logging.getLogger(__name__)
 
@@ -21,10 +21,12 @@ _STOP_WAITS_S = 4
 
 
 class PluginHost:
-    def __init__(self, shop: Workshop, make_front: Callable[[str], Front]) -> None:
-        self._shop, self._make_front, self._tasks = shop, make_front, shop.tasks
+    """Polls the plugin folders, and tells each plugin's supervisor when its files change."""
+
+    def __init__(self, shared: SupervisorContext, make_proxy: Callable[[str], PluginProxy]) -> None:
+        self._shared, self._make_proxy, self._tasks = shared, make_proxy, shared.tasks
         self._supervisors: dict[str, Supervisor] = {}
-        self._bundled = find_bundled(shop.folders.bundled, shop.settings.bundled_plugins)
+        self._bundled = find_bundled(shared.folders.bundled, shared.settings.bundled_plugins)
         self._missed_at: dict[str, float] = {}
         self._scan_error: str | None = None
         self.folders_lock = asyncio.Lock()  # held for a scan, and by whoever moves a plugin's files
@@ -44,12 +46,14 @@ class PluginHost:
         await asyncio.gather(_until_ready(self.present()), _until_ready(bundled, _BUNDLED_WAIT_S))
         self._watching = self._tasks.spawn(self._watch())
 
-    async def heed_choices(self) -> None:
+    async def start_chosen_backends(self) -> None:
         """Start the back ends that must now be ready. Those that no longer must are stopped once they are idle."""
-        keepers = {each: keeper for each in self.present() if (keeper := each.front.keeper)}
-        for keeper in keepers.values():
-            keeper.wake_if_wanted()
-        await _until_ready(each for each, keeper in keepers.items() if each.front.must_be_ready(keeper.welcome))
+        lifecycles = {each: lifecycle for each in self.present() if (lifecycle := each.proxy.lifecycle)}
+        for lifecycle in lifecycles.values():
+            lifecycle.wake_if_wanted()
+        await _until_ready(
+            each for each, lifecycle in lifecycles.items() if each.proxy.must_be_ready(lifecycle.welcome)
+        )
 
     async def stop(self) -> None:
         """Give their stop handlers a moment."""
@@ -62,7 +66,7 @@ class PluginHost:
         """Files that vanish count as gone only after a moment, unless `removed` names them: a save may be under way."""
         try:
             async with self.folders_lock:
-                sources = await asyncio.to_thread(discover, self._shop.folders.watched, self._bundled)
+                sources = await asyncio.to_thread(discover, self._shared.folders.watched, self._bundled)
         except OSError as error:
             if str(error) != self._scan_error:
                 _log.warning("Plugins cannot be listed: %s. Let Wakeful's user read them (chmod -R a+rX).", error)
@@ -72,11 +76,11 @@ class PluginHost:
         now, present = time.monotonic(), {name for name, each in self._supervisors.items() if each.source}
         self._missed_at = {name: self._missed_at.get(name, now) for name in present - sources.keys() - {removed}}
         lingering = {name for name, since in self._missed_at.items() if now - since < _GONE_AFTER_S}
-        for name in self._shop.memos.keys() - sources.keys() - lingering:
-            self._shop.memos.delete(name)
-        self._shop.configurations.revoke_all_but(sources.keys() | lingering)
+        for name in self._shared.records.keys() - sources.keys() - lingering:
+            self._shared.records.delete(name)
+        self._shared.configurations.revoke_all_but(sources.keys() | lingering)
         for name in sources.keys() - self._supervisors.keys():
-            self._supervisors[name] = Supervisor(self._make_front(name), self._shop)
+            self._supervisors[name] = Supervisor(self._make_proxy(name), self._shared)
             self._tasks.spawn(self._supervise(name))
         for name, supervisor in self._supervisors.items():
             if name not in lingering:

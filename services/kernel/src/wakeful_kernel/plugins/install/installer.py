@@ -28,7 +28,9 @@ def environment_name(dependencies: list[str]) -> str:
     return f"environment-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
 
 
-class Helper:
+class Installer:
+    """Unpacks plugins' packages, and installs their dependencies with pip."""
+
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
 

@@ -13,7 +13,7 @@ from wakeful_kernel.extensions.backends import Backends
 from wakeful_kernel.extensions.registry import PluginError, Registry
 from wakeful_kernel.plugins.install.discovery import Source
 from wakeful_kernel.plugins.install.host import PluginHost
-from wakeful_kernel.plugins.install.supervisor import Supervisor, Workshop
+from wakeful_kernel.plugins.install.supervisor import Supervisor, SupervisorContext
 from wakeful_kernel.plugins.runtime.folders import delete_tree
 from wakeful_protocol.offers import RouteOffer
 from wakeful_protocol.rules import route_for
@@ -22,25 +22,27 @@ from wakeful_protocol.wire import SERVE_ROUTE, RouteRequest, RouteResult
 SETTLING_WAITS_S = 30
 
 
-class Management:
-    def __init__(self, host: PluginHost, shop: Workshop, registry: Registry, backends: Backends) -> None:
-        self._host, self._shop, self._registry, self._backends = host, shop, registry, backends
+class PluginManager:
+    """Answers the owner's requests to list, configure, install, restart and remove plugins."""
+
+    def __init__(self, host: PluginHost, shared: SupervisorContext, registry: Registry, backends: Backends) -> None:
+        self._host, self._shared, self._registry, self._backends = host, shared, registry, backends
 
     async def listing(self, _: Empty) -> list[PluginState]:
         return [self._state_of(supervisor) for supervisor in self._host.present()]
 
     async def log(self, query: messages.LogQuery) -> list[LogLine]:
-        return [line for line in self._host.named(query.name).front.log.lines if line.number > query.after]
+        return [line for line in self._host.named(query.name).proxy.log.lines if line.number > query.after]
 
     async def settings(self, name: str) -> messages.PluginSettings:
-        return self._shop.configurations.shown(name, self._host.named(name).settings_schema)
+        return self._shared.configurations.shown(name, self._host.named(name).settings_schema)
 
     async def configure(self, change: messages.SettingsChange) -> PluginState:
         supervisor = self._host.named(change.name)
         if (schema := supervisor.settings_schema) is None:
             until = f" so far. It needs {supervisor.needs}" if supervisor.needs else ""
             raise ConflictError(f"The plugin {change.name} has declared no settings{until}.")
-        await self._shop.configurations.change(change.name, schema, change.values)
+        await self._shared.configurations.change(change.name, schema, change.values)
         return await self._reloaded(supervisor)
 
     async def grant(self, grant: messages.Grant) -> PluginState:
@@ -50,9 +52,9 @@ class Management:
                 raise InvalidError(
                     f"{grant.name} does not ask for {capability[:200]!r}, but for: {', '.join(declared) or 'nothing'}."
                 )
-            if objection := self._shop.sandbox.objection_to(capability):
+            if objection := self._shared.sandbox.objection_to(capability):
                 raise InvalidError(f"{objection}.")
-        await self._shop.configurations.grant(grant)
+        await self._shared.configurations.grant(grant)
         return await self._reloaded(supervisor)
 
     async def restart(self, name: str) -> PluginState:
@@ -61,20 +63,20 @@ class Management:
     async def install(
         self, installation: messages.Installation, admit: Callable[[str], None] | None = None
     ) -> PluginState:
-        name = await self._shop.helper.install_package(
-            installation, self._shop.folders.installed, self._host.folders_lock, admit
+        name = await self._shared.installer.install_package(
+            installation, self._shared.folders.installed, self._host.folders_lock, admit
         )
         await self._host.scan()
         return await self._settled(self._host.named(name))
 
     def origin_of(self, name: str) -> messages.PluginOrigin | None:
         return next(
-            (each.source.origin for each in self._host.present() if each.source and each.front.name == name), None
+            (each.source.origin for each in self._host.present() if each.source and each.proxy.name == name), None
         )
 
     async def remove(self, removal: messages.Removal) -> Empty:
         supervisor = self._host.named(removal.name)
-        source, front = supervisor.source, supervisor.front
+        source, proxy = supervisor.source, supervisor.proxy
         assert source
         if source.origin == "bundled":
             raise ConflictError(f"The plugin {removal.name} is part of Wakeful, and cannot be removed.")
@@ -83,29 +85,29 @@ class Management:
                 f"Wakeful may not change the plugins folder. Delete {source.path.name} from it yourself."
             )
         try:
-            if front.keeper:
-                await front.keeper.uninstall()
+            if proxy.lifecycle:
+                await proxy.lifecycle.uninstall()
         except PluginError as error:
-            front.log.note(f"it is removed all the same: {error}")
+            proxy.log.note(f"it is removed all the same: {error}")
         async with self._host.folders_lock:
             await asyncio.to_thread(_put_away, source)
         await self._host.scan(removed=removal.name)
         if removal.purge:
-            await self._shop.configurations.erase(removal.name)
+            await self._shared.configurations.erase(removal.name)
             with suppress(TimeoutError):
                 async with asyncio.timeout(SETTLING_WAITS_S):
                     await supervisor.drained()  # or its stop handler might write there again
-            await asyncio.to_thread(delete_tree, self._shop.folders.data(removal.name))
+            await asyncio.to_thread(delete_tree, self._shared.folders.data(removal.name))
         return Empty()
 
     async def choose_backend(self, choice: messages.BackendChoice) -> Empty:
         await self._backends.choose(choice)
-        await self._host.heed_choices()
+        await self._host.start_chosen_backends()
         return Empty()
 
     async def call_route(self, call: messages.RouteCall) -> RouteResult:
         self._host.named(call.plugin)
-        request, timeout_s = call.request, self._shop.settings.tool_timeout_s
+        request, timeout_s = call.request, self._shared.settings.tool_timeout_s
         own = {route.name: route for route in self._registry.all(RouteOffer) if route.plugin == call.plugin}
         if not (route := own.get(route_for(request.method, request.path, own) or "")):
             raise NotFoundError(f"The plugin {call.plugin} serves no {request.method} {request.path[:200]}.")
@@ -123,21 +125,21 @@ class Management:
         with suppress(TimeoutError):
             async with asyncio.timeout(SETTLING_WAITS_S):
                 await supervisor.is_settled.wait()
-                if supervisor.front.keeper:
-                    await supervisor.front.keeper.has_tried()
-        return self._state_of(self._host.named(supervisor.front.name))
+                if supervisor.proxy.lifecycle:
+                    await supervisor.proxy.lifecycle.has_tried()
+        return self._state_of(self._host.named(supervisor.proxy.name))
 
     def _state_of(self, supervisor: Supervisor) -> PluginState:
-        front, manifest, source = supervisor.front, supervisor.manifest, supervisor.source
+        proxy, manifest, source = supervisor.proxy, supervisor.manifest, supervisor.source
         assert source
         offers: dict[str, list[str]] = {}
-        for entry in sorted(self._registry.entries_of(front.name), key=lambda entry: entry.name):
+        for entry in sorted(self._registry.entries_of(proxy.name), key=lambda entry: entry.name):
             offers.setdefault(entry.offer.kind(), []).append(entry.name)
-        refusals = front.holdings.refusals if front.keeper else []
+        refusals = proxy.registrations.refusals if proxy.lifecycle else []
         return PluginState(
-            name=front.name,
+            name=proxy.name,
             state=supervisor.phase,
-            error="; ".join(filter(None, [supervisor.load_error, front.problem, *refusals])) or None,
+            error="; ".join(filter(None, [supervisor.load_error, proxy.problem, *refusals])) or None,
             load_failed=supervisor.load_error is not None,
             tools=offers.pop("tool", []),
             needs=supervisor.needs,
@@ -148,9 +150,9 @@ class Management:
             offers=offers,
             capabilities=manifest.capabilities,
             granted=supervisor.granted,
-            allow_tool_override=self._shop.configurations.of(front.name).allow_tool_override,
-            restarts=front.restarts,
-            last_success_at=front.last_success_at,
+            allow_tool_override=self._shared.configurations.of(proxy.name).allow_tool_override,
+            restarts=proxy.restarts,
+            last_success_at=proxy.last_success_at,
         )
 
 

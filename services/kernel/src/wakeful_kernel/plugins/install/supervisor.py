@@ -16,14 +16,14 @@ from wakeful_common.messages import Phase
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import Background, Worker
 from wakeful_kernel.extensions.registry import PluginError
-from wakeful_kernel.plugins.bridge.proxy import Front
+from wakeful_kernel.plugins.bridge.proxy import PluginProxy
 from wakeful_kernel.plugins.install.configuration import Configurations, strings_in
 from wakeful_kernel.plugins.install.discovery import Source
-from wakeful_kernel.plugins.install.installer import Helper, environment_name
+from wakeful_kernel.plugins.install.installer import Installer, environment_name
 from wakeful_kernel.plugins.runtime.folders import Folders
 from wakeful_kernel.plugins.runtime.instance import Instance
 from wakeful_kernel.plugins.runtime.launch import Release
-from wakeful_kernel.plugins.runtime.lifecycle import Keeper, cause_of, stays_up
+from wakeful_kernel.plugins.runtime.lifecycle import Lifecycle, cause_of, stays_up
 from wakeful_kernel.plugins.runtime.sandbox import Sandbox
 from wakeful_kernel.plugins.runtime.snapshot import Snapshot, keep_only, take_snapshot
 from wakeful_kernel.scheduling.floor import CancelScope
@@ -36,64 +36,66 @@ from wakeful_protocol.wire import Welcome
 _RETRY_S = (5, 30, 120, 900)  # a load may fail for want of a network
 
 
-class Loaded(Struct, frozen=True):
+class LoadedVersion(Struct, frozen=True):
     fingerprint: str
     code: Snapshot
     welcome: Welcome
 
 
-class Memo(Struct, frozen=True, omit_defaults=True):
+class PluginRecord(Struct, frozen=True, omit_defaults=True):
     """What is known of a plugin without starting it. So one that is idle, broken or slow still holds its names."""
 
-    good: Loaded | None = None  # the last version that could serve
-    unconfigured: Loaded | None = None
+    good: LoadedVersion | None = None  # the last version that could serve
+    unconfigured: LoadedVersion | None = None
     asked_at: dict[str, float] = {}
 
 
-class Workshop(NamedTuple):
+class SupervisorContext(NamedTuple):
     """What all supervisors share."""
 
     settings: Settings
     folders: Folders
     sandbox: Sandbox
-    helper: Helper
+    installer: Installer
     configurations: Configurations
-    memos: Records[Memo]
+    records: Records[PluginRecord]
     tasks: Background
     files: Worker  # one thread: thirty at once would spend their time passing the interpreter's lock around
 
 
 class Supervisor:
-    def __init__(self, front: Front, shop: Workshop) -> None:
-        self.front, self._name, self._shop = front, front.name, shop
+    """Reloads one plugin when it changes, and falls back to the last good version if that fails."""
+
+    def __init__(self, proxy: PluginProxy, shared: SupervisorContext) -> None:
+        self.proxy, self._name, self._shared = proxy, proxy.name, shared
         self.source: Source | None = None
         self.manifest = Manifest()
         self.settings_schema: dict[str, Any] | None = None
         self.needs: str | None = None
         self.load_error: str | None = None
         self.is_settled = asyncio.Event()  # clear from a change until that has been tried
-        self._cache = shop.folders.cache(self._name)
-        self._keepers: dict[Keeper, asyncio.Task[None]] = {}  # also those that are draining
+        self._cache = shared.folders.cache(self._name)
+        self._lifecycles: dict[Lifecycle, asyncio.Task[None]] = {}  # also those that are draining
         self._fingerprint: str | None = None  # of the version that serves
         self._is_forced = self._is_shut_down = False
         self._changed = asyncio.Event()
         self._loading = CancelScope()
-        front.log.secrets.add_own(shop.settings.secrets())
-        front.on_welcome = self._remember_welcome
+        proxy.log.secrets.add_own(shared.settings.secrets())
+        proxy.on_welcome = self._remember_welcome
         self._enforce_grants()
-        if good := self._memo.good:
-            front.holdings.asked_at = self._memo.asked_at
-            front.hold_names(good.welcome.offers, good.code.manifest.capabilities)
+        if good := self._record.good:
+            proxy.registrations.asked_at = self._record.asked_at
+            proxy.hold_names(good.welcome.offers, good.code.manifest.capabilities)
 
     @property
     def phase(self) -> Phase:
-        if self.front.keeper:
-            return self.front.keeper.phase
+        if self.proxy.lifecycle:
+            return self.proxy.lifecycle.phase
         return "starting" if not self.is_settled.is_set() else "unconfigured" if self.needs else "failed"
 
     @property
     def granted(self) -> list[str]:
-        return self.manifest.capabilities if self.is_bundled else self._shop.configurations.of(self._name).granted
+        return self.manifest.capabilities if self.is_bundled else self._shared.configurations.of(self._name).granted
 
     @property
     def is_bundled(self) -> bool:
@@ -102,16 +104,16 @@ class Supervisor:
     async def ready(self) -> None:
         """Until it is known, and also up if a turn could not wait for it to start."""
         await self.is_settled.wait()
-        if (keeper := self.front.keeper) and self.front.must_be_ready(keeper.welcome):
-            await keeper.has_tried()
+        if (lifecycle := self.proxy.lifecycle) and self.proxy.must_be_ready(lifecycle.welcome):
+            await lifecycle.has_tried()
 
     def notice(self, source: Source | None) -> None:
         """None if its files are gone."""
         if source != self.source:
             if source and source.shadows and not (self.source and self.source.shadows):
-                self.front.log.note(f"{source.path.name} is used in place of the {source.shadows} one", logging.WARNING)
+                self.proxy.log.note(f"{source.path.name} is used in place of the {source.shadows} one", logging.WARNING)
             self.source = source
-            self.front.holdings.is_bundled = self.is_bundled
+            self.proxy.registrations.is_bundled = self.is_bundled
             self.reload()
 
     def reload(self, is_forced: bool = False) -> None:
@@ -125,7 +127,7 @@ class Supervisor:
     async def run(self) -> None:
         """Returns once the plugin is removed and its calls have drained."""
         failures = 0
-        while self.source or self._keepers:
+        while self.source or self._lifecycles:
             self._changed.clear()
             if self.source is None:
                 self._leave()
@@ -134,36 +136,38 @@ class Supervisor:
                     await self._load(self.source)
             if not self._changed.is_set():
                 self.is_settled.set()
-            await self._shop.files.run(keep_only, self._cache, self._cached_in_use())
+            await self._shared.files.run(keep_only, self._cache, self._cached_in_use())
             with suppress(TimeoutError):
                 async with asyncio.timeout(_RETRY_S[min(failures, len(_RETRY_S) - 1)] if self.load_error else None):
                     await self._changed.wait()
             failures = 0 if self._changed.is_set() else failures + 1
         self._leave()
-        await self._shop.files.run(keep_only, self._cache, ())
+        await self._shared.files.run(keep_only, self._cache, ())
 
     async def drained(self) -> None:
         """Wait for the versions that no longer serve."""
         if retired := [
-            task for keeper, task in self._keepers.items() if keeper is not self.front.keeper or not self.source
+            task
+            for lifecycle, task in self._lifecycles.items()
+            if lifecycle is not self.proxy.lifecycle or not self.source
         ]:
             await asyncio.wait(retired)
 
     async def shut_down(self) -> None:
         self._is_shut_down = True
         self._loading.cancel()
-        self.front.hand_to(None)
+        self.proxy.hand_to(None)
         await self.drained()
 
     @property
-    def _memo(self) -> Memo:
-        return self._shop.memos.get(self._name) or Memo()
+    def _record(self) -> PluginRecord:
+        return self._shared.records.get(self._name) or PluginRecord()
 
     def _enforce_grants(self) -> None:
         """On the version that serves, and at once: the load that follows may be slow, or fail."""
-        self.front.holdings.allow_override(self._shop.configurations.of(self._name).allow_tool_override)
-        if self.front.keeper and self.source and self.source.origin != "bundled":
-            self._require_grants(self.front.keeper.release.code)
+        self.proxy.registrations.allow_override(self._shared.configurations.of(self._name).allow_tool_override)
+        if self.proxy.lifecycle and self.source and self.source.origin != "bundled":
+            self._require_grants(self.proxy.lifecycle.release.code)
 
     def _require_grants(self, code: Snapshot) -> bool:
         if missing := [each for each in code.manifest.capabilities if each not in self.granted]:
@@ -171,117 +175,117 @@ class Supervisor:
         return not missing
 
     def _leave(self) -> None:
-        self.front.clear()
+        self.proxy.clear()
         self._fingerprint = self.load_error = self.needs = None
 
     async def _load(self, source: Source) -> None:
         try:
             if not PLUGIN_NAME.fullmatch(self._name):
                 raise PluginError(f"rename {source.path.name!r}: {NAME_RULE}")
-            await self._take_up(await self._shop.files.run(take_snapshot, source.path, self._cache))
+            await self._take_up(await self._shared.files.run(take_snapshot, source.path, self._cache))
             self.load_error = None
-            self._shop.configurations.narrow(self._name, self.manifest.capabilities)
+            self._shared.configurations.narrow(self._name, self.manifest.capabilities)
         except Exception as error:
             await self._fall_back(cause_of(error))
 
     async def _fall_back(self, cause: str) -> None:
         self._is_forced, self.needs = False, None
-        if good := self._memo.good:
+        if good := self._record.good:
             with suppress(PluginError):
                 await self._take_up(good.code)
-        outcome = "the change failed to load, so the last version still serves" if self.front.keeper else None
-        if (problem := self.front.log.masked(f"{outcome or 'it failed to load'}: {cause}")) != self.load_error:
-            self.front.log.note(problem, logging.WARNING)
+        outcome = "the change failed to load, so the last version still serves" if self.proxy.lifecycle else None
+        if (problem := self.proxy.log.masked(f"{outcome or 'it failed to load'}: {cause}")) != self.load_error:
+            self.proxy.log.note(problem, logging.WARNING)
         self.load_error = problem
 
     async def _take_up(self, code: Snapshot) -> None:
         """Make this the version that serves, or find that it is unconfigured. Raises PluginError."""
         if (release := await self._release_of(code)) is None:
             return
-        fingerprint, memo, old = self._fingerprint_of(release), self._memo, self.front.keeper
+        fingerprint, record, old = self._fingerprint_of(release), self._record, self.proxy.lifecycle
         if old and fingerprint == self._fingerprint and old.phase != "failed" and not self._is_forced:
             self._describe(old.welcome)
             return
-        known = [each for each in (memo.good, memo.unconfigured) if each and each.fingerprint == fingerprint]
+        known = [each for each in (record.good, record.unconfigured) if each and each.fingerprint == fingerprint]
         if known and not old and not self._is_forced:
             welcome, instance = known[0].welcome, None
         else:
-            instance = await self.front.load(release)
+            instance = await self.proxy.load(release)
             welcome = instance.welcome
             is_in_use = old is not None and old.instance is not None
-            if welcome.needs or not (is_in_use or stays_up(welcome) or self.front.must_be_ready(welcome)):
+            if welcome.needs or not (is_in_use or stays_up(welcome) or self.proxy.must_be_ready(welcome)):
                 instance.process.kill("it is not needed yet", is_crash=False)
                 instance = None
             elif old:
                 await instance.start()
         self._describe(welcome)
-        self._adopt(release, Loaded(fingerprint, code, welcome), instance)
+        self._adopt(release, LoadedVersion(fingerprint, code, welcome), instance)
 
     async def _release_of(self, code: Snapshot) -> Release | None:
         """None if it lacks a grant. Then nothing of it is installed or run."""
-        shop, self.manifest = self._shop, code.manifest
+        shared, self.manifest = self._shared, code.manifest
         for capability in code.manifest.capabilities:
-            if objection := shop.sandbox.objection_to(capability):
+            if objection := shared.sandbox.objection_to(capability):
                 raise PluginError(f"plugin.toml: {objection}")
         if not self._require_grants(code):
             return None
-        secrets = shop.configurations.secrets_of(self._name)
+        secrets = shared.configurations.secrets_of(self._name)
         variables = [os.environ.get(name) for name in arguments_of(code.manifest.capabilities, "env")]
-        self.front.log.secrets.add_own(strings_in([secrets, variables]))
-        environment = await shop.helper.ensure_environment(code.manifest.dependencies, self._cache)
-        return Release(self._name, code, environment, shop.configurations.of(self._name).values | secrets)
+        self.proxy.log.secrets.add_own(strings_in([secrets, variables]))
+        environment = await shared.installer.ensure_environment(code.manifest.dependencies, self._cache)
+        return Release(self._name, code, environment, shared.configurations.of(self._name).values | secrets)
 
     def _fingerprint_of(self, release: Release) -> str:
         """Secrets count in their sealed form, so that this gives nothing away."""
-        configuration = msgspec.structs.replace(self._shop.configurations.of(self._name), granted=[])
-        parts = [_wakeful_version(), release.code, str(release.environment), configuration, list(release.settings)]
-        return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()
+        configuration = msgspec.structs.replace(self._shared.configurations.of(self._name), granted=[])
+        identity = [_wakeful_version(), release.code, str(release.environment), configuration, list(release.settings)]
+        return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()
 
     def _describe(self, welcome: Welcome) -> None:
         self.needs = None
         self.settings_schema = next((each.schema for each in welcome.offers if isinstance(each, SettingsOffer)), None)
 
-    def _adopt(self, release: Release, loaded: Loaded, instance: Instance | None) -> None:
+    def _adopt(self, release: Release, loaded: LoadedVersion, instance: Instance | None) -> None:
         self._is_forced = False
         if needs := loaded.welcome.needs:
             self._stand_down(needs[:500])
             # A missing program may have been installed by the next start. A missing setting cannot have been.
             required = (self.settings_schema or {}).get("required", ())
             is_lasting = needs.startswith("the setting") or any(each not in release.settings for each in required)
-            self._remember(msgspec.structs.replace(self._memo, unconfigured=loaded if is_lasting else None))
+            self._remember(msgspec.structs.replace(self._record, unconfigured=loaded if is_lasting else None))
             return
-        old = self.front.keeper
-        keeper = Keeper(self.front, release, loaded.welcome, instance, self._shop.settings.plugin_idle_s)
-        self.front.hand_to(keeper)
+        old = self.proxy.lifecycle
+        lifecycle = Lifecycle(self.proxy, release, loaded.welcome, instance, self._shared.settings.plugin_idle_s)
+        self.proxy.hand_to(lifecycle)
         self._fingerprint = loaded.fingerprint
-        if old or loaded != self._memo.good:
-            self.front.announce()
-        self._keepers[keeper] = self._shop.tasks.spawn(self._keep(keeper, old))
-        self._remember(Memo(loaded, None, self.front.holdings.asked_at))
+        if old or loaded != self._record.good:
+            self.proxy.announce()
+        self._lifecycles[lifecycle] = self._shared.tasks.spawn(self._run_lifecycle(lifecycle, old))
+        self._remember(PluginRecord(loaded, None, self.proxy.registrations.asked_at))
 
     def _stand_down(self, needs: str) -> None:
         if needs != self.needs:
-            self.front.log.note(f"it needs {needs}")
+            self.proxy.log.note(f"it needs {needs}")
         self.needs, self._fingerprint = needs, None
-        self.front.hand_to(None)
+        self.proxy.hand_to(None)
 
     def _remember_welcome(self, welcome: Welcome) -> None:
         """The same version may offer other things at a later start, going by files that it reads."""
-        if (good := self._memo.good) and good.fingerprint == self._fingerprint:
-            self._remember(msgspec.structs.replace(self._memo, good=msgspec.structs.replace(good, welcome=welcome)))
+        if (good := self._record.good) and good.fingerprint == self._fingerprint:
+            self._remember(msgspec.structs.replace(self._record, good=msgspec.structs.replace(good, welcome=welcome)))
 
-    def _remember(self, memo: Memo) -> None:
-        if memo != self._memo:
-            self._shop.memos.put(self._name, memo)
+    def _remember(self, record: PluginRecord) -> None:
+        if record != self._record:
+            self._shared.records.put(self._name, record)
 
-    async def _keep(self, keeper: Keeper, predecessor: Keeper | None) -> None:
-        await keeper.run(predecessor.tasks_have_ended if predecessor else None)
-        del self._keepers[keeper]
+    async def _run_lifecycle(self, lifecycle: Lifecycle, predecessor: Lifecycle | None) -> None:
+        await lifecycle.run(predecessor.tasks_have_ended if predecessor else None)
+        del self._lifecycles[lifecycle]
         if self.source is None:
             self._changed.set()
 
     def _cached_in_use(self) -> set[str]:
-        releases, good = [keeper.release for keeper in self._keepers], self._memo.good
+        releases, good = [lifecycle.release for lifecycle in self._lifecycles], self._record.good
         manifests = [self.manifest, *(each.code.manifest for each in releases), *([good.code.manifest] if good else [])]
         digests = {each.code.digest for each in releases} | ({good.code.digest} if good else set())
         return digests | {environment_name(each.dependencies) for each in manifests if each.dependencies}

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from wakeful_common.errors import ForbiddenError, InvalidError
 from wakeful_common.messages import Installation
-from wakeful_kernel.plugins.install.management import Management
-from wakeful_kernel.plugins.install.supervisor import Workshop
+from wakeful_kernel.plugins.install.management import PluginManager
+from wakeful_kernel.plugins.install.supervisor import SupervisorContext
 from wakeful_kernel.plugins.runtime.folders import delete_tree
 from wakeful_kernel.plugins.runtime.instance import Instance
-from wakeful_kernel.plugins.runtime.process import During
-from wakeful_kernel.plugins.runtime.resource_monitor import Census, Family
+from wakeful_kernel.plugins.runtime.process import EnclosingCall
+from wakeful_kernel.plugins.runtime.resource_monitor import ProcessTree, ResourceMonitor
 from wakeful_protocol.manifest import read_manifest
 from wakeful_protocol.spawning import environment_for
 from wakeful_protocol.wire import PackageRequest
@@ -25,39 +25,43 @@ _TESTS_TIMEOUT_S = 100
 _REPORT_LIMIT_BYTES = 20_000
 
 
-class Toolchain:
-    def __init__(self, shop: Workshop, management: Management, census: Census) -> None:
-        self._shop, self._management, self._census = shop, management, census
+class PackageRequests:
+    """Answers a plugin's requests to test or install a package."""
 
-    async def test(self, _: Instance, request: PackageRequest, during: During | None) -> Outcome:
+    def __init__(self, shared: SupervisorContext, manager: PluginManager, monitor: ResourceMonitor) -> None:
+        self._shared, self._manager, self._monitor = shared, manager, monitor
+
+    async def test(self, _: Instance, request: PackageRequest, during: EnclosingCall | None) -> Outcome:
         _require_owner(during)
-        bench, family = self._shop.folders.temporary / secrets.token_hex(4), Family(self._memory_limit_bytes)
+        scratch, tree = self._shared.folders.temporary / secrets.token_hex(4), ProcessTree(self._memory_limit_bytes)
         try:
-            name = await self._shop.helper.install_package(Installation(request.package.data), bench, asyncio.Lock())
-            dependencies = (await asyncio.to_thread(read_manifest, bench / name)).dependencies
-            packages = await self._shop.helper.ensure_environment(dependencies, bench)
-            self._census.add(bench, family)
-            return await self._run_tests(bench / name, packages, family)
+            name = await self._shared.installer.install_package(
+                Installation(request.package.data), scratch, asyncio.Lock()
+            )
+            dependencies = (await asyncio.to_thread(read_manifest, scratch / name)).dependencies
+            packages = await self._shared.installer.ensure_environment(dependencies, scratch)
+            self._monitor.add(scratch, tree)
+            return await self._run_tests(scratch / name, packages, tree)
         finally:
-            self._census.remove(bench)
-            await asyncio.to_thread(delete_tree, bench)
+            self._monitor.remove(scratch)
+            await asyncio.to_thread(delete_tree, scratch)
 
-    async def install(self, instance: Instance, request: PackageRequest, during: During | None) -> Outcome:
+    async def install(self, instance: Instance, request: PackageRequest, during: EnclosingCall | None) -> Outcome:
         _require_owner(during)
 
         def receipt_for(name: str) -> Path:
             """It goes with the folder, when the owner removes or replaces that."""
-            return self._shop.folders.installed / name / f".installed-by-{instance.release.name}"
+            return self._shared.folders.installed / name / f".installed-by-{instance.release.name}"
 
         def admit(name: str) -> None:
             """A namesake would take the other's place, with its data and secrets."""
-            origin = self._management.origin_of(name)
-            stored = self._shop.configurations.of(name)
-            is_known = origin or stored.values or stored.secrets or self._shop.folders.data(name).exists()
+            origin = self._manager.origin_of(name)
+            stored = self._shared.configurations.of(name)
+            is_known = origin or stored.values or stored.secrets or self._shared.folders.data(name).exists()
             if is_known and not (origin == "installed" and receipt_for(name).exists()):
                 raise ForbiddenError(f"the name {name} belongs to another plugin; choose another")
 
-        state = await self._management.install(Installation(request.package.data), admit)
+        state = await self._manager.install(Installation(request.package.data), admit)
         await asyncio.to_thread(receipt_for(state.name).touch)
         if state.load_failed:
             return Outcome(False, f"{state.name} is installed, but does not load: {state.error}")
@@ -66,21 +70,21 @@ class Toolchain:
 
     @property
     def _memory_limit_bytes(self) -> int:
-        return self._shop.sandbox.memory_limit_bytes([])
+        return self._shared.sandbox.memory_limit_bytes([])
 
-    async def _run_tests(self, source: Path, packages: Path | None, family: Family) -> Outcome:
-        bench, report = source.parent, bytearray()
-        confined = await asyncio.to_thread(self._shop.sandbox.command, [], [], [bench])
+    async def _run_tests(self, source: Path, packages: Path | None, tree: ProcessTree) -> Outcome:
+        scratch, report = source.parent, bytearray()
+        confined = await asyncio.to_thread(self._shared.sandbox.command, [], [], [scratch])
         process = await asyncio.create_subprocess_exec(
             *(*confined, sys.executable, "-P", "-m", "wakeful_sdk.testing.check", str(source)),
-            cwd=bench,
-            env=environment_for([], bench, bench, bench) | ({"PYTHONPATH": str(packages)} if packages else {}),
+            cwd=scratch,
+            env=environment_for([], scratch, scratch, scratch) | ({"PYTHONPATH": str(packages)} if packages else {}),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,
             start_new_session=True,
         )
-        family.leader, family.kill = process.pid, lambda cause: report.extend(f"\nEnded: {cause}.".encode())
+        tree.leader, tree.kill = process.pid, lambda cause: report.extend(f"\nEnded: {cause}.".encode())
         assert process.stdout
         try:
             async with asyncio.timeout(_TESTS_TIMEOUT_S):
@@ -95,7 +99,7 @@ class Toolchain:
                     os.killpg(process.pid, signal.SIGKILL)
 
 
-def _require_owner(during: During | None) -> None:
+def _require_owner(during: EnclosingCall | None) -> None:
     if not (during and during.context):
         raise InvalidError("a package is tested or installed only within a tool or a command")
     if during.context.sender != Sender():

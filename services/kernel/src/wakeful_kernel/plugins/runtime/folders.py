@@ -12,6 +12,8 @@ from wakeful_protocol.manifest import UNWATCHED
 
 
 class Folders:
+    """The paths of plugins' code, data, caches and temporary files."""
+
     def __init__(self, home: Path) -> None:
         bundled = find_spec("wakeful_plugins")
         assert bundled

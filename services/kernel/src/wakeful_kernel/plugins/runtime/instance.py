@@ -8,7 +8,7 @@ from functools import partial
 from wakeful_kernel.extensions.registry import PluginError
 from wakeful_kernel.plugins.runtime.launch import Launcher, Release
 from wakeful_kernel.plugins.runtime.log import PluginLog
-from wakeful_kernel.plugins.runtime.process import During, FaultError, PluginProcess
+from wakeful_kernel.plugins.runtime.process import EnclosingCall, FaultError, PluginProcess
 from wakeful_protocol import wire
 from wakeful_protocol.framing import Body
 from wakeful_protocol.offers import AnyOffer, Kind
@@ -26,10 +26,12 @@ _HOOK_TIMEOUT_S: dict[wire.Hook, float] = {
     "uninstall": 30,
 }
 
-Serve = Callable[["Instance", str, Body, During | None], Awaitable[object]]
+Serve = Callable[["Instance", str, Body, EnclosingCall | None], Awaitable[object]]
 
 
 class Instance:
+    """A started plugin: its process, what it has offered, and the events that it has yet to read."""
+
     process: PluginProcess
     welcome: wire.Welcome
 
@@ -115,9 +117,9 @@ class Instance:
         if self.process.is_alive and self.process.shares_memory:
             self._region.ring.write(fitted(event, self._region.ring.record_limit_bytes))
             if self._telling is None or self._telling.done():
-                self._telling = asyncio.create_task(self._ring_bell())
+                self._telling = asyncio.create_task(self._notify())
 
-    async def _ring_bell(self) -> None:
+    async def _notify(self) -> None:
         """One call is open at a time, so a plugin that never reads costs nothing more."""
         with suppress(PluginError):
             while self._told < self._region.ring.last:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from wakeful_kernel.extensions.registry import PluginError
 from wakeful_kernel.plugins.runtime.folders import Folders, delete_tree
 from wakeful_kernel.plugins.runtime.process import PluginProcess
-from wakeful_kernel.plugins.runtime.resource_monitor import Census, Family
+from wakeful_kernel.plugins.runtime.resource_monitor import ProcessTree, ResourceMonitor
 from wakeful_kernel.plugins.runtime.sandbox import Sandbox
 from wakeful_kernel.plugins.runtime.snapshot import Snapshot
 from wakeful_protocol.region import Region, plan
@@ -37,18 +37,20 @@ class Launched(NamedTuple):
 
 
 class Launcher:
-    def __init__(self, folders: Folders, sandbox: Sandbox, census: Census) -> None:
-        self._folders, self._sandbox, self._census = folders, sandbox, census
+    """Starts plugins' processes, and frees what each one held when it ends."""
+
+    def __init__(self, folders: Folders, sandbox: Sandbox, monitor: ResourceMonitor) -> None:
+        self._folders, self._sandbox, self._monitor = folders, sandbox, monitor
 
     async def launch(self, release: Release, connect: Callable[[Region], PluginProcess]) -> Launched:
         data, temporary = self._folders.data(release.name), self._folders.temporary / secrets.token_hex(4)
-        family = Family(self._sandbox.memory_limit_bytes(release.code.manifest.capabilities))
+        tree = ProcessTree(self._sandbox.memory_limit_bytes(release.code.manifest.capabilities))
         try:
             with ExitStack() as until_it_ends, ExitStack() as until_it_runs:
                 until_it_ends.callback(_delete_soon, temporary)
                 command = await asyncio.to_thread(self._prepare, release, data, temporary)
-                self._census.add(temporary, family)
-                until_it_ends.callback(self._census.remove, temporary)
+                self._monitor.add(temporary, tree)
+                until_it_ends.callback(self._monitor.remove, temporary)
                 region, region_fd = Region.create(plan())
                 until_it_runs.callback(os.close, region_fd)
                 until_it_ends.callback(region.close)
@@ -63,8 +65,8 @@ class Launcher:
                     pass_fds=[lifeline, region_fd],
                     start_new_session=True,
                 )
-                family.leader, family.kill = transport.get_pid(), process.kill
-                _kill_group_on_hang_up(lifeline, family.leader)
+                tree.leader, tree.kill = transport.get_pid(), process.kill
+                _kill_group_on_hang_up(lifeline, tree.leader)
                 leftovers = until_it_ends.pop_all()
         except OSError as error:
             raise PluginError(f"its process could not start: {error}") from None

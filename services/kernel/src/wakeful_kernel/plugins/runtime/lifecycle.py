@@ -25,14 +25,16 @@ PARKED_S = 900
 _STEADY_AFTER_S = 30
 
 
-class Overseer(Protocol):
+class LifecycleOwner(Protocol):
+    """Starts a lifecycle's processes, and hears when one has loaded or gone down."""
+
     async def load(self, release: Release) -> Instance: ...
 
     def must_be_ready(self, welcome: Welcome) -> bool: ...
 
-    def on_loaded(self, keeper: "Keeper", instance: Instance) -> None: ...
+    def on_loaded(self, lifecycle: "Lifecycle", instance: Instance) -> None: ...
 
-    def on_down(self, keeper: "Keeper", problem: str) -> None: ...
+    def on_down(self, lifecycle: "Lifecycle", problem: str) -> None: ...
 
 
 def cause_of(error: Exception) -> str:
@@ -53,11 +55,13 @@ def _is_always_wanted(offer: AnyOffer) -> bool:
     return offer.kind() in ("subscription", "input_channel")
 
 
-class Keeper:
+class Lifecycle:
+    """The state machine of one version of a plugin, with its current process and its count of crashes."""
+
     def __init__(
-        self, overseer: Overseer, release: Release, welcome: Welcome, loaded: Instance | None, idle_s: float
+        self, owner: LifecycleOwner, release: Release, welcome: Welcome, loaded: Instance | None, idle_s: float
     ) -> None:
-        self._overseer, self.release, self.welcome, self._idle_s = overseer, release, welcome, idle_s
+        self._owner, self.release, self.welcome, self._idle_s = owner, release, welcome, idle_s
         self.instance = loaded
         self.phase: Phase = "starting" if loaded or self._stays_up else "idle"
         self.tasks_have_ended = asyncio.Event()
@@ -68,7 +72,7 @@ class Keeper:
 
     @property
     def _stays_up(self) -> bool:
-        return stays_up(self.welcome) or self._overseer.must_be_ready(self.welcome)
+        return stays_up(self.welcome) or self._owner.must_be_ready(self.welcome)
 
     def wake_if_wanted(self) -> None:
         if self.phase == "idle" and self._stays_up:
@@ -136,7 +140,7 @@ class Keeper:
         """One process's life. Raises PluginError if it ends badly."""
         is_new = self.instance is None
         if self.instance is None:
-            self.instance = await self._overseer.load(self.release)
+            self.instance = await self._owner.load(self.release)
             if needs := self.instance.welcome.needs:
                 await self.instance.stop()
                 raise PluginError(f"it now needs {needs}")
@@ -146,18 +150,18 @@ class Keeper:
         instance.process.ended.add_done_callback(lambda _: self._announce())
         await instance.start()
         if is_new:  # only now, so that the last process's guards deny until a start handler has registered its own
-            self._overseer.on_loaded(self, instance)
+            self._owner.on_loaded(self, instance)
         self._used_at = time.monotonic()
         self._enter("running")
         if predecessor_done:
             await predecessor_done.wait()
         await instance.try_hook("begin_tasks")
         await self._serve(instance)
-        ending = await asyncio.shield(instance.process.ended)
+        exited = await asyncio.shield(instance.process.ended)
         if time.monotonic() - started_at > _STEADY_AFTER_S:
             self._crashes = 0
-        if ending.is_crash:
-            raise PluginError(f"it crashed: {ending.cause}")
+        if exited.is_crash:
+            raise PluginError(f"it crashed: {exited.cause}")
         self.instance = None
         self._enter("starting" if self._users or self._stays_up else "idle")
 
@@ -187,7 +191,7 @@ class Keeper:
         self._enter("failed" if is_parked else "restarting")
         if is_parked:
             problem += f". That is {self._crashes + 1} failures in a row, so it is parked for {PARKED_S // 60} minutes"
-        self._overseer.on_down(self, problem)
+        self._owner.on_down(self, problem)
         await self._until(lambda: self._is_retired, PARKED_S if is_parked else BACK_OFF_S[self._crashes])
         self._crashes += 1
         if not self._is_retired:

@@ -19,6 +19,8 @@ _LIMIT_NOTES_PER_S = 30
 
 
 class PluginLog:
+    """Keeps a plugin's latest lines of output, with secrets masked and floods dropped."""
+
     def __init__(self, name: str) -> None:
         self._name = name
         self._numbers = itertools.count(1)

@@ -41,12 +41,12 @@ _CODES = {ForbiddenError.code: wire.FORBIDDEN} | dict.fromkeys(
 )
 
 
-class Ending(NamedTuple):
+class ProcessExit(NamedTuple):
     cause: str
     is_crash: bool
 
 
-class During(Struct, frozen=True, gc=False):
+class EnclosingCall(Struct, frozen=True, gc=False):
     """The kernel's call within which a plugin asks for something."""
 
     method: str
@@ -66,16 +66,16 @@ class UnknownMethodError(WakefulError):
     pass
 
 
-Serve = Callable[[str, Body, During | None], Awaitable[object]]
+Serve = Callable[[str, Body, EnclosingCall | None], Awaitable[object]]
 
 
 class _Call(Struct):
-    answer: asyncio.Future[Message | Ending]
-    during: During
+    answer: asyncio.Future[Message | ProcessExit]
+    during: EnclosingCall
 
 
 class PluginProcess(asyncio.SubprocessProtocol):
-    """Its life is that of the process, not of the pipes, which a grandchild may hold open."""
+    """Tracks the open calls to and from a process. It ends with the process, since a child may hold the pipes open."""
 
     def __init__(self, name: str, region: Region, log: PluginLog, serve: Serve) -> None:
         self._name, self._region, self._log, self._serve = name, region, log, serve
@@ -87,9 +87,9 @@ class PluginProcess(asyncio.SubprocessProtocol):
         self._lines = LineSplitter()
         self._unasked, self._window_ends_at = 0, 0.0
         self._paused: set[int] = set()
-        self._killed_for: Ending | None = None
+        self._killed_for: ProcessExit | None = None
         self.shares_memory = False
-        self.ended: asyncio.Future[Ending] = self._loop.create_future()
+        self.ended: asyncio.Future[ProcessExit] = self._loop.create_future()
 
     @property
     def is_alive(self) -> bool:
@@ -104,7 +104,7 @@ class PluginProcess(asyncio.SubprocessProtocol):
             request = Message(call_id := next(self._ids), method, Body.of(params))
         except (ValueError, RecursionError) as error:
             raise PluginError(f"the call cannot be sent to the plugin {self._name}: {error}") from None
-        during = During(method, on, current_trace() if on else {})
+        during = EnclosingCall(method, on, current_trace() if on else {})
         call = self._calls[call_id] = _Call(self._loop.create_future(), during)
         if self.ended.done():
             self._resolve(call_id, self.ended.result())
@@ -114,7 +114,7 @@ class PluginProcess(asyncio.SubprocessProtocol):
         except asyncio.CancelledError:
             self._cancel(call_id)
             raise
-        if isinstance(response, Ending):
+        if isinstance(response, ProcessExit):
             raise PluginError(f"the plugin {self._name} ended during the call: {response.cause}")
         if fault := response.error:
             raise FaultError(Fault(fault.code, self._log.without_secrets(fault.message)[:10_000]))
@@ -135,7 +135,7 @@ class PluginProcess(asyncio.SubprocessProtocol):
 
     def kill(self, cause: str, *, is_crash: bool = True) -> None:
         if self.is_alive:
-            self._killed_for = Ending(cause, is_crash)
+            self._killed_for = ProcessExit(cause, is_crash)
             self._kill_group()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -168,10 +168,10 @@ class PluginProcess(asyncio.SubprocessProtocol):
         return next(iter(self._calls.values())).during.trace if len(self._calls) == 1 else {}
 
     def _end(self) -> None:
-        ending = self._killed_for or Ending(exit_cause(self._transport.get_returncode() or 0), is_crash=True)
-        self.ended.set_result(ending)
+        exited = self._killed_for or ProcessExit(exit_cause(self._transport.get_returncode() or 0), is_crash=True)
+        self.ended.set_result(exited)
         for call_id in list(self._calls):
-            self._resolve(call_id, ending)
+            self._resolve(call_id, exited)
         for request in self._requests:
             request.cancel()
 
@@ -210,7 +210,7 @@ class PluginProcess(asyncio.SubprocessProtocol):
         if not pipe.is_closing():
             pipe.resume_reading()
 
-    async def _answer(self, method: str, request: Message, during: During | None) -> None:
+    async def _answer(self, method: str, request: Message, during: EnclosingCall | None) -> None:
         try:
             body = Body.of(await self._serve(method, request.body, during))
         except UnknownMethodError as error:
@@ -238,7 +238,7 @@ class PluginProcess(asyncio.SubprocessProtocol):
         if request.id is not None:
             self._send(Message(request.id, error=Fault(code, reason)))
 
-    def _resolve(self, call_id: int, response: Message | Ending) -> None:
+    def _resolve(self, call_id: int, response: Message | ProcessExit) -> None:
         answer = self._calls.pop(call_id).answer
         if not answer.done():
             answer.set_result(response)

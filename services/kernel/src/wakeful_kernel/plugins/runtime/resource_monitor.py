@@ -1,7 +1,7 @@
 """Counts each plugin's processes and their resident memory, and ends those that have outlived their plugin.
 
-A family is known by its private temporary folder. A process belongs to it by its session, by its parent, or by the
-TMPDIR that it has inherited: so a daemon is found too, and so is one that an earlier kernel left behind.
+A process tree is known by its private temporary folder. A process belongs to it by its session, by its parent, or by
+the TMPDIR that it has inherited: so a daemon is found too, and so is one that an earlier kernel left behind.
 """
 
 import asyncio
@@ -22,54 +22,58 @@ _COUNT_EVERY_S = 0.25
 
 
 @dataclass
-class Family:
+class ProcessTree:
+    """A plugin's process and its descendants, with their memory limit and the way to end them."""
+
     memory_limit_bytes: int
     leader: int | None = None
     kill: Callable[[str], None] = lambda _: None
 
 
-class Census:
+class ResourceMonitor:
+    """Polls the system's processes, and kills a tree that is over its limits or has lost its plugin."""
+
     def __init__(self, temporary: Path) -> None:
         self._prefix = f"{temporary}{os.sep}"
-        self._families: dict[str, Family] = {}
+        self._trees: dict[str, ProcessTree] = {}
         self._known: dict[int, str | None] = {}
         self._is_wanted = asyncio.Event()
         self._is_wanted.set()
 
-    def add(self, folder: Path, family: Family) -> None:
-        self._families[str(folder)] = family
+    def add(self, folder: Path, tree: ProcessTree) -> None:
+        self._trees[str(folder)] = tree
         self._is_wanted.set()
 
     def remove(self, folder: Path) -> None:
-        self._families.pop(str(folder), None)
+        self._trees.pop(str(folder), None)
         self._is_wanted.set()
 
     async def run(self) -> None:
         while await self._is_wanted.wait():
             self._is_wanted.clear()
-            if await self._enforce() or self._families:
+            if await self._enforce() or self._trees:
                 self._is_wanted.set()
             await asyncio.sleep(_COUNT_EVERY_S)
 
     async def end_all(self) -> None:
-        self._families.clear()
+        self._trees.clear()
         await self._enforce()
 
     async def _enforce(self) -> bool:
         """Whether any process was found."""
-        families = dict(self._families)
-        found = await asyncio.to_thread(self._count, families)
+        trees = dict(self._trees)
+        found = await asyncio.to_thread(self._count, trees)
         for folder, (pids, excess) in found.items():
             if excess:
-                families[folder].kill(excess)
-            if excess or folder not in self._families:
+                trees[folder].kill(excess)
+            if excess or folder not in self._trees:
                 for pid in pids:
                     with suppress(ProcessLookupError, PermissionError):
                         os.kill(pid, signal.SIGKILL)
         return bool(found)
 
-    def _count(self, families: dict[str, Family]) -> dict[str, tuple[list[int], str | None]]:
-        leaders = {family.leader: folder for folder, family in families.items()}
+    def _count(self, trees: dict[str, ProcessTree]) -> dict[str, tuple[list[int], str | None]]:
+        leaders = {tree.leader: folder for folder, tree in trees.items()}
         members: dict[str, list[int]] = defaultdict(list)
         known: dict[int, str | None] = {}
         for pid in psutil.pids():
@@ -79,9 +83,7 @@ class Census:
                 if folder := known[pid]:
                     members[folder].append(pid)
         self._known = known
-        return {
-            each: (pids, _excess(pids, families[each]) if each in families else None) for each, pids in members.items()
-        }
+        return {each: (pids, _excess(pids, trees[each]) if each in trees else None) for each, pids in members.items()}
 
     def _trace(self, pid: int, known: dict[int, str | None]) -> str | None:
         with suppress(psutil.Error):
@@ -92,12 +94,12 @@ class Census:
         return None
 
 
-def _excess(pids: list[int], family: Family) -> str | None:
+def _excess(pids: list[int], tree: ProcessTree) -> str | None:
     if len(pids) > PROCESS_LIMIT:
         return f"it ran over {PROCESS_LIMIT} processes"
     # Summing resident sizes counts shared pages many times. Shares of them are exact, but slow to read.
-    if all(_memory_bytes(pids, is_exact) > family.memory_limit_bytes for is_exact in (False, True)):
-        return f"it used over {family.memory_limit_bytes // MIB:,} MiB of memory"
+    if all(_memory_bytes(pids, is_exact) > tree.memory_limit_bytes for is_exact in (False, True)):
+        return f"it used over {tree.memory_limit_bytes // MIB:,} MiB of memory"
     return None
 
 

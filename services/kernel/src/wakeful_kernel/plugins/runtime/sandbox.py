@@ -42,6 +42,8 @@ def shortcoming() -> str | None:
 
 
 class Sandbox:
+    """Turns a plugin's capabilities into the rules that confine its process."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings, self.workspace = settings, settings.workspace_path
 
@@ -66,7 +68,7 @@ class Sandbox:
         return is_ours or os.environ.get(variable) in self._settings.secrets()
 
     def command(self, capabilities: list[str], readable: Iterable[Path], writable: Iterable[Path]) -> list[str]:
-        """What goes in front of the plugin's own command."""
+        """What goes in proxy of the plugin's own command."""
         reads = [*self._common_reads, *readable, *map(_real, arguments_of(capabilities, "read"))]
         writes = [*_DEVICES, *writable, *map(_real, arguments_of(capabilities, "write"))]
         if "workspace" in capabilities:
