@@ -325,3 +325,10 @@ def test_skills_cleaners_and_back_ends(agent):
     assert agent.call_backend("crayon", "draw", prompt="owl") == {"image": Media(b"owl", "image/png")}
     with pytest.raises(ToolError, match="has no method 'erase'"):
         agent.call_backend("crayon", "erase")
+
+
+@pytest.mark.parametrize("kind", ["def", "async def"])
+def test_a_traceback_in_the_log_shows_none_of_the_sdks_frames(tmp_path, kind):
+    with Harness(write(tmp_path, f"\n@plugin.tool\n{kind} divide(): return 1 / 0")) as agent:
+        agent.call_tool("divide")
+    assert re.findall(r'File ".*/(.+)", line (\d+)', agent.log) == [("plugin.py", "3")]

@@ -1,7 +1,7 @@
 """What Wakeful takes from a plugin, and what it refuses. The kernel and the test kit both go by these."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
@@ -38,7 +38,7 @@ BUILT_IN_TOOLS = (
     *(f"resident_{each}" for each in ("list", "inspect", "create", "send", "compress", "reclaim", "destroy", "assign")),
 )
 EVENT_TYPES = ("message", "delta", "reset", "tool", "notice")
-RESERVED_KEYS = frozenset(
+_RESERVED_KEYS = frozenset(
     {"no_memory", "context_policy", "recall_policy", "scene_policy", "cleaner_name", "priority", "type", "content"}
     | {"interrupt", "stop", "command", "scene", "source", "channel", "media_blocks", "media_type"}
 )
@@ -58,7 +58,14 @@ _NAMES: dict[offers.Kind, tuple[str, str]] = {
     "cleaner": _WORD,
     "backend": _WORD,
 }
-_NEEDED: dict[offers.Kind, str] = {"route": "routes", "backend": "backends"}
+_CAPABILITY_FOR: dict[str, str] = {  # by a request's method, or an offer's kind
+    **dict.fromkeys([wire.REMEMBER, wire.SEARCH, wire.FORGET], "memory"),
+    **dict.fromkeys([wire.TEST_PACKAGE, wire.INSTALL_PACKAGE], "plugins"),
+    **dict.fromkeys([wire.CALL_BACKEND, "backend"], "backends"),
+    wire.COMPLETE: "model",
+    wire.DIAGNOSE: "diagnostics",
+    "route": "routes",
+}
 _AWAITED_BY_NO_TASK = (wire.READ_EVENTS, wire.WRITE_AUDIT, wire.RUN_COMMAND, wire.SERVE_ROUTE)
 _ARGUMENTS_FOR: dict[str, dict[str, Any]] = {
     "text": {"text": {"type": "string"}},
@@ -67,8 +74,8 @@ _ARGUMENTS_FOR: dict[str, dict[str, Any]] = {
 }
 
 
-def require(capability: str, capabilities: list[str]) -> None:
-    if capability not in capabilities:
+def check_capability(method_or_kind: str, capabilities: list[str]) -> None:
+    if (capability := _CAPABILITY_FOR.get(method_or_kind)) and capability not in capabilities:
         raise PermissionError(f'this needs capabilities = ["{capability}"] in plugin.toml')
 
 
@@ -88,8 +95,13 @@ def check_offer(offer: offers.AnyOffer, capabilities: list[str]) -> None:
         for each in offer.types:
             if each not in EVENT_TYPES and "." not in each:
                 raise ValueError(f"{each[:50]!r} is none of {', '.join(EVENT_TYPES)} and PLUGIN.TYPE")
-    if capability := _NEEDED.get(kind):
-        require(capability, capabilities)
+    check_capability(kind, capabilities)
+
+
+def without_reserved_keys(payload: dict[str, Any], warn: Callable[[str], None]) -> dict[str, object]:
+    if skipped := sorted(_RESERVED_KEYS & payload.keys()):
+        warn(f"these payload keys are reserved, and were skipped: {', '.join(skipped)}")
+    return {key: value for key, value in payload.items() if key not in _RESERVED_KEYS}
 
 
 def is_wanted(handler: offers.HandlerOffer, context: StageContext) -> bool:

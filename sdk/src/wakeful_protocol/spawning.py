@@ -1,9 +1,10 @@
-"""The command and the environment that a plugin's process starts with."""
+"""How a plugin's process is started and ended."""
 
 import os
 import signal
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from wakeful_protocol.wire import DATA_DIR_VARIABLE, WORKSPACE_VARIABLE
@@ -31,6 +32,11 @@ def environment_for(capabilities: list[str], data: Path, temporary: Path, worksp
     if "workspace" in capabilities:
         own[WORKSPACE_VARIABLE] = str(workspace)
     return {name: os.environ[name] for name in names if name in os.environ} | own
+
+
+def kill_group(leader: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
 
 
 def exit_cause(return_code: int) -> str:

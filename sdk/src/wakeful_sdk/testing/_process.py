@@ -3,7 +3,6 @@
 import itertools
 import os
 import queue
-import signal
 import subprocess
 import threading
 from collections.abc import Callable
@@ -14,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 from wakeful_protocol import wire
 from wakeful_protocol.framing import Body, Fault, Message, frame, parse
 from wakeful_protocol.region import ProtocolError, Region, plan
-from wakeful_protocol.spawning import exit_cause
+from wakeful_protocol.spawning import exit_cause, kill_group
 from wakeful_protocol.types import Sender
 from wakeful_sdk._errors import ToolError, UndeliverableError
 from wakeful_sdk._runtime.children import kill_trees
@@ -141,8 +140,7 @@ class ThreadedProcess:
 
     def _reap(self) -> None:
         self._child.wait()
-        with suppress(ProcessLookupError, PermissionError):  # its orphans, which may hold its pipes open
-            os.killpg(self._child.pid, signal.SIGKILL)
+        kill_group(self._child.pid)  # its orphans, which may hold its pipes open
 
     def _write(self) -> None:
         assert self._child.stdin

@@ -11,7 +11,7 @@ from wakeful_protocol.framing import Body, Loose
 from wakeful_protocol.media import Media
 from wakeful_protocol.memories import Recollection
 from wakeful_protocol.offers import AnyOffer, CleanerOffer, InputChannelOffer
-from wakeful_protocol.rules import RESERVED_KEYS, deadlock, require
+from wakeful_protocol.rules import check_capability, deadlock, without_reserved_keys
 from wakeful_protocol.types import BackendKind, Event, Mandate, MessageStatus, Sender
 from wakeful_sdk._api.options import MemoryOptions
 from wakeful_sdk._errors import KernelError
@@ -31,12 +31,6 @@ class Scripts(NamedTuple):
     backends: Mapping[BackendKind, object]
 
 
-class _Method(NamedTuple):
-    request: Any
-    answer: Callable[[Any, ServedCall | None], object]
-    capability: str | None = None
-
-
 class ScriptedAnswers:
     """Answers the plugin's requests in the kernel's place, and records them for the test."""
 
@@ -52,32 +46,32 @@ class ScriptedAnswers:
         self.prompts: list[ModelRequest] = []
         self.problem: str | None = None
         self._replies_by_id: dict[str, str] = {}
-        self._methods = {
-            wire.REGISTER: _Method(AnyOffer, lambda offer, _: registry.add(offer)),
-            wire.UNREGISTER: _Method(wire.OfferKey, lambda key, _: registry.remove(key.kind, key.name)),
-            wire.REPORT_HEALTH: _Method(wire.HealthReport, lambda report, _: self.report(report.problem)),
-            wire.INJECT: _Method(wire.Injection, self._inject),
-            wire.GET_STATUS: _Method(wire.StatusQuery, self._status),
-            wire.STOP: _Method(wire.StatusQuery, lambda query, during: not self._status(query, during)),
-            wire.GET_ACCOUNTS: _Method(wire.ChannelQuery, lambda *_: {}),
-            wire.GET_MANDATE: _Method(wire.Nothing, _mandate),
-            wire.GET_TIME_ZONE: _Method(wire.Nothing, lambda *_: "UTC"),
-            wire.SET_BUSY: _Method(wire.Busy, lambda *_: None),
-            wire.EMIT: _Method(wire.Emission, self._emit),
-            wire.GET_MEDIA: _Method(wire.MediaQuery, self._get_media),
-            wire.REMEMBER: _Method(wire.Note, self._remember, "memory"),
-            wire.SEARCH: _Method(wire.MemoryQuery, self._search, "memory"),
-            wire.FORGET: _Method(wire.Forgetting, self._forget, "memory"),
-            wire.COMPLETE: _Method(wire.Completion, self._complete, "model"),
-            wire.CALL_BACKEND: _Method(wire.BackendCall, self._call_backend, "backends"),
+        self._methods: dict[str, tuple[Any, Callable[[Any, ServedCall | None], object]]] = {
+            wire.REGISTER: (AnyOffer, lambda offer, _: registry.add(offer)),
+            wire.UNREGISTER: (wire.OfferKey, lambda key, _: registry.remove(key.kind, key.name)),
+            wire.REPORT_HEALTH: (wire.HealthReport, lambda report, _: self.report(report.problem)),
+            wire.INJECT: (wire.Injection, self._inject),
+            wire.GET_STATUS: (wire.StatusQuery, self._status),
+            wire.STOP: (wire.StatusQuery, lambda query, during: not self._status(query, during)),
+            wire.GET_ACCOUNTS: (wire.ChannelQuery, lambda *_: {}),
+            wire.GET_MANDATE: (wire.Nothing, _mandate),
+            wire.GET_TIME_ZONE: (wire.Nothing, lambda *_: "UTC"),
+            wire.SET_BUSY: (wire.Busy, lambda *_: None),
+            wire.EMIT: (wire.Emission, self._emit),
+            wire.GET_MEDIA: (wire.MediaQuery, self._get_media),
+            wire.REMEMBER: (wire.Note, self._remember),
+            wire.SEARCH: (wire.MemoryQuery, self._search),
+            wire.FORGET: (wire.Forgetting, self._forget),
+            wire.COMPLETE: (wire.Completion, self._complete),
+            wire.CALL_BACKEND: (wire.BackendCall, self._call_backend),
         }
 
     def answer(self, name: str, body: Body, during: ServedCall | None) -> object:
-        if (method := self._methods.get(name)) is None:
+        if name not in self._methods:
             raise NotImplementedError(f"there is no method {name!r}")
-        if method.capability:
-            require(method.capability, self._launch.capabilities)
-        return method.answer(body.read(method.request), during)
+        check_capability(name, self._launch.capabilities)
+        kind, answer = self._methods[name]
+        return answer(body.read(kind), during)
 
     def report(self, problem: str | None) -> None:
         if problem is not None and problem != self.problem:
@@ -94,7 +88,7 @@ class ScriptedAnswers:
             media=request.media,
             sender=request.mandate.sender if request.mandate else _sender_of(request, during),
             priority=request.priority,
-            extra=self._extra(request),
+            extra=without_reserved_keys(request.payload, self._log.note),
             memory=self._memory_options(request),
             channel=request.channel,
             account=request.account,
@@ -110,11 +104,6 @@ class ScriptedAnswers:
         if all(each.id != query.id for each in self.injected):
             raise KernelError(f"this plugin gave no input with the id {query.id!r}")
         return MessageStatus(status="done", reply=self._replies_by_id.get(query.id), delivery="sent")
-
-    def _extra(self, request: wire.Injection) -> dict[str, object]:
-        if skipped := sorted(RESERVED_KEYS & request.payload.keys()):
-            self._log.note(f"these payload keys are reserved, and were skipped: {', '.join(skipped)}")
-        return {key: value for key, value in request.payload.items() if key not in RESERVED_KEYS}
 
     def _memory_options(self, request: wire.Injection) -> MemoryOptions:
         if (request.account or request.group) and not (request.channel and request.account):

@@ -15,11 +15,6 @@ from wakeful_protocol.references import with_references
 from wakeful_sdk import StageContext, ToolContext
 
 
-def require(capability: str, capabilities: list[str]) -> None:
-    with as_refusal():
-        rules.require(capability, capabilities)
-
-
 class EntryMaker:
     """Turns an offer into registry entries that call the plugin."""
 

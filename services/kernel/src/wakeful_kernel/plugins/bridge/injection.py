@@ -5,6 +5,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 
 import msgspec
 
@@ -26,7 +27,7 @@ from wakeful_kernel.state.journal import Journal
 from wakeful_protocol import wire
 from wakeful_protocol.offers import CleanerOffer, InputChannelOffer, MemoryPolicy, OutputChannelOffer
 from wakeful_protocol.references import with_references
-from wakeful_protocol.rules import RESERVED_KEYS, deadlock
+from wakeful_protocol.rules import deadlock, without_reserved_keys
 from wakeful_sdk import Mandate, MessageStatus, Sender
 
 OPEN_LIMIT = 100  # so that a plugin which loops does not bury people's messages
@@ -194,6 +195,4 @@ def _refuse_deadlock(level: int, during: EnclosingCall | None, caller: Task | No
 def _extra(instance: Instance, request: wire.Injection) -> dict[str, object]:
     if (size := len(msgspec.json.encode(request.payload))) > PAYLOAD_LIMIT_BYTES:
         raise TooLargeError(f"the payload is {size:,} bytes, and the limit is {PAYLOAD_LIMIT_BYTES:,}")
-    if skipped := sorted(RESERVED_KEYS & request.payload.keys()):
-        instance.log.note(f"these payload keys are reserved, and were skipped: {', '.join(skipped)}", logging.WARNING)
-    return {key: value for key, value in request.payload.items() if key not in RESERVED_KEYS}
+    return without_reserved_keys(request.payload, partial(instance.log.note, level=logging.WARNING))

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from wakeful_common.bus import Bus
 from wakeful_common.errors import ForbiddenError, InvalidError, TooLargeError, UnavailableError
@@ -18,8 +18,8 @@ from wakeful_kernel.extensions.registry import PluginError
 from wakeful_kernel.household.local_time import LocalTime
 from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.memory.memories import Memories
-from wakeful_kernel.plugins.bridge.entries import require
 from wakeful_kernel.plugins.bridge.injection import Injector, sender_of
+from wakeful_kernel.plugins.bridge.refusals import as_refusal
 from wakeful_kernel.plugins.runtime.instance import Instance
 from wakeful_kernel.plugins.runtime.process import EnclosingCall, UnknownMethodError
 from wakeful_kernel.state.frame import Noted
@@ -27,6 +27,7 @@ from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.state.repair import repair
 from wakeful_protocol import wire
 from wakeful_protocol.framing import Body, Loose, check_depth
+from wakeful_protocol.rules import check_capability
 from wakeful_sdk import ChatMessage, Diagnosis, Document, Event, Media, Recollection, Sender
 
 _Request = TypeVar("_Request")
@@ -35,14 +36,7 @@ EVENT_DATA_LIMIT_BYTES = 2048
 _OPENING_WAITS_S = 20
 _DIAGNOSIS_TIMEOUT_S = 90
 
-
 _Answer = Callable[[Instance, Any, EnclosingCall | None], Awaitable[object]]
-
-
-class _Method(NamedTuple):
-    request: type
-    answer: _Answer
-    capability: str | None = None
 
 
 def read_request(body: Body, kind: type[_Request]) -> _Request:
@@ -78,33 +72,34 @@ class RequestHandler:
         self._events, self._journal, self._local_time, self._media = events, journal, local_time, media
         self._secrets, self._ask_model, self._new_id = secrets, ask_model, new_id
         self._is_open, self._timeout_s = is_open, timeout_s
-        self._methods = {
-            wire.INJECT: _Method(wire.Injection, injector.inject),
-            wire.GET_STATUS: _Method(wire.StatusQuery, injector.status),
-            wire.STOP: _Method(wire.StatusQuery, injector.stop),
-            wire.GET_ACCOUNTS: _Method(wire.ChannelQuery, injector.accounts),
-            wire.GET_MANDATE: _Method(wire.Nothing, injector.mandate),
-            wire.GET_TIME_ZONE: _Method(wire.Nothing, self._time_zone),
-            wire.EMIT: _Method(wire.Emission, self._emit),
-            wire.GET_MEDIA: _Method(wire.MediaQuery, self._get_media),
-            wire.REMEMBER: _Method(wire.Note, self._remember, "memory"),
-            wire.SEARCH: _Method(wire.MemoryQuery, self._search, "memory"),
-            wire.FORGET: _Method(wire.Forgetting, self._forget, "memory"),
-            wire.DIAGNOSE: _Method(wire.Nothing, self._diagnose, "diagnostics"),
-            wire.COMPLETE: _Method(wire.Completion, self._complete, "model"),
-            wire.CALL_BACKEND: _Method(wire.BackendCall, self._call_backend, "backends"),
+        self._methods: dict[str, tuple[type, _Answer]] = {
+            wire.INJECT: (wire.Injection, injector.inject),
+            wire.GET_STATUS: (wire.StatusQuery, injector.status),
+            wire.STOP: (wire.StatusQuery, injector.stop),
+            wire.GET_ACCOUNTS: (wire.ChannelQuery, injector.accounts),
+            wire.GET_MANDATE: (wire.Nothing, injector.mandate),
+            wire.GET_TIME_ZONE: (wire.Nothing, self._time_zone),
+            wire.EMIT: (wire.Emission, self._emit),
+            wire.GET_MEDIA: (wire.MediaQuery, self._get_media),
+            wire.REMEMBER: (wire.Note, self._remember),
+            wire.SEARCH: (wire.MemoryQuery, self._search),
+            wire.FORGET: (wire.Forgetting, self._forget),
+            wire.DIAGNOSE: (wire.Nothing, self._diagnose),
+            wire.COMPLETE: (wire.Completion, self._complete),
+            wire.CALL_BACKEND: (wire.BackendCall, self._call_backend),
         }
 
-    def add(self, name: str, request: type, answer: _Answer, capability: str) -> None:
+    def add(self, name: str, request: type, answer: _Answer) -> None:
         """For what is made after the plugin host, which needs this."""
-        self._methods[name] = _Method(request, answer, capability)
+        self._methods[name] = request, answer
 
     async def answer(self, instance: Instance, name: str, body: Body, during: EnclosingCall | None) -> object:
-        if (method := self._methods.get(name)) is None:
+        if name not in self._methods:
             raise UnknownMethodError(f"there is no method {name[:70]!r}")
-        if method.capability:
-            require(method.capability, instance.release.code.manifest.capabilities)
-        request: object = read_request(body, method.request)
+        with as_refusal():
+            check_capability(name, instance.release.code.manifest.capabilities)
+        kind, answer = self._methods[name]
+        request: object = read_request(body, kind)
         try:
             async with asyncio.timeout(_OPENING_WAITS_S):
                 await self._is_open.wait()
@@ -114,7 +109,7 @@ class RequestHandler:
         # An input that nobody waits for has a trace of its own, or a chain of them would make one without end.
         parent, link = ({}, caller) if isinstance(request, wire.Injection) and not request.wait else (caller, None)
         with span(f"plugin {name}", {"wakeful.plugin": instance.release.name}, parent=parent, link=link):
-            return await method.answer(instance, request, during)
+            return await answer(instance, request, during)
 
     async def _time_zone(self, *_: object) -> str | None:
         return self._local_time.zone_name

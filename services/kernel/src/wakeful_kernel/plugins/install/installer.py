@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import os
-import signal
 import sys
 import sysconfig
 import tempfile
@@ -17,6 +16,7 @@ from wakeful_common.messages import Installation
 from wakeful_kernel.extensions.registry import PluginError
 from wakeful_kernel.plugins.runtime.folders import delete_tree
 from wakeful_kernel.plugins.runtime.sandbox import Sandbox
+from wakeful_protocol.spawning import kill_group
 
 DEPENDENCIES_TIMEOUT_S = 600
 PACKAGE_TIMEOUT_S = 120
@@ -94,8 +94,7 @@ class Installer:
             raise InvalidError(f"it took over {timeout_s:g} s") from None
         finally:
             if process.returncode is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                kill_group(process.pid)
         if process.returncode:
             lines = errors.decode(errors="replace").strip().splitlines() or [f"exit code {process.returncode}"]
             causes = [line.removeprefix("ERROR: ") for line in lines if line.startswith("ERROR: ")]

@@ -1,11 +1,8 @@
 """Tests and installs a package for a plugin, which its own sandbox would not let it do."""
 
 import asyncio
-import os
 import secrets
-import signal
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 from wakeful_common.errors import ForbiddenError, InvalidError
@@ -17,7 +14,7 @@ from wakeful_kernel.plugins.runtime.instance import Instance
 from wakeful_kernel.plugins.runtime.process import EnclosingCall
 from wakeful_kernel.plugins.runtime.resource_monitor import ProcessTree, ResourceMonitor
 from wakeful_protocol.manifest import read_manifest
-from wakeful_protocol.spawning import environment_for
+from wakeful_protocol.spawning import environment_for, kill_group
 from wakeful_protocol.wire import PackageRequest
 from wakeful_sdk import Outcome, Sender
 
@@ -95,8 +92,7 @@ class PackageRequests:
             return Outcome(False, f"{report.decode(errors='replace')}\nEnded: it took over {_TESTS_TIMEOUT_S} s.")
         finally:
             if process.returncode is None:
-                with suppress(ProcessLookupError):
-                    os.killpg(process.pid, signal.SIGKILL)
+                kill_group(process.pid)
 
 
 def _require_owner(during: EnclosingCall | None) -> None:

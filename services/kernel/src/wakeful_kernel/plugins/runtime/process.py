@@ -3,8 +3,6 @@
 import asyncio
 import itertools
 import logging
-import os
-import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import NamedTuple, TypeVar, cast
@@ -25,7 +23,7 @@ from wakeful_kernel.plugins.runtime.log import PluginLog
 from wakeful_protocol import wire
 from wakeful_protocol.framing import LINE_LIMIT_BYTES, Body, Fault, LineSplitter, Message, check_depth, frame, parse
 from wakeful_protocol.region import ProtocolError, Region
-from wakeful_protocol.spawning import exit_cause
+from wakeful_protocol.spawning import exit_cause, kill_group
 from wakeful_sdk import ToolContext
 
 _log = logging.getLogger(__name__)
@@ -136,7 +134,7 @@ class PluginProcess(asyncio.SubprocessProtocol):
     def kill(self, cause: str, *, is_crash: bool = True) -> None:
         if self.is_alive:
             self._killed_for = ProcessExit(cause, is_crash)
-            self._kill_group()
+            kill_group(self._transport.get_pid())
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
@@ -158,7 +156,7 @@ class PluginProcess(asyncio.SubprocessProtocol):
             self.kill(self._log.without_secrets(str(error)))
 
     def process_exited(self) -> None:
-        self._kill_group()
+        kill_group(self._transport.get_pid())
         # Its last answer, and its last words, may still be in the pipes.
         self._loop.call_later(0 if self._killed_for else 0.02, self._end)
         self._loop.call_later(0.2, self._transport.close)
@@ -260,7 +258,3 @@ class PluginProcess(asyncio.SubprocessProtocol):
             self._stdin.write(frame(message, area if self.shares_memory else None))
             if self._stdin.get_write_buffer_size() > _UNREAD_LIMIT_BYTES:
                 self.kill("it has stopped reading its input")
-
-    def _kill_group(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._transport.get_pid(), signal.SIGKILL)
