@@ -98,7 +98,7 @@ def test_invalid_skills_are_reported_and_the_others_load(wakeful):
         "wordy": (skill_text("wordy", "x" * 1025), "the limit is 1,024"),
         "picky": (skill_text("picky", more=f"compatibility: {'x' * 501}\n"), "the limit is 500"),
         "tabbed": (skill_text("tabbed", more="metadata:\n\ta: b\n"), "not YAML.*line 5"),
-        "deep": (skill_text("deep", more=f"metadata: {'[' * 600}\n"), "not YAML"),
+        "deep": (skill_text("deep", more=f"metadata:\n  {'[' * 600}\n"), "not YAML"),
         "flawed": (skill_text("flawed").encode("utf-8-sig") + b"\xe9", "save it as UTF-8"),
         "huge": (skill_text("huge", body="x" * 2**20), "the limit is 1,048,576"),
     }

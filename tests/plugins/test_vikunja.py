@@ -195,7 +195,7 @@ def test_bad_input_is_explained_and_changes_nothing(embedded, vikunja):
 
 
 def test_checklists_and_formatting_survive_both_ways():
-    text = "## Plan\n\n**Buy** `soil`\nsoon\n\n- [ ] pots\n- [x] seeds\n   - basil\n\n```\na < b\n```\n\n1. dig"
+    text = "## Plan\n\n**Buy** `soil`\nsoon\n\n- [ ] pots\n- [x] **seeds**\n\n  - basil\n\n```\na < b\n```\n\n1. dig"
     html = to_html(text)
     assert '<ul data-type="taskList">\n<li data-checked="false" data-type="taskItem">\n<p>pots</p>' in html
     assert to_markdown(html) == text

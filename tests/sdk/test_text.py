@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from wakeful_protocol.manifest import ManifestError, read_manifest
-from wakeful_sdk import SavedText, decode_text, decode_utf8
+from wakeful_sdk import SavedText, decode_text, decode_utf8, html_to_text, parse_front_matter, rarity_scores
 
 SENTENCES = {
     "big5hkscs": ("會議記錄", "週五去銀行辦理房貸手續，然後買牛奶。"),
@@ -73,3 +73,38 @@ def test_source_code_and_toml_must_be_utf_8(tmp_path, encoding):
 def test_utf_8_is_read_without_the_detector():
     code = "import sys, wakeful_sdk; wakeful_sdk.decode_text(b'\\xc3\\xa9'); assert 'chardet' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("html", "plain"),
+    [
+        ('<![if x]><p>1 < 2 &amp; <a href="https://a.test/">so</a><![endif]>', "1 < 2 & so (https://a.test/)"),
+        ("<pre> a\n  b</pre><blockquote>old<br>", " a\n  b\n> old"),
+        ("<p><b>From:</b>&nbsp;A<br>\n<b>Sent:</b>\nB</p>", "From: A\nSent: B"),
+        ("<title>T</title><div>a_b</div><div><br></div><div>c*d</div></html>footer", "a_b\n\nc*d\nfooter"),
+        ("<table><tr><td>a<td>b<tr><td>c<br>d</table><ol><li>e<li>f", "a b\nc\nd\n- e\n- f"),
+        ("<div>" * 2000 + "deep", "deep"),
+    ],
+    ids=range(6),
+)
+def test_html_as_plain_text(html, plain):
+    assert html_to_text(html, markdown=False) == plain
+
+
+def test_html_as_markdown():
+    html = '<h2>Plan</h2><p><who>ada</who> <b>buys</b> <img data-src="https://a.test/1" src="#"></p>'
+    assert html_to_text(html, prefixes={"who": "@"}) == "## Plan\n\n@ada **buys** ![](https://a.test/1)"
+
+
+def test_a_slip_in_front_matter_costs_one_field():
+    fields = 'json: "a\x85\x7f"\nnumber: 2048\nprose: Use when: baking\nbad: "open\nlist:\n- a\nfolded: >\n  b\n  c\n'
+    found = parse_front_matter(f"---\n{fields}---\nbody\n---\n")
+    expected = {"json": "a\x85\x7f", "number": "2048", "prose": "Use when: baking", "list": ["a"], "folded": "b c\n"}
+    assert (found.fields, found.body) == (expected, "body\n---\n")
+    assert found.problems == ["the front matter is not YAML: found unexpected end of stream, in line 5"]
+    assert parse_front_matter("---\nname: open\n") is None
+
+
+def test_a_rarer_term_counts_for_more():
+    both, rare, common, _, neither = rarity_scores(["tea", "the"], [{"the", "tea"}, {"tea"}, {"the"}, "the end", ""])
+    assert 1 == both > rare > common > neither == 0

@@ -1,10 +1,8 @@
 """Chooses which of a long text the model is shown."""
 
-import math
 import re
-from collections import Counter
 
-from wakeful_sdk import ToolError
+from wakeful_sdk import ToolError, rarity_scores
 
 from .reader import Document
 from .results import one_line
@@ -35,10 +33,8 @@ def passages_about(text: str, query: str, room_chars: int) -> str:
     while start < len(text):
         passages[start] = text[start : _end_of_piece(text, start, _PASSAGE_CHARS)]
         start += len(passages[start])
-    terms = _terms(query)
-    matches = {start: _among(terms, passage.casefold()) for start, passage in passages.items()}
-    spread = Counter(term for found in matches.values() for term in found)
-    scores = {start: sum(math.log(1 + len(passages) / spread[t]) for t in found) for start, found in matches.items()}
+    folded = [passage.casefold() for passage in passages.values()]
+    scores = dict(zip(passages, rarity_scores(_terms(query), folded), strict=True))
     chosen: list[int] = []
     for start in sorted(passages, key=lambda start: -scores[start]):
         room_chars -= len(passages[start]) + _MARK_CHARS
@@ -57,11 +53,7 @@ def _terms(query: str) -> list[str]:
     terms = re.findall(rf"[^\W{_UNSPACED}]{{2,}}", query.casefold())
     for run in re.findall(f"[{_UNSPACED}]+", query):
         terms += [run[index : index + 2] for index in range(max(len(run) - 1, 1))]
-    return sorted(set(terms))
-
-
-def _among(terms: list[str], passage: str) -> list[str]:
-    return [term for term in terms if term in passage]
+    return terms
 
 
 def _end_of_piece(text: str, start: int, limit_chars: int) -> int:

@@ -20,7 +20,10 @@ class UnreadableError(Exception):
 
 
 def from_html(data: bytes, url: str) -> tuple[str, str]:
+    import lxml.html
     import trafilatura
+
+    from wakeful_sdk import html_to_text
 
     tree = trafilatura.load_html(data.decode())
     if tree is None:  # it takes a fragment for something other than HTML
@@ -29,14 +32,14 @@ def from_html(data: bytes, url: str) -> tuple[str, str]:
         return "", ""
     title = tree.findtext(".//title") or ""
     if tree.xpath("count(//*)") > _ARTICLE_LIMIT_ELEMENTS:
-        return title, trafilatura.html2txt(tree)
+        return title, trafilatura.html2txt(tree)  # the bare words, which need no second tree
     with suppress(ValueError):
         url = urljoin(url, tree.xpath("string(//base/@href)"))
     for base in tree.xpath("//base"):  # lxml's own handling of it gives up at the first malformed link
         base.drop_tag()
     tree.make_links_absolute(url, handle_failures="discard")
     text = trafilatura.extract(tree, url=url, output_format="markdown", include_links=True)
-    return title, text or trafilatura.html2txt(tree)
+    return title, text or html_to_text(lxml.html.tostring(tree, encoding="unicode"))
 
 
 def from_pdf(data: bytes, limit_chars: int) -> tuple[str, str]:

@@ -30,7 +30,7 @@ class Settings(Struct):
 
 
 settings = plugin.settings(Settings)
-require_libraries("trafilatura", install="wakeful[plugins]")
+require_libraries("markdownify", "trafilatura", install="wakeful[plugins]")
 try:
     reader = Reader(AddressGuard(settings.allow_private))
 except ValueError as error:

@@ -6,16 +6,17 @@ from email.message import Message
 from itertools import islice
 from typing import Any, NamedTuple
 
+from wakeful_sdk import html_to_text
 from wakeful_sdk.chat import Attachment
 
 from .decoding import decoded, file_name_of, headers_of, unpacked
-from .html_text import text_of_html
 from .mailbox_reader import Mailbox
 from .trimming import unflowed
 
 _PART_LIMIT, _TEXT_PART_LIMIT = 50, 5
 _PART_HEADER_LIMIT_BYTES, _TEXT_LIMIT_BYTES = 8192, 512 * 1024
 _SIGNATURES = ("application/pgp-signature", "application/pkcs7-signature", "application/x-pkcs7-signature")
+_SIGNATURE_BLOCK = ".gmail_signature, .moz-signature, .signature, [id=signature i]"
 
 
 class _Part(NamedTuple):
@@ -69,7 +70,7 @@ def _parts_of(structure: Any, section: str, choice: str) -> Iterator[_Part]:
 
 def _plain(text: str, headers: Message) -> str:
     if headers.get_content_type() == "text/html":
-        return text_of_html(text)
+        return html_to_text(text, markdown=False, prefixes={_SIGNATURE_BLOCK: "<div>--</div>"})
     if str(headers.get_param("format")).lower() == "flowed":
         return unflowed(text, str(headers.get_param("delsp")).lower() == "yes")
     return text

@@ -8,7 +8,7 @@ from .settings import Settings
 plugin = Plugin("mail-bridge")
 
 settings = plugin.settings(Settings)
-require_libraries("imapclient", "aiosmtplib", install="wakeful[plugins]")
+require_libraries("imapclient", "aiosmtplib", "lxml", "markdownify", install="wakeful[plugins]")
 
 
 def _bridge() -> Platform:

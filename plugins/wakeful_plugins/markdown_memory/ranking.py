@@ -4,10 +4,11 @@ import math
 import re
 import sys
 import unicodedata
-from collections import Counter
 from itertools import pairwise
 
 import Stemmer
+
+from wakeful_sdk import rarity_scores
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Chinese, Japanese and Korean
 _RUN = re.compile(f"[{_UNSPACED}]+")
@@ -34,14 +35,11 @@ def relevant(query: str, texts: list[frozenset[str]]) -> list[tuple[float, int]]
     """Scores, each with its place among the texts, best first. A weak match is left out, since it would be recalled."""
     wanted = terms_of(query)
     characters = {term for term in wanted if len(term) == 1 and _RUN.match(term)}
-    matches = {place: shared for place, terms in enumerate(texts) if (shared := wanted & terms)}
-    counts = Counter(term for shared in matches.values() for term in shared)
-    rarity = {term: math.log(1 + len(texts) / count) for term, count in counts.items()}
     scores = [
-        (sum(rarity[term] for term in shared) / math.log(10 + len(texts[place])), place)
-        for place, shared in matches.items()
+        (share / math.log(10 + len(terms)), place)
+        for place, (terms, share) in enumerate(zip(texts, rarity_scores(wanted, texts), strict=True))
         # Lone characters meet by chance, unless they are much of the query.
-        if shared - characters or 2 * len(shared) >= len(characters)
+        if share and ((shared := wanted & terms) - characters or 2 * len(shared) >= len(characters))
     ]
     scores.sort(reverse=True)
     return [(score, place) for score, place in scores if score >= _SHARE_OF_BEST * scores[0][0]]

@@ -15,7 +15,7 @@ class Settings(Struct):
 
 
 settings = plugin.settings(Settings)
-require_libraries("markdown_it", install="wakeful[plugins]")
+require_libraries("lxml", "markdown_it", "markdownify", install="wakeful[plugins]")
 
 
 def _offer_tools() -> None:

@@ -39,8 +39,11 @@ from wakeful_sdk._api.toolchain import Package, Toolchain
 from wakeful_sdk._errors import KernelError, NotConfiguredError, ToolError, UndeliverableError
 from wakeful_sdk._helpers.addresses import AddressGuard
 from wakeful_sdk._helpers.disk import sync_folder, write_whole
+from wakeful_sdk._helpers.front_matter import FrontMatter, parse_front_matter
+from wakeful_sdk._helpers.html import html_to_text
 from wakeful_sdk._helpers.key_mask import KeyMask
 from wakeful_sdk._helpers.libraries import require_libraries
+from wakeful_sdk._helpers.ranking import rarity_scores
 from wakeful_sdk._helpers.text import SavedText, decode_text, decode_utf8, encodable
 from wakeful_sdk._helpers.workspace import Workspace
 
@@ -58,6 +61,7 @@ __all__ = [
     "Event",
     "Fact",
     "Finding",
+    "FrontMatter",
     "InjectionOptions",
     "InputChannel",
     "KernelError",
@@ -97,6 +101,9 @@ __all__ = [
     "decode_text",
     "decode_utf8",
     "encodable",
+    "html_to_text",
+    "parse_front_matter",
+    "rarity_scores",
     "require_libraries",
     "sync_folder",
     "write_whole",

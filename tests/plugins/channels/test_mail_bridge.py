@@ -11,7 +11,6 @@ from tests.support.model import call, say
 from tests.support.processes import until
 from tests.support.wakeful import unique
 from wakeful_plugins.mail_bridge.decoding import file_name_of, headers_of, readable
-from wakeful_plugins.mail_bridge.html_text import text_of_html
 from wakeful_plugins.mail_bridge.identity import account_of, vouches
 from wakeful_plugins.mail_bridge.mailbox_reader import Mailbox, explained
 from wakeful_plugins.mail_bridge.sending import Postman, composed
@@ -68,6 +67,12 @@ class TestMail(ChatConformance):
         service.deliver(service.guest, f"\r\n{(text := unique(words))}\r\n-- \r\nAda".encode(encoding))
         service.await_text(service.guest, text)
         assert asked(model, text)[0].text.endswith(f"{text}\n[Its encoding was guessed to be {encoding}.]")
+
+    def test_an_html_signature_is_left_out(self, service, model):
+        html = f'<div>{(text := unique("hello"))}</div><div class="gmail_signature"><b>Ada</b></div>'
+        service.deliver(service.guest, f"Content-Type: text/html\r\n\r\n{html}".encode())
+        service.await_text(service.guest, text)
+        assert asked(model, text)[0].text.endswith(text)
 
     def test_commands_work_above_a_signature_and_a_quote(self, service, model):
         service.say(service.owner, text := model.on(unique("open up"), call("unlock")))
@@ -331,8 +336,6 @@ def test_only_what_is_new_is_kept(subject, body, said):
 
 
 def test_odd_encodings():
-    html = '<![if x]><p>1 < 2 &amp; <a href="https://a.test/">so</a><![endif]><pre> a\n  b</pre><blockquote>old<br>'
-    assert text_of_html(html) == "1 < 2 & so (https://a.test/)\n a\n  b\n> old"
     assert unflowed("one \ntwo\n> a \n> b\n-- \nAda", deletes_space=False) == "one two\n> a b\n-- \nAda"
     assert headers_of("To: a@b.test\r\nSubject: 내일 회의\r\n".encode("cp949"))["Subject"] == "내일 회의"
     assert readable("a =?utf-8?b?5L0=?=\r\n =?UTF-8?b?oA==?= b") == "a 你 b"

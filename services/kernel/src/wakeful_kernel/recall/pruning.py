@@ -1,8 +1,6 @@
 """Chooses the exchanges that leave a full context: by a plugin's context engine, or else by relevance."""
 
 import asyncio
-import math
-from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,7 +16,7 @@ from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.recall.cleaners import Cleaners
 from wakeful_kernel.state.token_budget import TokenBudget
 from wakeful_protocol.framing import Loose
-from wakeful_sdk import Compaction, PastTurn, ToolContext
+from wakeful_sdk import Compaction, PastTurn, ToolContext, rarity_scores
 
 _JOB = "context_engine"
 _SUMMARY_LIMIT_CHARS = 50_000
@@ -80,11 +78,7 @@ class Pruner:
         shared = await asyncio.to_thread(lambda: [wanted & telling_terms(text) for text in texts]) or [set()] * len(
             rows
         )
-        rarity = {
-            term: math.log((len(rows) + 1) / count)
-            for term, count in Counter(t for each in shared for t in each).items()
-        }
-        relevance = [sum(rarity[term] for term in each) / (sum(rarity.values()) or 1) for each in shared]
+        relevance = rarity_scores(set().union(*shared), shared)
         places = [n for n in range(len(rows)) if relevance[n] or not cue.is_asked]
         return [rows[n] for n in sorted(places, key=lambda n: -relevance[n] - _RECENCY * n / len(rows))]
 

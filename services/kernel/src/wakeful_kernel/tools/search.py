@@ -1,6 +1,5 @@
 """Finds tools by meaning, and by the words of their names, descriptions and parameters, with BM25."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
@@ -10,7 +9,7 @@ import msgspec
 from wakeful_common.terms import telling_terms, terms_of
 from wakeful_kernel.tools.listing import listing
 from wakeful_kernel.tools.meanings import ToolMeanings, spaced
-from wakeful_sdk import ToolSpec
+from wakeful_sdk import ToolSpec, rarity_scores
 
 _RESULT_LIMIT, _GUESS_LIMIT = 5, 3
 _QUERY_LIMIT_CHARS = 500
@@ -76,14 +75,13 @@ def _schema(tool: ToolSpec) -> str:
 def _shares(terms: set[str], documents: list[Counter[str]]) -> list[float]:
     """Each document's BM25 score, as a share of the highest that these terms could give."""
     lengths = [document.total() for document in documents]
-    scores, mean_length, highest = [0.0] * len(documents), sum(lengths) / len(lengths), 0.0
-    for term in sorted(terms):
-        holders = [place for place, document in enumerate(documents) if term in document]
-        highest += (rarity := math.log(1 + (len(documents) - len(holders) + 0.5) / (len(holders) + 0.5)))
-        for place in holders:
-            count = documents[place][term]
-            scores[place] += rarity * count / (count + _K1 * (1 - _B + _B * lengths[place] / mean_length))
-    return [score / (highest or 1) for score in scores]
+    mean_length = sum(lengths) / len(lengths)
+
+    def saturation(term: str, place: int) -> float:
+        count = documents[place][term]
+        return count / (count + _K1 * (1 - _B + _B * lengths[place] / mean_length))
+
+    return rarity_scores(terms, documents, saturation)
 
 
 def _prose(tool: ToolSpec) -> str:
