@@ -21,7 +21,7 @@ from tests.plugins.servers.canned import Answer, CannedServer
 from tests.support.model import Refusal, call, say
 from tests.support.processes import free_port, is_listening, until
 from tests.support.wakeful import unique
-from wakeful_plugins.a2a.ledger import Entry, Ledger, now_ms
+from wakeful_plugins.a2a.store import Entry, TaskStore, now_ms
 
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "a2a", "no_proxy": "127.0.0.1"}
 CALLERS = {"ada": "the-token-that-ada-has", "bob": "the-token-that-bob-has"}
@@ -177,11 +177,11 @@ class TestServing:
 
     async def test_a_task_that_wakeful_keeps_no_longer_is_forgotten(self, wakeful):
         async with client_of(wakeful) as ada:
-            with closing(Ledger(wakeful.data_of("a2a") / "tasks.db")) as ledger:
-                ledger.put(Entry("ada", "old", "context", "a2a:old", "done", now_ms()))
+            with closing(TaskStore(wakeful.data_of("a2a") / "tasks.db")) as store:
+                store.put(Entry("ada", "old", "context", "a2a:old", "done", now_ms()))
                 with pytest.raises(errors.TaskNotFoundError):
                     await ada.get_task(types.GetTaskRequest(id="old"))
-                assert not ledger.get("ada", "old")
+                assert not store.get("ada", "old")
 
     async def test_open_tasks_are_bounded_and_listed(self, wakeful, model):
         _, context = wakeful.begin(unique("keep the agent busy")), unique("context")

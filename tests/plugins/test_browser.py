@@ -16,7 +16,7 @@ from tests.support.model import call
 from tests.support.processes import need_program, until
 from tests.support.wakeful import unique
 from wakeful_plugins.browser import session
-from wakeful_plugins.browser.backend import Chromium, Shared
+from wakeful_plugins.browser.backend import Chromium, SharedBrowser
 from wakeful_plugins.browser.proxy import Proxy
 from wakeful_sdk import AddressGuard, NotConfiguredError, ToolError
 
@@ -56,7 +56,7 @@ class Direct:
 
     def __init__(self, program, site):
         self.looked_up, self.loop = set(), asyncio.Runner()
-        self.shared = Shared(program, AddressGuard([site.host], resolver=self._resolve))
+        self.shared = SharedBrowser(program, AddressGuard([site.host], resolver=self._resolve))
 
     async def _resolve(self, name):
         self.looked_up.add(name)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.support.model import call, say
 from tests.support.processes import until
 from tests.support.wakeful import unique
-from wakeful_plugins.observability.ledger import Ledger
+from wakeful_plugins.observability.log_files import LogFiles
 from wakeful_plugins.sanitizer.debris import MARKER_SIGNS, UNREADABLE_SIGNS, readable, without_markers
 from wakeful_plugins.security_guidance.rules import CODE, COMMANDS, dangers_in
 from wakeful_sdk import AuditEntry, Sender
@@ -173,11 +173,11 @@ def test_the_ledger_outlives_repeats_a_torn_line_and_a_new_journal(tmp_path):
         at = datetime(2025, month, 1, tzinfo=UTC).timestamp()
         return AuditEntry(number=number, at=at, type="turn", message_id="m", sender=Sender())
 
-    ledger = Ledger(tmp_path, keep_months=1)
-    ledger.append([entry(1, 1), entry(2, 2)])
+    log_files = LogFiles(tmp_path, keep_months=1)
+    log_files.append([entry(1, 1), entry(2, 2)])
     with (tmp_path / "audit-2025-02.jsonl").open("a") as file:
         file.write('{"number":3,"at')
-    ledger.append([entry(1, 1), entry(2, 2), entry(3, 2)])
-    assert [each.number for each in ledger.newest_first()] == [3, 2, 1]
-    ledger.append([entry(1, 3)])
-    assert list(ledger.newest_first()) == [entry(1, 3), entry(3, 2), entry(2, 2)]
+    log_files.append([entry(1, 1), entry(2, 2), entry(3, 2)])
+    assert [each.number for each in log_files.newest_first()] == [3, 2, 1]
+    log_files.append([entry(1, 3)])
+    assert list(log_files.newest_first()) == [entry(1, 3), entry(3, 2), entry(2, 2)]

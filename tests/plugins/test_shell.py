@@ -8,7 +8,7 @@ from tests.support.engine import empty_engine, small_image
 from tests.support.model import ScriptedModel, call
 from tests.support.processes import is_alive, until
 from tests.support.wakeful import KEY, Wakeful, unique
-from wakeful_plugins.shell_container.container import Throwaway
+from wakeful_plugins.shell_container.container import ContainerRun
 
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "shell", "WAKEFUL_PLUGIN_IDLE_S": "1"}
 
@@ -116,7 +116,7 @@ def test_a_container_serves_one_command_and_is_gone(tmp_path, monkeypatch):
         assert in_container("echo first; while [ $((i += 1)) -lt 40000 ]; do echo; done").startswith("first")
 
         monkeypatch.setenv("DOCKER_HOST", engine["DOCKER_HOST"])
-        (stopped_early := Throwaway("small", wakeful.workspace, has_network=False, memory_mib=64)).hang_up()
+        (stopped_early := ContainerRun("small", wakeful.workspace, has_network=False, memory_mib=64)).hang_up()
         stopped_early.run("echo ran > unwanted", timeout_s=60)
         assert not (wakeful.workspace / "unwanted").exists()
         assert client.containers.list(all=True) == []

@@ -18,7 +18,9 @@ _BODY_TIMEOUT_S = 60
 _INVALID_REQUEST = -32600
 
 
-class Gate:
+class RequestGuard:
+    """Checks each request's token and the size of its body."""
+
     def __init__(self, callers: dict[str, str], endpoint: Callable[[Request], Awaitable[Response]]) -> None:
         self._digests = {name: _digest(token) for name, token in callers.items()}
         self._endpoint = endpoint

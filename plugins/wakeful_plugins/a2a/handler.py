@@ -14,7 +14,7 @@ from a2a.utils.proto_utils import validate_proto_required_fields
 from a2a.utils.task import ListTasksCursor, decode_list_tasks_cursor, encode_list_tasks_cursor, validate_page_size
 
 from .inputs import STATES, Inputs
-from .ledger import Entry
+from .store import Entry
 
 _OPEN = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 _BLOCKING_LIMIT_S = 600
@@ -24,6 +24,8 @@ _PAGE_SIZE = 50
 
 
 class Handler(RequestHandler):
+    """Answers A2A's methods from Wakeful's inputs."""
+
     def __init__(self, inputs: Inputs) -> None:
         self._inputs = inputs
 

@@ -10,8 +10,8 @@ from a2a.utils.errors import InternalError, InvalidParamsError, TaskNotFoundErro
 
 from wakeful_sdk import InputChannel, KernelError, MessageStatus, Plugin, Sender
 
-from .ledger import Entry, Ledger, now_ms
 from .parts import read_parts
+from .store import Entry, TaskStore, now_ms
 
 STATES = {
     "queued": TaskState.TASK_STATE_SUBMITTED,
@@ -28,13 +28,15 @@ _TEXT_LIMIT_BYTES = 1_000_000
 
 
 class Inputs:
-    def __init__(self, plugin: Plugin, channel: InputChannel, ledger: Ledger) -> None:
-        self._plugin, self._channel, self._ledger = plugin, channel, ledger
+    """Submits callers' messages to Wakeful, and reports on them as tasks."""
+
+    def __init__(self, plugin: Plugin, channel: InputChannel, store: TaskStore) -> None:
+        self._plugin, self._channel, self._store = plugin, channel, store
         self._accepting: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # by caller
 
     def find(self, caller: str, task_id: str) -> Entry:
         """Another caller's task is like one that does not exist."""
-        if entry := self._ledger.get(caller, task_id):
+        if entry := self._store.get(caller, task_id):
             return entry
         raise TaskNotFoundError
 
@@ -53,7 +55,7 @@ class Inputs:
         digest = hashlib.sha256(f"{caller}:{message.message_id}".encode()).hexdigest()
         task_id, context_id = digest[:32], message.context_id or digest[32:]
         async with self._accepting[caller]:
-            if not (known := self._ledger.get(caller, task_id)):
+            if not (known := self._store.get(caller, task_id)):
                 await self._require_room(caller)
             try:
                 input_id = await self._channel.inject(
@@ -65,7 +67,7 @@ class Inputs:
                 ) from None
             except KernelError as error:
                 raise InternalError(str(error)) from None
-            return known or self._ledger.put(Entry(caller, task_id, context_id, input_id, "queued", now_ms()))
+            return known or self._store.put(Entry(caller, task_id, context_id, input_id, "queued", now_ms()))
 
     async def task(self, entry: Entry, wait_s: float = 0) -> Task:
         """As it stands once it has ended, or after `wait_s`."""
@@ -74,10 +76,10 @@ class Inputs:
         except KernelError as error:
             raise InternalError(str(error)) from None
         except ValueError:  # Wakeful keeps it no longer
-            self._ledger.delete(entry)
+            self._store.delete(entry)
             raise TaskNotFoundError from None
         if (entry := self.find(entry.caller, entry.id)).status != status.status:
-            entry = self._ledger.put(entry._replace(status=status.status, seen_at_ms=now_ms()))
+            entry = self._store.put(entry._replace(status=status.status, seen_at_ms=now_ms()))
         return _task_of(entry, status)
 
     async def stop(self, entry: Entry) -> bool:
@@ -85,17 +87,17 @@ class Inputs:
 
     async def since(self, caller: str, at_ms: int) -> list[Entry]:
         await self._refresh(caller)
-        return self._ledger.since(caller, at_ms)
+        return self._store.since(caller, at_ms)
 
     async def _refresh(self, caller: str) -> None:
-        for entry in self._ledger.open(caller):
+        for entry in self._store.open(caller):
             with suppress(TaskNotFoundError):
                 await self.task(entry)
 
     async def _require_room(self, caller: str) -> None:
-        if len(self._ledger.open(caller)) >= _OPEN_LIMIT:
+        if len(self._store.open(caller)) >= _OPEN_LIMIT:
             await self._refresh(caller)
-        if len(self._ledger.open(caller)) >= _OPEN_LIMIT:
+        if len(self._store.open(caller)) >= _OPEN_LIMIT:
             raise InternalError(f"You have {_OPEN_LIMIT} tasks open. Wait for one to end, or cancel one.")
 
 

@@ -59,6 +59,8 @@ async def reach(plugin: Plugin, settings: Settings, agent: str) -> "Peer":
 
 
 class Peer:
+    """A client of one remote agent."""
+
     def __init__(self, plugin: Plugin, http: httpx.AsyncClient, card: types.AgentCard) -> None:
         self._plugin, self._http, self._card = plugin, http, card
 

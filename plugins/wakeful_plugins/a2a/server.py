@@ -18,10 +18,10 @@ from starlette.routing import Route
 from wakeful_sdk import InputChannel, Plugin, ToolError
 
 from .config import Settings, address_of
-from .gate import Gate
+from .gate import RequestGuard
 from .handler import Handler
 from .inputs import Inputs
-from .ledger import Ledger
+from .store import TaskStore
 
 _CONNECTION_LIMIT = 256
 
@@ -44,9 +44,9 @@ async def serve(plugin: Plugin, channel: InputChannel, settings: Settings) -> No
     (log := logging.StreamHandler()).setFormatter(_OneLine())
     library = logging.getLogger("a2a")
     library.handlers, library.propagate = [log], False
-    with _bind(settings.listen) as listener, closing(Ledger(plugin.data_dir / "tasks.db")) as ledger:
+    with _bind(settings.listen) as listener, closing(TaskStore(plugin.data_dir / "tasks.db")) as store:
         config = uvicorn.Config(
-            _app(settings, Handler(Inputs(plugin, channel, ledger))),
+            _app(settings, Handler(Inputs(plugin, channel, store))),
             lifespan="off",
             ws="none",
             log_config=None,
@@ -77,7 +77,7 @@ def _app(settings: Settings, handler: Handler) -> Starlette:
         base = (settings.public_url or str(request.base_url)).rstrip("/")
         return JSONResponse(agent_card_to_dict(_card(settings, f"{base}/a2a")))
 
-    gate = Gate(settings.callers, JsonRpcDispatcher(handler, enable_v0_3_compat=True).handle_requests)
+    gate = RequestGuard(settings.callers, JsonRpcDispatcher(handler, enable_v0_3_compat=True).handle_requests)
     cards = [Route(path, card) for path in (AGENT_CARD_WELL_KNOWN_PATH, "/agent-card")]
     return Starlette(routes=[*cards, Route("/a2a", gate.admit, methods=["POST"])])
 

@@ -21,7 +21,9 @@ logging.getLogger("httpx").setLevel(logging.WARNING)  # or each poll would be a 
 
 
 class GuardedTransport(httpx.AsyncBaseTransport):
-    """`home` is a known agent's URL. Its origin is the owner's choice, so it is not guarded, and it alone gets `token`.
+    """An HTTP transport that checks the address of each request, and bounds each response.
+
+    `home` is a known agent's URL. Its origin is the owner's choice, so it is not guarded, and it alone gets `token`.
 
     No connection is kept, or one that was verified for one name could serve another at the same address.
     """

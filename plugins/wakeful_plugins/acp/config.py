@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from wakeful_sdk import KeyMask, NotConfiguredError
+from wakeful_sdk import KeyMask, NotConfiguredError, encodable
 
 _AGENT_LIMIT = 16
 _NAME_LIMIT_CHARS = 40
@@ -52,7 +52,7 @@ def tool_name(agent: str) -> str:
 def read_agents(text: str) -> dict[str, Agent]:
     agents = {}
     for key, entry in _entries_of(text).items():
-        name = key.encode(errors="replace").decode()
+        name = encodable(key)
         if isinstance(entry, dict):
             entry = {option: value for option, value in entry.items() if value is not None}
         try:

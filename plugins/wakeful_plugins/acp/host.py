@@ -20,6 +20,8 @@ _INVALID_PARAMS = -32602
 
 @dataclass
 class Answer:
+    """What an agent has said and done so far for one question."""
+
     session_id: str
     pieces: list[str] = field(default_factory=list)
     length: int = 0
@@ -32,7 +34,7 @@ class Answer:
             self.notes.append(text)
 
 
-class Host:
+class AcpClient:
     """The protocol's client. The owner approved a question, so between questions it grants nothing."""
 
     def __init__(self, agent: Agent, workspace: Workspace, end: Callable[[str], None]) -> None:

@@ -11,8 +11,8 @@ from acp import RequestError, schema
 from wakeful_sdk import Workspace
 
 from .config import Agent
-from .host import Answer, Host
-from .program import AgentError, Program
+from .host import AcpClient, Answer
+from .program import AgentError, AgentProcess
 
 _Result = TypeVar("_Result")
 
@@ -27,11 +27,13 @@ _ENDINGS = {
 }
 
 
-class Link:
-    def __init__(self, program: Program, agent: Agent, workspace: Workspace) -> None:
+class AgentConnection:
+    """The ACP connection to one running agent, which opens a session and sends it prompts."""
+
+    def __init__(self, program: AgentProcess, agent: Agent, workspace: Workspace) -> None:
         self.program, self._agent, self._folder = program, agent, str(workspace.root)
         self.session_id = ""
-        self._host = Host(agent, workspace, program.end)
+        self._host = AcpClient(agent, workspace, program.end)
         # The library answers "method not found" for the methods that the host lacks.
         self._connection = acp.connect_to_agent(cast(acp.Client, self._host), program)
 

@@ -10,7 +10,7 @@ from wakeful_sdk import Plugin, Secret, ToolContext, ToolError, require_librarie
 from .config import Agent, read_agents, tool_name
 
 if TYPE_CHECKING:
-    from .sessions import Sessions
+    from .sessions import AgentSessions
 
 _MARGIN_S = 30  # so that the plugin's own time-outs, which say more, come first
 
@@ -26,10 +26,10 @@ require_libraries("acp", install="wakeful[plugins]")
 
 
 @cache
-def _sessions() -> "Sessions":
-    from .sessions import Sessions  # acp is too slow to import on Wakeful's start-up path
+def _sessions() -> "AgentSessions":
+    from .sessions import AgentSessions  # acp is too slow to import on Wakeful's start-up path
 
-    return Sessions(plugin)
+    return AgentSessions(plugin)
 
 
 def _offer(name: str, agent: Agent) -> None:

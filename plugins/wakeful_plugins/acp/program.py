@@ -23,7 +23,9 @@ class AgentError(Exception):
     """What the agent did wrong, as in "it exited"."""
 
 
-class Program:
+class AgentProcess:
+    """Starts and ends an agent's process, and carries JSON lines to and from it."""
+
     def __init__(self, name: str, agent: Agent, process: asyncio.subprocess.Process) -> None:
         self._name, self._agent, self._process = name, agent, process
         self.problem: str | None = None  # why it has ended

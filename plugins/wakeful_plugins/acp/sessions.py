@@ -9,11 +9,11 @@ from contextlib import suppress
 from contextvars import Context
 from typing import Any, TypeVar
 
-from wakeful_sdk import Plugin, Sender, ToolError
+from wakeful_sdk import Plugin, Sender, ToolError, encodable
 
 from .config import Agent
-from .link import Link, first_of
-from .program import AgentError, Program
+from .link import AgentConnection, first_of
+from .program import AgentError, AgentProcess
 
 _Result = TypeVar("_Result")
 
@@ -32,11 +32,13 @@ def _detached(work: Coroutine[Any, Any, _Result]) -> asyncio.Task[_Result]:
     return task
 
 
-class Session:
+class AgentSession:
+    """One conversation's session with one agent."""
+
     def __init__(self, plugin: Plugin, key: str, name: str, agent: Agent) -> None:
         self._plugin, self._name, self._agent = plugin, name, agent
         self._record = plugin.data_dir / f".session-{key}"  # its id; empty once it is lost
-        self._link: Link | None = None
+        self._link: AgentConnection | None = None
         self._turn = asyncio.Lock()
         self.used_at = time.monotonic()
 
@@ -66,8 +68,8 @@ class Session:
         if is_new or self._link is None or not self._link.program.is_running:
             self.end()
             self._link, earlier_id = None, None if is_new else self._saved_id()
-            program = await Program.start(self._plugin, self._name, self._agent)
-            self._link = Link(program, self._agent, self._plugin.workspace)
+            program = await AgentProcess.start(self._plugin, self._name, self._agent)
+            self._link = AgentConnection(program, self._agent, self._plugin.workspace)
             _detached(self._keep(self._link))
             try:
                 await self._link.open(earlier_id, stop)
@@ -80,7 +82,7 @@ class Session:
         answer = await self._link.ask(message, stop)
         text = "".join(answer.pieces).strip() or "(The agent ended its turn without a word.)"
         remarks = "\n".join(f"({note})" for note in notes + answer.notes)
-        return self._agent.masked(f"{text}\n\n{remarks}".strip()).encode(errors="replace").decode()
+        return encodable(self._agent.masked(f"{text}\n\n{remarks}".strip()))
 
     def _give_up(self, error: AgentError) -> str:
         text = f"the agent {self._name} failed: {error}."
@@ -90,9 +92,9 @@ class Session:
             self._save_id("")
             text += " It may have changed files. The next call starts it afresh, so give it the whole task again."
         self.end()
-        return self._agent.masked(text).strip().encode(errors="replace").decode()
+        return encodable(self._agent.masked(text).strip())
 
-    async def _keep(self, link: Link) -> None:
+    async def _keep(self, link: AgentConnection) -> None:
         """Keeps the plugin from idling, which would end a session that the agent may be unable to load."""
         with self._plugin.busy():
             while not link.program.has_ended.is_set():
@@ -112,15 +114,17 @@ class Session:
             self._record.write_text(session_id, errors="replace")
 
 
-class Sessions:
+class AgentSessions:
+    """All open sessions, by conversation and agent."""
+
     def __init__(self, plugin: Plugin) -> None:
         self._plugin = plugin
-        self._sessions: dict[str, Session] = {}
+        self._sessions: dict[str, AgentSession] = {}
 
     async def ask(self, name: str, agent: Agent, sender: Sender, message: str, is_new: bool) -> str:
         conversation = ["group", sender.group] if sender.group else ["user", sender.user]
         key = hashlib.sha256(json.dumps([name, conversation]).encode()).hexdigest()[:32]
-        session = self._sessions.setdefault(key, Session(self._plugin, key, name, agent))
+        session = self._sessions.setdefault(key, AgentSession(self._plugin, key, name, agent))
         stop = asyncio.Event()
         asking = _detached(session.ask(message, is_new, stop))
         asking.add_done_callback(self._tidy)

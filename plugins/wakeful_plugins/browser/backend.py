@@ -7,23 +7,23 @@ from typing import TYPE_CHECKING, TypeVar
 from wakeful_sdk import AddressGuard, Media
 
 if TYPE_CHECKING:
-    from .pool import Pool
-    from .session import Session
+    from .pool import SessionPool
+    from .session import BrowserSession
 
 _Result = TypeVar("_Result")
 
 
-class Shared:
-    """What all agents' back ends have in common."""
+class SharedBrowser:
+    """The session pool that all agents' back ends share."""
 
     def __init__(self, program: str, guard: AddressGuard) -> None:
         self._program, self._guard = program, guard
-        self._pool: Pool | None = None
+        self._pool: SessionPool | None = None
 
-    def pool(self) -> "Pool":
-        from .pool import Pool
+    def pool(self) -> "SessionPool":
+        from .pool import SessionPool
 
-        self._pool = self._pool or Pool(self._program, self._guard)
+        self._pool = self._pool or SessionPool(self._program, self._guard)
         return self._pool
 
     async def close(self) -> None:
@@ -32,9 +32,9 @@ class Shared:
 
 
 class Chromium:
-    """One agent's."""
+    """One agent's browser back end."""
 
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: SharedBrowser) -> None:
         self._shared, self._agent = shared, uuid.uuid4().hex
 
     async def open(self, conversation: str, url: str) -> str:
@@ -53,6 +53,6 @@ class Chromium:
         return await self._in(conversation, lambda session: session.screenshot(full_page))
 
     async def _in(
-        self, conversation: str, action: Callable[["Session"], Awaitable[_Result]], may_begin: bool = False
+        self, conversation: str, action: Callable[["BrowserSession"], Awaitable[_Result]], may_begin: bool = False
     ) -> _Result:
         return await self._shared.pool().run(f"{self._agent}/{conversation}", action, may_begin)

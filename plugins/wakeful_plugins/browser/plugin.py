@@ -17,7 +17,7 @@ from wakeful_sdk import (
     require_libraries,
 )
 
-from .backend import Chromium, Shared
+from .backend import Chromium, SharedBrowser
 
 plugin = Plugin("browser")
 
@@ -44,7 +44,7 @@ def _offer_chromium() -> None:
             f"Chromium: {names[0]} is not found, so install it or give its path in the setting program"
         )
     try:
-        shared = Shared(program, AddressGuard(settings.allow_private))
+        shared = SharedBrowser(program, AddressGuard(settings.allow_private))
     except ValueError as error:
         raise NotConfiguredError(f"a valid setting allow_private: {error}") from None
     plugin.backend("browser", "chromium")(lambda: Chromium(shared))

@@ -10,9 +10,9 @@ from playwright.async_api import Error
 
 from wakeful_sdk import AddressGuard, ToolError
 
-from .process import Process
+from .process import ChromiumProcess
 from .proxy import Proxy
-from .session import Session
+from .session import BrowserSession
 from .tabs import NO_PAGE, summary_of
 
 _Result = TypeVar("_Result")
@@ -21,14 +21,16 @@ _SESSION_LIMIT = 4
 _ACTION_S, _CONTEXT_S = 60, 15
 
 
-class Pool:
+class SessionPool:
+    """Opens, limits and closes the conversations' browser sessions."""
+
     def __init__(self, program: str, guard: AddressGuard) -> None:
         self._program, self._guard = program, guard
-        self._process: Process | None = None
-        self._sessions: dict[str, Session] = {}  # the least recently used first
+        self._process: ChromiumProcess | None = None
+        self._sessions: dict[str, BrowserSession] = {}  # the least recently used first
         self._changing = asyncio.Lock()
 
-    async def run(self, key: str, action: Callable[[Session], Awaitable[_Result]], may_begin: bool) -> _Result:
+    async def run(self, key: str, action: Callable[[BrowserSession], Awaitable[_Result]], may_begin: bool) -> _Result:
         # An empty context is no call's, so stopping this one kills no process that is started there.
         finding = asyncio.create_task(self._session(key, may_begin), context=contextvars.Context())
         finding.add_done_callback(lambda task: task.cancelled() or task.exception())
@@ -43,7 +45,7 @@ class Pool:
             except Error as error:
                 raise ToolError(f"the browser failed: {summary_of(error)}. Open the page again") from None
 
-    async def _session(self, key: str, may_begin: bool) -> Session:
+    async def _session(self, key: str, may_begin: bool) -> BrowserSession:
         async with self._changing:
             if self._process and not await self._process.answers():
                 await self.close()
@@ -52,9 +54,9 @@ class Pool:
             self._sessions[key] = self._sessions.pop(key) if key in self._sessions else await self._begin()
             return self._sessions[key]
 
-    async def _begin(self) -> Session:
+    async def _begin(self) -> BrowserSession:
         if not self._process:
-            process = Process()
+            process = ChromiumProcess()
             await process.start(self._program)
             self._process = process
         while len(self._sessions) >= _SESSION_LIMIT:
@@ -66,7 +68,7 @@ class Pool:
         proxy = Proxy(self._guard)
         proxy_url = await proxy.start()
         try:
-            return Session(await asyncio.wait_for(self._process.new_context(proxy_url), _CONTEXT_S), proxy)
+            return BrowserSession(await asyncio.wait_for(self._process.new_context(proxy_url), _CONTEXT_S), proxy)
         except (Error, TimeoutError):
             proxy.close()
             raise ToolError("Chromium is not responding; try again") from None

@@ -46,7 +46,9 @@ _FLAGS = [
 ]
 
 
-class Process:
+class ChromiumProcess:
+    """Starts Chromium, watches that it responds, and ends it."""
+
     def __init__(self) -> None:
         self._cleanup = AsyncExitStack()
 

@@ -18,7 +18,10 @@ _PORTAL_CHECK = "connectivitycheck.gstatic.com"  # Chromium asks it after a TLS 
 
 
 class Proxy:
-    """With no guard it refuses everything. `failures` has the host, port and reason of the latest that failed."""
+    """A local SOCKS server that checks where each connection goes.
+
+    With no guard it refuses everything. `failures` has the host, port and reason of the latest that failed.
+    """
 
     def __init__(self, guard: AddressGuard | None) -> None:
         self._guard = guard

@@ -14,8 +14,11 @@ _TEXT_LIMIT_CHARS = 200_000
 _FRAME_LIMIT, _FRAMES_S, _ATTEMPTS = 10, 5, 3
 
 
-class Reader:
-    """An element keeps its number, and no other ever gets it. So an old number cannot hit the wrong thing."""
+class PageReader:
+    """Reads pages as text, and numbers their elements.
+
+    An element keeps its number, and no other ever gets it. So an old number cannot hit the wrong thing.
+    """
 
     def __init__(self) -> None:
         self._scripts: dict[Frame, JSHandle] = {}

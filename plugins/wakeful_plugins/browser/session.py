@@ -13,7 +13,7 @@ from wakeful_sdk import Media, ToolError
 
 from .process import WIDTH
 from .proxy import Proxy
-from .reader import Reader
+from .reader import PageReader
 from .tabs import Tabs, summary_of
 
 _NAVIGATE_S, _LOAD_S, _READY_S, _READ_S = 25, 5, 5, 15
@@ -21,9 +21,11 @@ _SCREENSHOT_LIMIT_PX = 6_000
 _OPTIONS = "element => element.localName === 'select' ? [...element.options].map(each => each.label) : null"
 
 
-class Session:
+class BrowserSession:
+    """One conversation's browser context, and the actions on its current page."""
+
     def __init__(self, context: BrowserContext, proxy: Proxy) -> None:
-        self._context, self._reader = context, Reader()
+        self._context, self._reader = context, PageReader()
         self.proxy, self.tabs, self.lock = proxy, Tabs(context), asyncio.Lock()
 
     async def close(self) -> None:

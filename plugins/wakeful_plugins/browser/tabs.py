@@ -22,6 +22,8 @@ def summary_of(error: Error) -> str:
 
 
 class Tabs:
+    """Tracks the open tabs of a context, and their dialogs and downloads."""
+
     def __init__(self, context: BrowserContext) -> None:
         self._context = context
         self._pages: list[Page] = []

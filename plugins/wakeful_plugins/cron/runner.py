@@ -26,6 +26,8 @@ _FINISHED_KEPT_PER_PERSON = 10
 
 
 class Runner:
+    """Submits the jobs that are due, and records how each run ends."""
+
     def __init__(self, plugin: Plugin, store: Store) -> None:
         self._plugin, self._store, self._woken = plugin, store, asyncio.Event()
 

@@ -10,6 +10,8 @@ from .jobs import Job
 
 
 class Store:
+    """Reads and writes the stored jobs."""
+
     def __init__(self, folder: Path) -> None:
         self._path = folder / "jobs.sqlite"
 

@@ -20,7 +20,6 @@ class UnreadableError(Exception):
 
 
 def from_html(data: bytes, url: str) -> tuple[str, str]:
-    import lxml.html
     import trafilatura
 
     from wakeful_sdk import html_to_text
@@ -39,7 +38,7 @@ def from_html(data: bytes, url: str) -> tuple[str, str]:
         base.drop_tag()
     tree.make_links_absolute(url, handle_failures="discard")
     text = trafilatura.extract(tree, url=url, output_format="markdown", include_links=True)
-    return title, text or html_to_text(lxml.html.tostring(tree, encoding="unicode"))
+    return title, text or html_to_text(data.decode(), markdown=False)
 
 
 def from_pdf(data: bytes, limit_chars: int) -> tuple[str, str]:

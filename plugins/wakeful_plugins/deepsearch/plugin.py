@@ -9,8 +9,8 @@ from msgspec import Meta, Struct
 from wakeful_sdk import AddressGuard, KernelError, NotConfiguredError, Plugin, ToolError, ToolOptions, require_libraries
 
 from .excerpts import part_from, passages_about
-from .reader import Reader
-from .results import Found, Result, TimeRange
+from .reader import WebReader
+from .results import Result, SearchResults, TimeRange
 
 plugin = Plugin("deepsearch")
 
@@ -32,7 +32,7 @@ class Settings(Struct):
 settings = plugin.settings(Settings)
 require_libraries("markdownify", "trafilatura", install="wakeful[plugins]")
 try:
-    reader = Reader(AddressGuard(settings.allow_private))
+    reader = WebReader(AddressGuard(settings.allow_private))
 except ValueError as error:
     raise NotConfiguredError(f"a valid allow_private: {error}") from None
 
@@ -99,13 +99,13 @@ async def _section(number: int, result: Result, query: str, room_chars: int) -> 
 
 async def _search(
     query: str, news: bool, time_range: TimeRange | None, engines: list[str] | None, language: str, page: int
-) -> Found:
+) -> SearchResults:
     if not query.strip():
         raise ToolError("the query is blank")
     filters = {"news": news, "time_range": time_range, "engines": engines or [], "language": language}
     try:
         return msgspec.convert(
-            await plugin.call_backend("web_search", "search", query=query, page=page, **filters), Found
+            await plugin.call_backend("web_search", "search", query=query, page=page, **filters), SearchResults
         )
     except KernelError as error:
         raise ToolError(str(error)) from None
@@ -123,9 +123,9 @@ class Searxng:
         language: str = "",
         page: int = 1,
     ) -> Any:
-        from .searxng import Question, search  # aiohttp is too slow to import on Wakeful's start-up path
+        from .searxng import SearchQuery, search  # aiohttp is too slow to import on Wakeful's start-up path
 
-        question = Question(query, news, time_range, engines or [], language, page)
+        question = SearchQuery(query, news, time_range, engines or [], language, page)
         return msgspec.to_builtins(await search(settings.searxng_url, question))
 
 

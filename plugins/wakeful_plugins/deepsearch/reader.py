@@ -39,7 +39,7 @@ class _Extracted(Struct):
     error: str = ""
 
 
-class Reader:
+class WebReader:
     """Keeps the latest documents, so that the parts of a long one come from one download and fit together."""
 
     def __init__(self, guard: AddressGuard) -> None:

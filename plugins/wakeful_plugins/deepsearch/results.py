@@ -28,7 +28,7 @@ class Result(Struct):
         return f"{self.heading(number)}\n{one_line(self.snippet, 350)}".rstrip()
 
 
-class Found(Struct):
+class SearchResults(Struct):
     results: list[Result]
     notes: list[str] = []
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from wakeful_sdk import ToolError
 
 from .fetch import read_body
-from .results import Found, Result, TimeRange, one_line
+from .results import Result, SearchResults, TimeRange, one_line
 
 _Item = TypeVar("_Item")
 
@@ -27,7 +27,7 @@ _ADVICE = {
 }
 
 
-class Question(NamedTuple):
+class SearchQuery(NamedTuple):
     query: str
     news: bool
     time_range: TimeRange | None
@@ -58,7 +58,7 @@ class _Reply(Struct):
     unresponsive_engines: list[tuple[str, str]] = []
 
 
-async def search(url: str, question: Question) -> Found:
+async def search(url: str, question: SearchQuery) -> SearchResults:
     engines = [name for each in question.engines if (name := each.strip().lower())]
     parameters = {
         "q": _COMMAND.sub(r'"\1"', question.query),
@@ -91,7 +91,7 @@ async def search(url: str, question: Question) -> Found:
         notes.append(f"SearXNG has no engine named {' or '.join(engines)}, so it used its usual ones.")
     if reply.corrections:
         notes.append(f"Did you mean: {reply.corrections[0]}")
-    return Found(boxes + results, notes)
+    return SearchResults(boxes + results, notes)
 
 
 def _well_formed(items: list[msgspec.Raw], kind: type[_Item]) -> list[_Item]:

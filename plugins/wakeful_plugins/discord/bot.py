@@ -21,6 +21,8 @@ _MARKUP = re.compile(r"[\\*_~|`\[<]|:(?=//)|(?<!\S)[#>-]")
 
 
 class Discord(Platform):
+    """Discord as a chat platform."""
+
     text_limit = 2000
     upload_limit_bytes = discord.utils.DEFAULT_FILE_SIZE_LIMIT_BYTES
     typing_every_s = 8  # the sign lasts for ten

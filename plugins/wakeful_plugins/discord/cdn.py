@@ -14,6 +14,8 @@ _HOSTS = ("cdn.discordapp.com", "media.discordapp.net")
 
 
 class Cdn:
+    """Downloads attachments from Discord's hosts."""
+
     def __init__(self, rest: Rest, api_url: str, limit_bytes: int) -> None:
         self._rest, self._limit_bytes = rest, limit_bytes
         self._origins = {_origin_of(URL(api_url)), *(("https", host, 443) for host in _HOSTS)}

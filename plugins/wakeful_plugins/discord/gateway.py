@@ -34,6 +34,8 @@ _UNPACED_IDENTIFIES, _RESERVED_IDENTIFIES = 50, 100
 
 
 class Gateway:
+    """The gateway connection, and the session that it can resume."""
+
     def __init__(self, rest: Rest, marks: Marks, on_event: Callable[[str, Any], None]) -> None:
         self._rest, self._marks, self._on_event = rest, marks, on_event
         self._session: dict[str, Any] = {}

@@ -18,7 +18,10 @@ _HOLD_MESSAGES = (0, 2, 5, 10, 11, 12, 13)  # not a category or a forum
 
 
 class Bookmark:
-    """All up to the snowflake `floor` is done with, and so are the few later ones in `_seen`."""
+    """How far a channel has been read.
+
+    All up to the snowflake `floor` is done with, and so are the few later ones in `_seen`.
+    """
 
     def __init__(self, chat: Chat, me: int, first_floor: int) -> None:
         self._chat, self._name, self._saved_at = chat, f"read by {me}", 0.0
@@ -40,7 +43,10 @@ class Bookmark:
 
 
 class History:
-    """With `skips_failures`, a part that cannot be read is reported and left out, so that it holds up no other."""
+    """Fetches the messages that were missed.
+
+    With `skips_failures`, a part that cannot be read is reported and left out, so that it holds up no other.
+    """
 
     def __init__(self, rest: Rest, chat: Chat, floor: int, *, skips_failures: bool) -> None:
         self._rest, self._chat, self._floor, self._skips_failures = rest, chat, floor, skips_failures

@@ -14,19 +14,21 @@ from wakeful_sdk.chat import Chat, Incoming
 from .gateway import Gateway
 from .history import Bookmark, History
 from .interactions import COMMAND, PRESS, Interaction, acknowledge, register_commands
-from .messages import Message, Reader, message_of
+from .messages import Message, MessageReader, message_of
 from .rest import Rest
 
 _CATCH_UP_TRIES = 8
 
 
 class Listener:
+    """Queues the gateway's events, and passes them to the chat in order."""
+
     _me = 0
     _bookmark: Bookmark
 
     def __init__(self, rest: Rest, chat: Chat, groups: str) -> None:
         self._rest, self._chat, self._has_groups = rest, chat, groups != "off"
-        self._gateway, self._reader = Gateway(rest, chat.marks, self._line_up), Reader(rest, groups)
+        self._gateway, self._reader = Gateway(rest, chat.marks, self._line_up), MessageReader(rest, groups)
         # It outlives a connection, since a resumed session does not repeat what it has delivered.
         self._line: deque[Callable[[], Awaitable[None]]] = deque()
         self._has_work = asyncio.Event()

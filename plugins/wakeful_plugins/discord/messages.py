@@ -48,7 +48,7 @@ class Forward(Struct):
     message: Body
 
 
-class Answered(Struct):
+class RepliedMessage(Struct):
     author: User
 
 
@@ -61,7 +61,7 @@ class Message(Body, kw_only=True):
     type: int = _PLAIN
     mentions: list[User] = []
     mention_roles: list[int] = []
-    referenced_message: Answered | None = None
+    referenced_message: RepliedMessage | None = None
     message_snapshots: list[Forward] = []
 
     @property
@@ -73,7 +73,9 @@ def message_of(raw: Any) -> Message:
     return msgspec.convert(raw, Message, strict=False)
 
 
-class Reader:
+class MessageReader:
+    """Turns Discord's messages into the chat's incoming messages."""
+
     def __init__(self, rest: Rest, groups: str) -> None:
         self._rest, self._groups = rest, groups
         self._parents: dict[int, str | None] = {}

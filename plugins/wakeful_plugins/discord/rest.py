@@ -22,6 +22,8 @@ _OPENING_DMS_TOO_FAST = 40003
 
 
 class Rest:
+    """The bot's client of the REST API."""
+
     def __init__(self, chat: Chat, token: str, url: str, intents: discord.Intents) -> None:
         Route.BASE = url.rstrip("/")
         discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False  # those are for calls

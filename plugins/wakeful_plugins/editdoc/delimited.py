@@ -23,7 +23,10 @@ _MAYBE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
 class Table:
-    """`rows[n]` is what `records[n]` says, and `records[n]` is as in the file, with its quotes and line end."""
+    """A parsed CSV file and its dialect.
+
+    `rows[n]` is what `records[n]` says, and `records[n]` is as in the file, with its quotes and line end.
+    """
 
     def __init__(self, file: File) -> None:
         self.name, text = file.name, file.text()

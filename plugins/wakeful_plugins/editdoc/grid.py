@@ -21,6 +21,8 @@ _SHOWN_ROWS, _SHOWN_COLUMNS = 200, 50
 
 @dataclass
 class Sheet:
+    """A sheet's name and its cells, by position."""
+
     name: str
     cells: dict[Position, Cell] = field(default_factory=dict)
     remark: str = ""

@@ -31,7 +31,10 @@ class Span:
 
 @dataclass
 class Paragraph:
-    """`level` is a heading's, or how deep it is in lists. An item's `number` is None if it has a bullet."""
+    """A heading, a list item or a paragraph of text.
+
+    `level` is a heading's, or how deep it is in lists. An item's `number` is None if it has a bullet.
+    """
 
     kind: Literal["text", "heading", "item", "quote", "code"]
     spans: list[Span]
@@ -45,7 +48,7 @@ class Paragraph:
 
 @dataclass
 class Table:
-    """`sources` are its cells as they were typed."""
+    """A table in Markdown. `sources` are its cells as they were typed."""
 
     rows: list[list[list[Span]]]
     sources: list[list[str]] = field(default_factory=list)
@@ -54,6 +57,8 @@ class Table:
 
 @dataclass
 class Picture:
+    """A picture that the Markdown refers to."""
+
     path: str
     description: str
 

@@ -23,6 +23,8 @@ def add_child(parent: Element, tag: str, /, **attributes: str) -> Element:
 
 
 class Package:
+    """An open Office file, whose parts can be read and edited."""
+
     def __init__(self, data: bytes) -> None:
         archive = zipfile.ZipFile(io.BytesIO(data))
         self.parts = {name: archive.read(name) for name in archive.namelist()}

@@ -95,6 +95,8 @@ def _setting(element: Element | None, *path: str) -> str:
 
 
 class _WordPart:
+    """Reads one part of a Word document, such as its body or a header."""
+
     def __init__(self, package: Package, part: str) -> None:
         def index(kind: str, tag: str, key: str) -> dict[str, Element]:
             roots = map(package.read, package.related(package.main, kind).values())

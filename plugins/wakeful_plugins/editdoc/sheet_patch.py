@@ -93,7 +93,7 @@ def _forget_results(package: Package) -> bool:
 
 
 class _Styles:
-    """Cells share styles by number, so a changed style is a new one."""
+    """A workbook's cell styles. Cells share styles by number, so a changed style is a new one."""
 
     def __init__(self, package: Package) -> None:
         if not (parts := package.related(package.main, "styles")):
@@ -148,6 +148,8 @@ class _Styles:
 
 
 class _Worksheet:
+    """One sheet's XML, while its cells are being edited."""
+
     def __init__(self, package: Package, part: str) -> None:
         self._package, self._root, self._styles = package, package.edit(part), _Styles(package)
         self._data = self._root.find(f"{_S}sheetData")

@@ -25,6 +25,8 @@ _BODIES = (PP_PLACEHOLDER.OBJECT, PP_PLACEHOLDER.BODY, PP_PLACEHOLDER.SUBTITLE)
 
 @dataclass
 class _Topic:
+    """A heading and what follows it, which fills one slide or more."""
+
     heading: Paragraph | None = None
     blocks: list[Block] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -39,6 +39,8 @@ def write(markdown: str, workspace: Workspace, existing: bytes | None = None) ->
 
 
 class _Writer:
+    """Adds Markdown's blocks to one Word document."""
+
     def __init__(self, existing: bytes | None) -> None:
         self.document: Any = docx.Document(io.BytesIO(existing) if existing else None)
         self._lists: dict[int, tuple[int, int | None]] = {}  # by level: Word's id, and the number that would go on

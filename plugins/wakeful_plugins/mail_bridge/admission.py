@@ -14,14 +14,16 @@ from .decoding import decoded, headers_of
 from .identity import UNVERIFIED, account_of
 from .mailbox_reader import HEADER_LIMIT_BYTES, Mailbox
 from .settings import Settings
-from .threads import Correspondence, Original, digest
+from .threads import MailHistory, Original, digest
 from .trimming import said_in
 
 _TEXT_LIMIT_CHARS = 50_000
 _BRAKE = re.compile(r"/(stop( all)?|(approve|deny) \w+)", re.IGNORECASE)
 
 
-class Admission:
+class MailFilter:
+    """Passes a mail to the chat if its sender, its recipient and the caps allow that."""
+
     def __init__(self, settings: Settings, folder: Path) -> None:
         self._settings, self._folder = settings, folder
         self._agents = {each.removeprefix(UNVERIFIED) for each in settings.agents.lower().replace(",", " ").split()}
@@ -66,19 +68,19 @@ class Admission:
     def _count(self, chat: Chat, message: Incoming, original: Original) -> bool:
         """Whether it is within the caps. People have one too, since some autoresponders do not mark their mail."""
         settings, account = self._settings, message.place.account
-        correspondence = Correspondence(self._folder, account)
-        if correspondence.original(message.id):  # it was counted before a crash
+        history = MailHistory(self._folder, account)
+        if history.original(message.id):  # it was counted before a crash
             return True
         is_agent = account.removeprefix(UNVERIFIED) in self._agents
         hourly = "agent_mails_per_hour" if is_agent else "mails_per_hour"
-        if is_agent and correspondence.count_in(original.thread) >= settings.agent_mails_per_thread:
+        if is_agent and history.count_in(original.thread) >= settings.agent_mails_per_thread:
             cap = "agent_mails_per_thread"
-        elif len(correspondence.times_in_last_hour()) >= getattr(settings, hourly) and (
+        elif len(history.times_in_last_hour()) >= getattr(settings, hourly) and (
             is_agent or not _BRAKE.fullmatch(message.text)
         ):
             cap = hourly
         else:
-            correspondence.add(message.id, original)
+            history.add(message.id, original)
             return True
         chat.report("cap", f"a mail from {account} was ignored, as it is over {cap}")
         return False

@@ -10,20 +10,22 @@ from pathlib import Path
 from wakeful_sdk import Media, UndeliverableError
 from wakeful_sdk.chat import Attachment, Chat, Place, Platform
 
-from .admission import Admission
+from .admission import MailFilter
 from .decoding import unpacked
 from .identity import UNVERIFIED, is_address
 from .mailbox_reader import GoneError, Mailbox, explained, is_refusal
-from .sending import Postman, composed
+from .sending import SmtpSender, composed
 from .settings import Settings
-from .threads import Correspondence
+from .threads import MailHistory
 from .tls import verifying_context
 
 _FIRST_WAIT_S = 1.0
 _TRIES = 5
 
 
-class Bridge(Platform):
+class Mail(Platform):
+    """Mail as a chat platform."""
+
     text_limit = 100_000
     download_limit_bytes = upload_limit_bytes = 25 * 1024 * 1024
 
@@ -31,7 +33,7 @@ class Bridge(Platform):
         self._settings, self._context = settings, verifying_context(settings.ca_certificate)
         self._folder = data_dir / "correspondence"
         self._folder.mkdir(exist_ok=True)
-        self._admission, self._postman = Admission(settings, self._folder), Postman(settings, self._context)
+        self._filter, self._smtp = MailFilter(settings, self._folder), SmtpSender(settings, self._context)
         self._mark = f"{settings.folder} of {settings.username or settings.address} at {settings.imap_host}"
         self._refusals = Counter[tuple[int, int]]()
         self._downloading = asyncio.Lock()  # servers allow few connections, and files take memory
@@ -78,7 +80,7 @@ class Bridge(Platform):
             return 0
         try:
             head = await asyncio.to_thread(mailbox.head, uid)
-            await self._admission.consider(chat, mailbox, uid, head.raw)
+            await self._filter.consider(chat, mailbox, uid, head.raw)
         except GoneError:
             return 0
         except Exception as error:
@@ -101,6 +103,6 @@ class Bridge(Platform):
     async def _send(self, to: Place, content: str | Media, key: str) -> None:
         if to.group or not is_address(address := to.account.removeprefix(UNVERIFIED)):
             raise UndeliverableError("mail goes to one address, such as ada@example.com, and has no groups")
-        original = Correspondence(self._folder, to.account).original(to.thread) if to.thread else None
+        original = MailHistory(self._folder, to.account).original(to.thread) if to.thread else None
         mail = await asyncio.to_thread(composed, self._settings.address, address, content, key, original)
-        await self._postman.send(address, mail)
+        await self._smtp.send(address, mail)

@@ -28,6 +28,8 @@ class Head(NamedTuple):
 
 
 class Mailbox:
+    """A read-only IMAP connection to one folder."""
+
     validity: int
     last_uid: int  # when it was opened
 

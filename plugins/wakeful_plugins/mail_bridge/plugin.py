@@ -12,9 +12,9 @@ require_libraries("imapclient", "aiosmtplib", "lxml", "markdownify", install="wa
 
 
 def _bridge() -> Platform:
-    from .bridge import Bridge
+    from .bridge import Mail
 
-    return Bridge(settings, plugin.data_dir)
+    return Mail(settings, plugin.data_dir)
 
 
 Chat(plugin, _bridge, ChatSettings())  # mail has no groups or voice notes

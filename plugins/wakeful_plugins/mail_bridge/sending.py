@@ -59,7 +59,9 @@ def composed(sender: str, to: str, content: str | Media, key: str, original: Ori
     return mail.as_bytes()
 
 
-class Postman:
+class SmtpSender:
+    """Sends mail through the configured SMTP server."""
+
     def __init__(self, settings: Settings, context: ssl.SSLContext) -> None:
         self._settings, self._context = settings, context
         self._pause_s = _FIRST_PAUSE_S

@@ -39,8 +39,8 @@ class Original(msgspec.Struct, frozen=True):
         return digest(self.ancestors[0] if self.ancestors else self.message_id or self.subject)
 
 
-class Correspondence:
-    """One account's, in a file of its own, so that nobody's mail can push out another's counts."""
+class MailHistory:
+    """The recent mail of one account. Each has its own file, so that nobody can push out another's counts."""
 
     def __init__(self, folder: Path, account: str) -> None:
         self._marks = Marks(folder / f"{digest(account)}.json")

@@ -41,6 +41,8 @@ def safe_name(text: str) -> str:
 
 
 class Folder:
+    """One scope's memory files, and a cache of what they hold."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._files: dict[str, _File] = {}
@@ -112,7 +114,10 @@ class Folder:
 
 
 class Folders:
-    """Only one that exists is held, since every resident brings a scope of its own, and most store nothing."""
+    """The folder of each scope.
+
+    Only one that exists is held, since every resident brings a scope of its own, and most store nothing.
+    """
 
     def __init__(self, root: Path) -> None:
         self._root = root

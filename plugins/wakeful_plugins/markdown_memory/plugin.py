@@ -14,6 +14,8 @@ plugin = Plugin("markdown_memory")
 
 @plugin.backend("memory", "markdown_memory")
 class MarkdownMemory:
+    """The memory back end that keeps each memory as a Markdown file."""
+
     def __init__(self) -> None:
         self._folders = Folders(plugin.data_dir)
 

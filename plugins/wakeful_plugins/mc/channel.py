@@ -8,8 +8,8 @@ from typing import Any
 from wakeful_sdk import Media, UndeliverableError
 from wakeful_sdk.chat import Attachment, Chat, Incoming, Place, Platform
 
-from .lines import Pace, chat_line
-from .session import Session
+from .lines import RateLimiter, chat_line
+from .session import GameSession
 from .settings import Settings
 
 _PUBLIC = "chat"
@@ -22,10 +22,12 @@ _UNPROVEN = (
 
 
 class Minecraft(Platform):
+    """Minecraft's chat as a chat platform."""
+
     text_limit = 256 - _WHISPER_HEAD
 
-    def __init__(self, chat: Chat, session: Session, settings: Settings) -> None:
-        self._chat, self._session, self._settings, self._pace = chat, session, settings, Pace()
+    def __init__(self, chat: Chat, session: GameSession, settings: Settings) -> None:
+        self._chat, self._session, self._settings, self._rate_limiter = chat, session, settings, RateLimiter()
 
     async def listen(self, chat: Chat) -> None:
         await self._session.keep(self._hear)
@@ -45,7 +47,7 @@ class Minecraft(Platform):
         if not to.group and await self._is_unproven_owner(to.account):
             raise UndeliverableError(_UNPROVEN.format(to.account))
         if line := chat_line(text):
-            await self._pace.wait()
+            await self._rate_limiter.wait()
             await self._session.request("say", line=line, player=None if to.group else to.account)
 
     async def send_file(self, to: Place, media: Media, key: str) -> None:

@@ -18,7 +18,7 @@ def chat_line(markdown: str) -> str:
     return re.sub("^/", "\N{DIVISION SLASH}", _SELECTOR.sub("\N{FULLWIDTH COMMERCIAL AT}", line))
 
 
-class Pace:
+class RateLimiter:
     """A token bucket for all that the bot says, since the server counts whispers and chat together."""
 
     def __init__(self) -> None:

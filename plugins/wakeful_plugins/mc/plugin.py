@@ -5,13 +5,13 @@ from wakeful_sdk.chat import Chat, ChatSettings
 
 from .channel import Minecraft
 from .runtime import find_runtime
-from .session import Session
+from .session import GameSession
 from .settings import Settings
 from .tools import offer_actions, offer_connection, offer_senses
 
 plugin = Plugin("mc")
 settings = plugin.settings(Settings)
-session = Session(plugin, settings, find_runtime(settings, plugin.data_dir))
+session = GameSession(plugin, settings, find_runtime(settings, plugin.data_dir))
 
 offer_connection(plugin, session)
 offer_senses(plugin, session, settings.guests_play)

@@ -16,8 +16,11 @@ _LINE_LIMIT_BYTES = 1024 * 1024
 _LEAVING_S = 2
 
 
-class Bridge:
-    """`events` gives what the bridge says unasked. The last is always an `ended`, with its `reason`."""
+class NodeBridge:
+    """The Node process that plays the bot, and the calls to it.
+
+    `events` gives what the bridge says unasked. The last is always an `ended`, with its `reason`.
+    """
 
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         assert process.stdin
@@ -30,7 +33,7 @@ class Bridge:
 
     @classmethod
     @asynccontextmanager
-    async def start(cls, runtime: Runtime, options: dict[str, object]) -> AsyncIterator["Bridge"]:
+    async def start(cls, runtime: Runtime, options: dict[str, object]) -> AsyncIterator["NodeBridge"]:
         process = await asyncio.create_subprocess_exec(
             *(runtime.node, BRIDGE / "main.js", json.dumps(options)),
             stdin=asyncio.subprocess.PIPE,

@@ -10,7 +10,7 @@ from typing import Any
 from wakeful_sdk import Plugin, ToolError
 from wakeful_sdk.chat import Marks
 
-from .process import Bridge
+from .process import NodeBridge
 from .runtime import Runtime
 from .settings import Settings
 
@@ -21,11 +21,13 @@ _LOGIN_S, _SIGN_IN_S, _CONNECT_WAIT_S = 60, 900, 45
 Hear = Callable[[dict[str, Any]], Awaitable[None]]
 
 
-class Session:
+class GameSession:
+    """Logs the bot in, and again whenever it is disconnected."""
+
     def __init__(self, plugin: Plugin, settings: Settings, runtime: Runtime) -> None:
         self._plugin, self._settings, self._runtime = plugin, settings, runtime
         self._marks = Marks(plugin.data_dir / "session.json")
-        self._bridge: Bridge | None = None
+        self._bridge: NodeBridge | None = None
         self._wish_changed, self._settled = asyncio.Event(), asyncio.Event()
         self._problem: str | None = None
         self.is_connected = False
@@ -97,7 +99,7 @@ class Session:
         options["profilesFolder"] = str(self._plugin.data_dir / "microsoft")
         has_spawned = False
         try:
-            async with Bridge.start(self._runtime, options) as self._bridge, asyncio.timeout(_LOGIN_S) as login:
+            async with NodeBridge.start(self._runtime, options) as self._bridge, asyncio.timeout(_LOGIN_S) as login:
                 while self.is_wanted:
                     match event := await self._bridge.events.get():
                         case {"event": "ended", "reason": reason}:

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from wakeful_sdk import Plugin
 
-from .session import Session
+from .session import GameSession
 
 _ACTION_S = 120
 _SLACK_S = 15
@@ -17,7 +17,7 @@ Count = Annotated[int, Meta(ge=1, le=2304)]
 Seconds = Annotated[int, Meta(ge=1, le=600)]
 
 
-def offer_connection(plugin: Plugin, session: Session) -> None:
+def offer_connection(plugin: Plugin, session: GameSession) -> None:
     @plugin.tool(timeout_s=60, untrusted=True)
     async def mc_connect() -> dict[str, object]:
         """Join the Minecraft server, and stay logged in from now on, also after restarts."""
@@ -36,7 +36,7 @@ def offer_connection(plugin: Plugin, session: Session) -> None:
         return await session.status()
 
 
-def offer_senses(plugin: Plugin, session: Session, guests: bool) -> None:
+def offer_senses(plugin: Plugin, session: GameSession, guests: bool) -> None:
     sense = plugin.tool(guests=guests, read_only=True, untrusted=True)
 
     @sense
@@ -50,7 +50,7 @@ def offer_senses(plugin: Plugin, session: Session, guests: bool) -> None:
         return await session.request("inventory")
 
 
-def offer_actions(plugin: Plugin, session: Session, guests: bool) -> None:
+def offer_actions(plugin: Plugin, session: GameSession, guests: bool) -> None:
     action = plugin.tool(guests=guests, timeout_s=600 + 2 * _SLACK_S)
 
     @action

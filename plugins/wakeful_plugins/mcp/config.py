@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 import msgspec
 from msgspec import Meta, Struct
 
-from wakeful_sdk import KeyMask, NotConfiguredError
+from wakeful_sdk import KeyMask, NotConfiguredError, encodable
 
 _SERVER_LIMIT = 32
 
@@ -51,7 +51,7 @@ def read_servers(text: str) -> tuple[dict[str, Server], dict[str, str]]:
     servers: dict[str, Server] = {}
     problems: dict[str, str] = {}
     for key, entry in _entries_of(text).items():
-        name = key.encode(errors="replace").decode()
+        name = encodable(key)
         if isinstance(entry, dict) and (entry.get("disabled") is True or entry.get("enabled") is False):
             continue
         if len(servers) == _SERVER_LIMIT:

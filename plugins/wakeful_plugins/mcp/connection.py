@@ -14,8 +14,8 @@ from mcp.types import METHOD_NOT_FOUND, CallToolResult, Tool, ToolListChangedNot
 from wakeful_sdk import Media, Plugin, ToolError
 
 from .config import Server
-from .listing import Listing
-from .offers import TOOL_LIMIT, Offers
+from .listing import ToolListRepair
+from .offers import TOOL_LIMIT, OfferedTools
 from .results import result_of
 from .transport import Transport
 
@@ -26,10 +26,12 @@ _PAGE_LIMIT = 500
 
 
 class Connection:
+    """The connection to one MCP server, which is made again whenever it ends."""
+
     def __init__(self, plugin: Plugin, name: str, server: Server, report: Callable[[str, str | None], None]) -> None:
         self._plugin, self._name, self._server, self._report = plugin, name, server, report
-        self._offers = Offers(plugin, name, server, self._call)
-        self._listing = Listing()
+        self._offers = OfferedTools(plugin, name, server, self._call)
+        self._listing = ToolListRepair()
         self._live: tuple[Client, Transport] | None = None
         self._connected_at: float | None = None
         self._problem = "it is connecting"

@@ -26,8 +26,8 @@ class _Schema(msgspec.Struct):
     required: list[str] = []
 
 
-class Listing:
-    """A middleware of the client. `left_out` says why, by the tool's name."""
+class ToolListRepair:
+    """A middleware of the client that repairs or drops faulty tools. `left_out` says why, by the tool's name."""
 
     def __init__(self) -> None:
         self.left_out: dict[str, str] = {}

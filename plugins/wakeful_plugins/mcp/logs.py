@@ -13,7 +13,7 @@ _READ_BYTES = 64 * 1024
 
 
 def log_without_secrets(servers: list[Server]) -> None:
-    class Brief(logging.Formatter):
+    class BriefFormatter(logging.Formatter):
         def format(self, record: logging.LogRecord) -> str:
             text = record.getMessage()
             for server in servers:
@@ -21,7 +21,7 @@ def log_without_secrets(servers: list[Server]) -> None:
             return text
 
     handler = logging.StreamHandler()
-    handler.setFormatter(Brief())
+    handler.setFormatter(BriefFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)  # at INFO, each URL would be logged
 
 

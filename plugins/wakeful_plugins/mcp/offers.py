@@ -29,7 +29,9 @@ def tool_name(server: str, tool: str) -> str:
     return f"{legal[: _NAME_LIMIT_CHARS - len(digest) - 1]}_{digest}"
 
 
-class Offers:
+class OfferedTools:
+    """Keeps the tools that Wakeful offers in step with one server's list."""
+
     def __init__(self, plugin: Plugin, name: str, server: Server, call: Caller) -> None:
         self._plugin, self._name, self._server, self._call = plugin, name, server, call
         self._offered: dict[str, ToolOptions] = {}  # by the server's name for each

@@ -24,7 +24,7 @@ _SIGNS_OF_SSE = (400, 404, 405)
 
 
 class Transport:
-    """Good for one connection."""
+    """The streams of one connection to a server, and the reason why they failed."""
 
     def __init__(self, plugin: Plugin, name: str, server: Server, *, is_sse: bool) -> None:
         self._plugin, self._name, self._server, self.is_sse = plugin, name, server, is_sse

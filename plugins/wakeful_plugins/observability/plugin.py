@@ -8,7 +8,7 @@ from msgspec import Meta, Struct, structs
 
 from wakeful_sdk import AuditEntry, Plugin, Sender, ToolContext, ToolError
 
-from .ledger import Ledger
+from .log_files import LogFiles
 
 plugin = Plugin("observability")
 
@@ -21,12 +21,12 @@ class Settings(Struct):
 
 
 settings = plugin.settings(Settings)
-ledger = Ledger(plugin.data_dir, settings.keep_months)
+log_files = LogFiles(plugin.data_dir, settings.keep_months)
 
 
 @plugin.on_audit
 def record(entries: list[AuditEntry]) -> None:
-    ledger.append([_as_kept(entry) for entry in entries])
+    log_files.append([_as_kept(entry) for entry in entries])
 
 
 @plugin.tool(read_only=True, no_memory=True)
@@ -39,7 +39,7 @@ def audit_search(
     if context.sender != Sender():
         raise ToolError("the audit log is shown only in the owner's own conversation")
     zone, words = plugin.time_zone().result(), text.casefold().split()
-    lines = (_line_of(entry, zone) for entry in ledger.newest_first())
+    lines = (_line_of(entry, zone) for entry in log_files.newest_first())
     found = (line[:400] for line in lines if all(word in line.casefold() for word in words))
     return "\n".join(islice(found, limit)) or "The audit log has no such entry."
 

@@ -15,7 +15,7 @@ _LISTED = 100
 
 
 class Access:
-    """A tool has no other way to the actions."""
+    """Checks who is asking, and is a tool's only way to the actions."""
 
     def __init__(self, actions: Actions, channel: str) -> None:
         self._actions, self._prefix = actions, f"{channel}:"

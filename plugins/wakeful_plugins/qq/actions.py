@@ -25,6 +25,8 @@ class FailedError(ToolError):
 
 
 class Actions:
+    """Sends OneBot actions, and matches the answers to them."""
+
     def __init__(self) -> None:
         self._send: Callable[[str], Awaitable[None]] | None = None
         self._is_open = asyncio.Event()

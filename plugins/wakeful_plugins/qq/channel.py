@@ -19,6 +19,8 @@ _COUNTED = 100  # sends; one of the model's own fails once, and is never tried a
 
 
 class QQ(Platform):
+    """Listens and sends through a OneBot server."""
+
     text_limit = 3000
     download_limit_bytes = transfers.DOWNLOAD_LIMIT_BYTES
     upload_limit_bytes = transfers.UPLOAD_LIMIT_BYTES

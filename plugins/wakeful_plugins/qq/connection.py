@@ -19,7 +19,7 @@ _FRAME_LIMIT_BYTES = 16 * 1024 * 1024
 
 
 class Events:
-    """They queue, so that handling one can wait for the answer to an action."""
+    """One connection's events. They queue, so that handling one can wait for the answer to an action."""
 
     def __init__(self, actions: Actions) -> None:
         self._actions = actions

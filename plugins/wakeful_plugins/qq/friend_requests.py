@@ -9,6 +9,8 @@ _KEPT = 50
 
 
 class FriendRequests:
+    """The friend requests that have not been answered."""
+
     def __init__(self, plugin: Plugin) -> None:
         self._plugin = plugin
 

@@ -15,7 +15,10 @@ _ADVANCED_EVERY_S = 60
 
 
 class Bookmark:
-    """All that is older than `since` has been read, and so have the messages in `seen`."""
+    """How far a conversation has been read.
+
+    All that is older than `since` has been read, and so have the messages in `seen`.
+    """
 
     def __init__(self, marks: Marks, me: int) -> None:
         self._marks, self._name = marks, f"read by {me}"

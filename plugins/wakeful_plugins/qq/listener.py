@@ -19,6 +19,8 @@ SIGNED_OUT = "QQ is signed out; sign in again in NapCat"
 
 
 class Listener:
+    """Turns one connection's events into the chat's incoming messages."""
+
     def __init__(self, chat: Chat, actions: Actions, requests: FriendRequests, groups: str, me: int) -> None:
         self._chat, self._actions, self._requests, self._groups, self._me = chat, actions, requests, groups, me
         self._bookmark = Bookmark(chat.marks, me)

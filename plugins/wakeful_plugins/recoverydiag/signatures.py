@@ -41,7 +41,7 @@ _KNOWN = [
 _EXAMPLE_LIMIT_CHARS = 240
 
 
-class Sign(NamedTuple):
+class Signature(NamedTuple):
     fault: str
     lines: list[str]
     fix: str
@@ -51,9 +51,9 @@ class Sign(NamedTuple):
         return f"{self.fault} ({times}). {self.fix} Last seen: {self.lines[-1].strip()[:_EXAMPLE_LIMIT_CHARS]}"
 
 
-def scan(log: list[str]) -> list[Sign]:
+def scan(log: list[str]) -> list[Signature]:
     """A line counts for the first fault that it shows."""
-    signs = {re.compile(pattern): Sign(fault, [], fix) for fault, pattern, fix in _KNOWN}
+    signs = {re.compile(pattern): Signature(fault, [], fix) for fault, pattern, fix in _KNOWN}
     for line in log:
         if sign := next((sign for pattern, sign in signs.items() if pattern.search(line)), None):
             sign.lines.append(line)

@@ -17,7 +17,7 @@ _PLAIN_OUTPUT = {"TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", "GIT_TERMINAL_
 
 
 class Command:
-    """Leaving it as a context kills whatever is left of the group."""
+    """A running shell command and its output. Leaving it as a context kills whatever is left of the group."""
 
     def __init__(self, line: str, process: asyncio.subprocess.Process, output: int, lifeline: int) -> None:
         self.line, self._process, self._output, self._lifeline = line, process, output, lifeline

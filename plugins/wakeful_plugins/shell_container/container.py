@@ -21,7 +21,9 @@ _WRAPPER = (
 )
 
 
-class Throwaway:
+class ContainerRun:
+    """Runs one command in a new container, and then removes the container."""
+
     def __init__(self, image: str, workspace: Path, has_network: bool, memory_mib: int) -> None:
         self._image, self._workspace, self._has_network, self._memory_mib = image, workspace, has_network, memory_mib
         self._lifeline: Any = None

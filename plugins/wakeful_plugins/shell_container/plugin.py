@@ -29,9 +29,9 @@ async def shell_run_in_container(
     timeout_s: Annotated[int, Meta(ge=1, le=600)] = 120,
 ) -> str:
     """Run a shell command in an isolated, throwaway Docker container. Only its changes to the workspace last."""
-    from .container import Throwaway  # the client is too slow to import on Wakeful's start-up path
+    from .container import ContainerRun  # the client is too slow to import on Wakeful's start-up path
 
-    container = Throwaway(settings.image, plugin.workspace.root, settings.network, settings.memory_mib)
+    container = ContainerRun(settings.image, plugin.workspace.root, settings.network, settings.memory_mib)
     try:
         return await asyncio.to_thread(container.run, command, timeout_s)
     finally:

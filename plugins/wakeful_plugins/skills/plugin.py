@@ -10,23 +10,25 @@ from msgspec import Meta
 
 from wakeful_sdk import KernelError, Media, Plugin, ToolError
 
-from .shelf import Found, Shelf, Survey
+from .skill_folder import InstalledSkill, Scan, SkillFolder
 
 _LOOK_EVERY_S = 2
 
 plugin = Plugin("skills")
-shelf = Shelf(plugin.workspace)
+skill_folder = SkillFolder(plugin.workspace)
 
 
-class Catalogue:
+class OfferedSkills:
+    """The skills that are registered with Wakeful, and the problems that were last reported."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._offered: dict[str, str] = {}  # their descriptions
         self._reported: list[str] | None = None
 
-    def offer(self) -> Survey:
-        survey = shelf.survey()
-        wanted = {name: found.skill.description for name, found in survey.skills.items()}
+    def offer(self) -> Scan:
+        scan = skill_folder.scan()
+        wanted = {name: found.skill.description for name, found in scan.skills.items()}
         for name in [name for name, description in self._offered.items() if wanted.get(name) != description]:
             plugin.unregister("skill", name)
             del self._offered[name]
@@ -35,25 +37,25 @@ class Catalogue:
                 plugin.skill(name, wanted[name])(partial(_instructions, name))
                 self._offered[name] = wanted[name]
             except (PermissionError, ValueError) as refusal:
-                survey.problems.append(f"{survey.skills.pop(name).folder}: {refusal}")
-        return survey
+                scan.problems.append(f"{scan.skills.pop(name).folder}: {refusal}")
+        return scan
 
-    def refresh(self) -> Survey:
+    def refresh(self) -> Scan:
         with self._lock:
-            survey = self.offer()
-            if survey.problems != self._reported:
-                plugin.report_health("; ".join(survey.problems) or None).result()
-                self._reported = survey.problems
-            return survey
+            scan = self.offer()
+            if scan.problems != self._reported:
+                plugin.report_health("; ".join(scan.problems) or None).result()
+                self._reported = scan.problems
+            return scan
 
 
-catalogue = Catalogue()
+offered_skills = OfferedSkills()
 
 
 @plugin.tool(read_only=True, parallel=True)
 def skill_list() -> str:
     """List the installed skills (SKILL.md folders of instructions), find new ones, and say why any cannot be used."""
-    skills, problems = catalogue.refresh()
+    skills, problems = offered_skills.refresh()
     lines = [f"{name}: {found.skill.description}" for name, found in skills.items()]
     lines = lines or ["There are no skills. A skill is a file skills/NAME/SKILL.md in the workspace."]
     return "\n".join([*lines, *(f"Not usable: {problem}" for problem in problems)])
@@ -65,7 +67,7 @@ def skill_file(
     path: Annotated[str, Meta(min_length=1, max_length=1000, description="Within its folder: references/api.md")],
 ) -> str | Media:
     """Read a file that comes with a skill: a reference, a template, a picture or a script. Nothing is run."""
-    return shelf.file_of(_find(skill), path)
+    return skill_folder.file_of(_find(skill), path)
 
 
 @plugin.command("skills")
@@ -75,11 +77,11 @@ def list_skills() -> str:
 
 
 def _instructions(name: str) -> str:
-    return shelf.instructions_of(_find(name))
+    return skill_folder.instructions_of(_find(name))
 
 
-def _find(name: str) -> Found:
-    for offered, found in catalogue.refresh().skills.items():
+def _find(name: str) -> InstalledSkill:
+    for offered, found in offered_skills.refresh().skills.items():
         if name in (offered, found.skill.name):
             return found
     raise ToolError(f"there is no usable skill named {name!r}; skill_list tells which there are")
@@ -89,10 +91,10 @@ def _watch_until_idle() -> None:
     while True:
         time.sleep(_LOOK_EVERY_S)
         with suppress(KernelError):
-            catalogue.refresh()
+            offered_skills.refresh()
 
 
-if any(catalogue.offer()):
-    plugin.task(every_s=_LOOK_EVERY_S)(catalogue.refresh)
+if any(offered_skills.offer()):
+    plugin.task(every_s=_LOOK_EVERY_S)(offered_skills.refresh)
 else:  # a task would keep the process up; this does so only once it has registered a skill
     threading.Thread(target=_watch_until_idle, daemon=True).start()

@@ -23,7 +23,10 @@ _Method = Callable[..., Awaitable[AsyncSlackResponse]]
 
 
 class Backlog:
-    """That of one connection. The mark is a time, by Slack's clock, up to which all direct messages have been taken."""
+    """Catches up on direct messages for one connection.
+
+    Its mark is a time, by Slack's clock, up to which all direct messages have been taken.
+    """
 
     def __init__(self, api: WebApi, chat: Chat, me: str, now: int) -> None:
         self._api, self._chat, self._me, self._mark = api, chat, me, f"read by {me}"

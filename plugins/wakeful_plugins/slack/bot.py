@@ -31,6 +31,8 @@ class _Frame(msgspec.Struct):
 
 
 class Slack(Platform):
+    """Slack as a chat platform."""
+
     text_limit = 3000  # that of a block, which text with buttons must be
 
     def __init__(self, bot_token: str, app_token: str, url: str) -> None:

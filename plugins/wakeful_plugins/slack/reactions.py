@@ -11,7 +11,10 @@ _EMOJI, _MARK = "eyes", "reactions"
 
 
 class Reactions:
-    """Unlike a typing sign, one stays until it is removed, so each is noted on the disk."""
+    """The reactions that show that Wakeful is working.
+
+    Unlike a typing sign, one stays until it is removed, so each is noted on the disk.
+    """
 
     def __init__(self, api: WebApi, marks: Marks) -> None:
         self._api, self._marks = api, marks

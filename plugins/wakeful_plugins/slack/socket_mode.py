@@ -17,7 +17,7 @@ _SILENT = logging.Logger("slack socket", logging.CRITICAL)  # the library would 
 
 
 class Connection(SocketModeClient):
-    """Gives its frames in order, and ends when it breaks.
+    """A Socket Mode client that gives its frames in order, and ends when it breaks.
 
     The library's own handles them all at once, and reconnects unseen, so that nothing would be caught up on.
     """

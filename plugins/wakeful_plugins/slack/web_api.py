@@ -26,6 +26,8 @@ _USUAL_PAUSE_S = 30
 
 
 class WebApi(AsyncWebClient):
+    """The bot's client of Slack's Web API."""
+
     def __init__(self, token: str, url: str) -> None:
         super().__init__(token, url, retry_handlers=[])  # the library's own retry can post a message twice
         self.proxy = proxy_for(url)

@@ -45,6 +45,8 @@ class _GetUpdates(TelegramMethod[list[dict[str, Any]]]):
 
 
 class Telegram(Platform):
+    """Telegram as a chat platform."""
+
     text_limit = 4096
     download_limit_bytes = 20 * 1024 * 1024
 

@@ -75,6 +75,8 @@ class _File(Struct):
 
 
 class Client:
+    """Starts, follows and downloads Gemini's video jobs."""
+
     def __init__(self, url: str, key: str) -> None:
         self._url, self._key = url.rstrip("/"), key.strip()
 

@@ -63,6 +63,8 @@ def listing(reply: Reply, zone: tzinfo, page: int) -> str:
 
 
 class Actions:
+    """One group of operations, which the model calls as one tool."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
         self._updating = asyncio.Lock()  # or one update could undo another

@@ -24,6 +24,8 @@ class _UnwellError(ToolError):
 
 @dataclass
 class Reply:
+    """A response from Vikunja."""
+
     status: int
     headers: Mapping[str, str]
     body: bytes
@@ -54,6 +56,8 @@ def segment(value: object) -> str:
 
 
 class Client:
+    """The HTTP client of one Vikunja server."""
+
     def __init__(self, plugin: Plugin, url: str, token: str) -> None:
         self._plugin, self._token = plugin, token.strip()
         self.site = re.sub(r"/api(/v[12])?$", "", url.rstrip("/"))

@@ -29,6 +29,8 @@ Column = Literal[
 
 
 class Tools:
+    """Holds the client, and implements the tools with it."""
+
     def __init__(self, plugin: Plugin, client: Client) -> None:
         self._plugin, self._client, self._actions = plugin, client, Actions(client)
 

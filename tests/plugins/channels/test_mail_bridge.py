@@ -13,7 +13,7 @@ from tests.support.wakeful import unique
 from wakeful_plugins.mail_bridge.decoding import file_name_of, headers_of, readable
 from wakeful_plugins.mail_bridge.identity import account_of, vouches
 from wakeful_plugins.mail_bridge.mailbox_reader import Mailbox, explained
-from wakeful_plugins.mail_bridge.sending import Postman, composed
+from wakeful_plugins.mail_bridge.sending import SmtpSender, composed
 from wakeful_plugins.mail_bridge.settings import Settings
 from wakeful_plugins.mail_bridge.threads import Original
 from wakeful_plugins.mail_bridge.tls import verifying_context
@@ -227,7 +227,7 @@ def sign_in(service, **changes):
 def post(service, **changes):
     settings = Settings(**service.settings | changes)
     mail = composed(ADDRESS, service.guest, "hello", unique("key")[4:], None)
-    asyncio.run(Postman(settings, verifying_context(settings.ca_certificate)).send(service.guest, mail))
+    asyncio.run(SmtpSender(settings, verifying_context(settings.ca_certificate)).send(service.guest, mail))
 
 
 @pytest.mark.parametrize(

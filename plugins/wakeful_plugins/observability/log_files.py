@@ -13,7 +13,9 @@ import msgspec
 from wakeful_sdk import AuditEntry, sync_folder
 
 
-class Ledger:
+class LogFiles:
+    """Appends entries to the monthly files, and reads them back."""
+
     def __init__(self, folder: Path, keep_months: int) -> None:
         self._folder, self._keep_months = folder, keep_months
 

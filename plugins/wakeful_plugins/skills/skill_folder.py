@@ -18,42 +18,44 @@ _MAIN_FILES = ("SKILL.md", "skill.md")
 _CLUTTER = ("node_modules", "__pycache__", "__MACOSX")
 
 
-class Found(NamedTuple):
+class InstalledSkill(NamedTuple):
     folder: str  # from the workspace
     skill: Skill
 
 
-class Survey(NamedTuple):
-    skills: dict[str, Found]  # by the name under which each is offered
+class Scan(NamedTuple):
+    skills: dict[str, InstalledSkill]  # by the name under which each is offered
     problems: list[str]
 
 
-class Shelf:
+class SkillFolder:
+    """Finds and reads the skills in the workspace, and caches those that it has parsed."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._parsed: dict[str, tuple[object, Skill | str]] = {}
 
-    def survey(self) -> Survey:
+    def scan(self) -> Scan:
         """Only files that have changed are read again."""
         try:
             names = sorted(each.name for each in self._workspace.path("skills").iterdir() if _may_be_skill(each))
         except FileNotFoundError:
             names = []
         except (OSError, ToolError) as error:
-            return Survey({}, [f"skills cannot be read: {_reason(error)}"])
+            return Scan({}, [f"skills cannot be read: {_reason(error)}"])
         self._parsed = {name: self._parse(name) for name in names[:_SKILL_LIMIT]}
-        survey = Survey({}, [])
+        scan = Scan({}, [])
         for name, (_, skill) in self._parsed.items():
             if isinstance(skill, str):
-                survey.problems.append(encodable(f"skills/{name}: {skill}"))
+                scan.problems.append(encodable(f"skills/{name}: {skill}"))
             else:
                 offered = skill.name if skill.name.isascii() else channel_name(skill.name)
-                survey.skills[offered] = Found(f"skills/{name}", skill)
+                scan.skills[offered] = InstalledSkill(f"skills/{name}", skill)
         if names[_SKILL_LIMIT:]:
-            survey.problems.append(f"only the first {_SKILL_LIMIT} of {len(names):,} folders are read")
-        return survey
+            scan.problems.append(f"only the first {_SKILL_LIMIT} of {len(names):,} folders are read")
+        return scan
 
-    def instructions_of(self, found: Found) -> str:
+    def instructions_of(self, found: InstalledSkill) -> str:
         parts = [found.skill.instructions, f"This skill is the folder {found.folder} in the workspace."]
         if found.skill.compatibility:
             parts.append(f"It needs: {found.skill.compatibility}")
@@ -62,7 +64,7 @@ class Shelf:
             parts.append(f"Read its other files with skill_file: {', '.join(files[:_LISTED_FILES])}{more}")
         return encodable("\n\n".join(parts).strip())
 
-    def file_of(self, found: Found, name: str) -> str | Media:
+    def file_of(self, found: InstalledSkill, name: str) -> str | Media:
         data = self._workspace.read(self._within(found.folder, name), limit_bytes=_FILE_LIMIT_BYTES)
         mime = mimetypes.guess_type(name)[0] or "application/octet-stream"
         try:

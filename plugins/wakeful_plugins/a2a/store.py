@@ -23,8 +23,8 @@ def now_ms() -> int:
     return int(time.time() * 1000)
 
 
-class Ledger:
-    """Every query names the caller, which is what keeps callers apart."""
+class TaskStore:
+    """Each caller's tasks, in SQLite. Every query names the caller, which is what keeps callers apart."""
 
     def __init__(self, path: Path) -> None:
         self._db = sqlite3.connect(path, isolation_level=None)
