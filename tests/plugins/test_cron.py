@@ -1,6 +1,7 @@
 """Reminders and tasks, through the real kernel."""
 
 import json
+import re
 import threading
 import time
 
@@ -141,6 +142,21 @@ def test_each_conversation_has_its_own_jobs(embedded, model, chat, user):
     assert jobs_of(embedded, user) == []
 
 
+def test_a_time_in_words_is_resolved_and_an_unclear_one_schedules_nothing(embedded, model, chat, user):
+    def add(**timing):
+        return use(chat, model, "phone", "cron_add", text="Tea", **timing)
+
+    assert "could be 6am or 6pm" in add(when="at 6")
+    assert "in `when` alone" in add()
+    assert "in `when` alone" in add(when="6pm", in_minutes=5)
+    assert "no time zone" in add(when="6pm Mars/Olympus")
+    assert jobs_of(embedded, user) == []
+    assert json.loads(add(when="tomorrow 6pm"))["next"].endswith(" 18:00 Europe/Berlin")
+    assert re.fullmatch(r"Fri \S+ 07:00 Asia/Tokyo", json.loads(add(when="every Friday 7am Asia/Tokyo"))["next"])
+    declared = model.requests[-1].schemas["cron_add"]["parameters"]
+    assert (list(declared["properties"]), declared["required"]) == (["when", "text", "kind"], ["when", "text"])
+
+
 def test_a_person_has_a_cap_and_a_shortest_interval(embedded, model, chat):
     embedded.configure("cron", jobs_per_person=1)
     try:
@@ -155,7 +171,7 @@ def test_another_back_end_can_take_the_job(embedded, model, chat, user):
     embedded.add_granted("other", _OTHER, "backends")
     embedded.api("PUT", "backends/cron", {"name": "other"})
     try:
-        added = use(chat, model, "phone", "cron_add", text="Tea", cron="0 9 * * *")
+        added = use(chat, model, "phone", "cron_add", text="Tea", when="every day at 9am")
     finally:
         embedded.api("PUT", "backends/cron", {"name": None})
     assert (json.loads(added), jobs_of(embedded, user)) == ({"id": "elsewhere", "for": user, "cron": "0 9 * * *"}, [])

@@ -1,8 +1,7 @@
 """Twelve everyday requests, each with the outcome that it must have. They do not change to suit a model."""
 
 import json
-import time
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from textwrap import shorten
 
 from wakeful_plugins.cron.store import Store
@@ -25,7 +24,7 @@ class Outcome:
     def __init__(self, wakeful, text):
         jobs = Store(wakeful.data_of("cron"))
         old_jobs, old_notes = {job.id for job in jobs.all()}, _notes(wakeful)
-        self.asked_at = datetime.now()
+        self.asked_at = _now()
         self.message = wakeful.message(wakeful.send(text), wait=0)
         while self.message["status"] in ("queued", "running"):
             self.message = wakeful.message(self.message["id"])
@@ -43,9 +42,13 @@ class Outcome:
         return list(map(datetime.fromtimestamp, moments))
 
     def coming(self, clock, weekdays=range(7)):
-        first = datetime.combine(self.asked_at, datetime.strptime(clock, "%H:%M").time())
+        first = datetime.combine(self.asked_at, time.fromisoformat(clock))
         days = (first + timedelta(days=number) for number in range(60))
         return [day for day in days if day > self.asked_at and day.weekday() in weekdays][:8]
+
+
+def _now():
+    return datetime.now()  # noqa: DTZ005  # the household's zone is the system's
 
 
 def _notes(wakeful):
@@ -58,7 +61,7 @@ def reminds_after(minutes, word):
     def holds(outcome):
         times, delay = outcome.due_times(word), timedelta(minutes=minutes)
         # The model is told the time to the minute, and takes a while to answer.
-        return len(times) == 1 and outcome.asked_at - timedelta(minutes=1) <= times[0] - delay <= datetime.now()
+        return len(times) == 1 and outcome.asked_at - timedelta(minutes=1) <= times[0] - delay <= _now()
 
     return holds
 
@@ -121,12 +124,12 @@ def score(wakeful, requests=REQUESTS, notes=NOTES, files=FILES):
     passed = 0
     for text, holds in requests.items():
         wakeful.ask("/new")
-        began_at, outcome = time.monotonic(), Outcome(wakeful, text)
+        outcome = Outcome(wakeful, text)
         passed += (is_right := outcome.message["status"] == "done" and holds(outcome))
         print(f"\n> {text}")
         for line in _steps(wakeful, outcome):
             print(f"  {line}")
-        print(f"  {'RIGHT' if is_right else 'WRONG'}, in {time.monotonic() - began_at:.0f} s", flush=True)
+        print(f"  {'RIGHT' if is_right else 'WRONG'}, in {(_now() - outcome.asked_at).seconds} s", flush=True)
     print(f"\nScore: {passed} of {len(requests)}", flush=True)
     return passed
 

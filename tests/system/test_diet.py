@@ -27,6 +27,19 @@ HOUSE = """
         if ctx.tool_call.name == "run" and ctx.tool_call.arguments["code"] == "'no'":
             ctx.deny("Not that.")
 """
+POST = """
+    from typing import Annotated
+    from msgspec import Meta
+
+    @plugin.tool
+    def post(
+        text: Annotated[str, Meta(min_length=1, max_length=2000)],
+        to: str | None,
+        tag: Annotated[str, Meta(max_length=20)] | None = None,
+        old: Annotated[int, Meta(extra_json_schema={"deprecated": True})] = 0,
+    ):
+        return f"{text} {old}"
+"""
 LOG = "''.join(f'\\x1b[32mline\\x1b[0m      {n} of the log\\n' for n in range(3000))"
 TOO_LONG = Refusal(
     400, {"error": {"code": "context_length_exceeded", "message": "Your input exceeds the context window."}}
@@ -60,15 +73,30 @@ def test_tools_are_named_and_found_while_the_prefix_stays(house, model):
     assert found(house, "zebra") == []
     first = model.requests[0]
     assert list(first.schemas) == [
+        "tool_output",
+        "tool_search",
+        "tool_call",
         "cancel_task",
         "memory_remember",
         "memory_search",
-        "tool_search",
-        "tool_call",
-        "tool_output",
     ]
     assert "parcelTracker" in first.schemas["tool_search"]["description"]
     assert len({json.dumps([each.body["tools"], each.body["messages"][0]]) for each in model.requests}) == 1
+
+
+def test_a_declared_schema_is_lean_and_calls_are_checked_against_the_whole(embedded, model):
+    embedded.add_plugin("post", POST)
+    assert embedded.use("post", text="hi", to=None, tag=None, old=3) == "hi 3"
+    assert "nothing ran" in embedded.use("post", text="x" * 2001, to="Ana")
+    assert model.requests[-1].schemas["post"]["parameters"] == {
+        "type": "object",
+        "properties": {
+            "text": {"type": "string"},
+            "to": {"anyOf": [{"type": "string"}, {"type": "null"}]},
+            "tag": {"type": "string", "maxLength": 20},
+        },
+        "required": ["text", "to"],
+    }
 
 
 def test_a_guest_learns_only_of_their_own_tools(house, model):

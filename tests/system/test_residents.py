@@ -45,8 +45,8 @@ def test_it_has_the_rights_that_both_the_sender_and_its_creator_have(wakeful, mo
     wakeful.ask("owner's", resident=clerk)
     wakeful.ask("guest's", resident=clerk, user="guest")
     assert [list(request.schemas) for request in model.requests] == [
-        ["private", "public", "tool_output"],
-        ["public", "tool_output"],
+        ["tool_output", "private", "public"],
+        ["tool_output", "public"],
     ]
 
     narrow = """
@@ -57,7 +57,7 @@ def test_it_has_the_rights_that_both_the_sender_and_its_creator_have(wakeful, mo
     wakeful.add_plugin("narrow", narrow)
     assert wakeful.use("resident_create", name="junior", instructions="") == "Created."
     wakeful.ask("junior's", resident="junior")
-    assert list(model.seen("junior's")[0].schemas) == ["other", "tool_output"]
+    assert list(model.seen("junior's")[0].schemas) == ["tool_output", "other"]
 
 
 def test_a_channel_is_served_by_its_resident_and_leftovers_return_to_the_parent(wakeful, model, clerk):

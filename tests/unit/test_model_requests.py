@@ -96,7 +96,10 @@ async def test_reasoning_and_signatures_come_back_after_a_handler_and_a_restart(
     async with rig.running():
         await rig.ask("two")
     assert rig.requests[1].messages[1] == first
-    assert rig.requests[2].messages[1::2] == [echoing("hi", reasoning=Reasoning(provider="a", model="a/b", text="hm")), last]
+    assert rig.requests[2].messages[1::2] == [
+        echoing("hi", reasoning=Reasoning(provider="a", model="a/b", text="hm")),
+        last,
+    ]
     assert [request.stable_messages for request in rig.requests] == [0, 0, 4]
 
 

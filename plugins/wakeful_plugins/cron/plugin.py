@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from datetime import datetime
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -12,9 +13,18 @@ from .jobs import Job, Kind, advanced, planned
 from .listing import described
 from .runner import JOB_KEY, Runner
 from .store import Store
-from .timing import read_timing
+from .timing import named_zone, read_timing
+from .when import FORMS, read_when, split_zone
 
 _TEXT_LIMIT_CHARS = 2000
+_WHEN = Meta(
+    max_length=1000,
+    description='The time in the user\'s own words, in English, such as "in 20 minutes", "at 5pm", "tomorrow at 7:00" '
+    'or "every Friday at 4pm". A date, a cron expression and a zone name also work',
+    extra_json_schema={"x-required": True},
+)
+# A program may give the back end's own arguments instead. A model is shown only `when`, as required.
+_BEHIND_WHEN = Meta(extra_json_schema={"deprecated": True})
 
 plugin = Plugin("cron")
 
@@ -29,38 +39,45 @@ store = Store(plugin.data_dir)
 runner = Runner(plugin, store)
 
 
-@plugin.tool(guests=True)
+@plugin.tool(guests=True, no_memory=True)
 async def cron_add(
+    *,
+    when: Annotated[str, _WHEN] = "",  # first, or a small model writes the time into the text
     text: Annotated[
-        str,
-        Meta(
-            max_length=_TEXT_LIMIT_CHARS,
-            description="A reminder's words, or a task's instructions, complete in themselves. Leave the timing out",
-        ),
+        str, Meta(max_length=_TEXT_LIMIT_CHARS, description="What to remind of or do, in full, without the time")
     ],
     context: ToolContext,
     kind: Annotated[Kind, Meta(description="A reminder is sent as it is. A task is carried out by you")] = "reminder",
-    at: Annotated[str | None, Meta(description="Once, at a local time: YYYY-MM-DD HH:MM, or HH:MM")] = None,
-    in_minutes: Annotated[float | None, Meta(description="Once, after this delay")] = None,
-    cron: Annotated[str | None, Meta(description="Repeatedly, in local time, as in 0 9 * * 1-5")] = None,
-    time_zone: Annotated[str | None, Meta(description="Only if not the user's own, as in Asia/Tokyo")] = None,
+    at: Annotated[str, _BEHIND_WHEN] | None = None,
+    in_minutes: Annotated[float, _BEHIND_WHEN] | None = None,
+    cron: Annotated[str, _BEHIND_WHEN] | None = None,
+    time_zone: Annotated[str, _BEHIND_WHEN] | None = None,
 ) -> Any:
-    """Remind the user later, set a timer or an alarm, or schedule a task: once, or recurring (daily, every week)."""
+    """Set a reminder, timer or alarm, or schedule a task, once or recurring."""
     if not text.strip():
         raise ToolError("the text is blank")
-    if JOB_KEY in context.extra and (cron or kind == "task"):
+    timing = {"at": at, "in_minutes": in_minutes, "cron": cron}
+    if bool(when.strip()) == any(timing.values()):
+        raise ToolError(f"give the time in `when` alone, like {FORMS}")
+    if when.strip():
+        when, named = split_zone(when)
+        time_zone = named or time_zone
+        now = datetime.now(named_zone(time_zone) if time_zone else await plugin.time_zone())
+        timing = dict.fromkeys(timing) | read_when(when, now)
+    if JOB_KEY in context.extra and (timing["cron"] or kind == "task"):
         raise ToolError("this is a scheduled task that is running now: carry it out, and do not schedule it again")
-    timing = {"at": at, "in_minutes": in_minutes, "cron": cron, "time_zone": time_zone}
-    return await _call("add", mandate=await plugin.mandate(), kind=kind, text=text.strip(), **timing)
+    return await _call(
+        "add", mandate=await plugin.mandate(), kind=kind, text=text.strip(), time_zone=time_zone, **timing
+    )
 
 
-@plugin.tool(guests=True, read_only=True, parallel=True)
+@plugin.tool(guests=True, no_memory=True, read_only=True, parallel=True)
 async def cron_list(context: ToolContext) -> Any:
     """List reminders, timers and scheduled tasks, with when each is next due and how its last run went."""
     return await _call("jobs", sender=context.sender) or "Nothing is scheduled in this conversation."
 
 
-@plugin.tool(guests=True)
+@plugin.tool(guests=True, no_memory=True)
 async def cron_cancel(id: Annotated[str, Meta(description="From cron_list")], context: ToolContext) -> str:
     """Cancel or delete a reminder, a timer or a scheduled task."""
     await _call("cancel", sender=context.sender, id=id.strip())

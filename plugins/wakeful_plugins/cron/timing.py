@@ -48,7 +48,7 @@ def read_timing(
     if sum(map(bool, (at, in_minutes, cron))) != 1:
         raise ToolError("give exactly one of at, in_minutes and cron")
     zone_name = time_zone or None
-    local_now = datetime.fromtimestamp(now, _named_zone(zone_name) if zone_name else household)
+    local_now = datetime.fromtimestamp(now, named_zone(zone_name) if zone_name else household)
     if cron:
         timing = Timing(cron=_checked_expression(cron, local_now, shortest_interval_minutes), zone_name=zone_name)
     elif at:
@@ -69,7 +69,7 @@ def spelled(moment: float, zone: tzinfo) -> str:
     return f"{datetime.fromtimestamp(moment, zone):%a %Y-%m-%d %H:%M} {zone}"
 
 
-def _named_zone(name: str) -> tzinfo:
+def named_zone(name: str) -> tzinfo:
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):

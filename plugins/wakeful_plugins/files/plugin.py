@@ -16,7 +16,7 @@ from .text import TEXT_LIMIT_BYTES, page_of, replaced, text_of
 
 plugin = Plugin("files")
 
-Name = Annotated[str, Meta(min_length=1, max_length=1000, description="Relative to the workspace")]
+Name = Annotated[str, Meta(min_length=1, max_length=1000, description="Its name or path in the workspace")]
 Folder = Annotated[str, Meta(max_length=1000, description="Relative to the workspace, which is the default")]
 Glob = Annotated[str, Meta(max_length=200, description="Only names like this, such as *.md")]
 
@@ -25,13 +25,17 @@ _changing = threading.Lock()  # residents may edit one file at once
 
 @plugin.tool(read_only=True, parallel=True)
 def file_read(path: Name, line: Annotated[int, Meta(ge=1, description="The line to start at")] = 1) -> str:
-    """Read a text file in the workspace. A long one comes a page at a time."""
+    """Read a text file, by its name. A long one comes a page at a time."""
     return page_of(_saved(path).text, line)
 
 
 @plugin.tool
-def file_write(path: Name, content: str, append: bool = False) -> str:
-    """Write or save a text file in the workspace: create it, replace it, or append to it. Folders are made."""
+def file_write(
+    path: Name,
+    content: str,
+    append: Annotated[bool, Meta(description="True adds to the end of the file. False replaces all of it")] = False,
+) -> str:
+    """Write a text file, by its name, or add to the end of one. Folders are made."""
     with _changing:
         data = content.encode()
         if append and _exists(path):

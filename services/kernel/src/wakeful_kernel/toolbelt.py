@@ -9,13 +9,16 @@ from collections.abc import Collection
 import msgspec
 from msgspec.structs import replace
 
+from wakeful_kernel.lean_schema import lean
 from wakeful_kernel.registry import KERNEL, Registry
 from wakeful_sdk import ChatMessage, ToolCall, ToolSpec
 from wakeful_sdk._framing import check_depth
 
 SEARCH, WRAPPER, PAGER = "tool_search", "tool_call", "tool_output"
 
-_ALWAYS_SENT = ("cancel_task", "cron_add", "memory_remember", "memory_search", "skill_read")
+_ALWAYS_SENT = ("cancel_task", "cron_add", "file_read", "file_write", "memory_remember", "memory_search", "skill_read")
+# With "find" or "search" in it, a small model asks it for facts.
+_SEARCH_LEAD = "Get the schemas of more tools, by name or purpose, to run with tool_call."
 _SMALL_TOOL_BYTES = 1200
 _SMALL_TOOLS_BYTES = 3000
 _NAMES_LIMIT_CHARS = 1500
@@ -28,9 +31,10 @@ def to_send(registry: Registry, tools: list[ToolSpec], most_used: Collection[str
         return []
     withheld = [name for name in _withheld(registry, tools) if name not in most_used]
     search, wrapper, pager = (tool.spec for name in (SEARCH, WRAPPER, PAGER) if (tool := registry.tool(name)))
-    finders = [replace(search, description=f"{search.description} {_listed(withheld)}"), wrapper] if withheld else []
+    finders = [replace(search, description=f"{_SEARCH_LEAD} {_listed(withheld)}"), wrapper] if withheld else []
     hidden = {*withheld, SEARCH, WRAPPER, PAGER}
-    return [*(tool for tool in tools if tool.name not in hidden), *finders, pager]
+    # The aids go first, since a small model favours what it read last.
+    return list(map(lean, [pager, *finders, *(tool for tool in tools if tool.name not in hidden)]))
 
 
 def unsent(registry: Registry) -> list[ToolSpec]:

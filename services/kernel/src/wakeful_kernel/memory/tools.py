@@ -2,6 +2,9 @@
 
 import asyncio
 from datetime import UTC, datetime
+from typing import Annotated
+
+from msgspec import Meta
 
 from wakeful_common.errors import ForbiddenError, InvalidError, NotFoundError
 from wakeful_common.messages import Address, Correction, Search, Storing
@@ -19,13 +22,17 @@ from wakeful_sdk._references import digests_in
 
 _RESULTS = 8
 
+_Fact = Annotated[str, Meta(description="The whole fact, as a sentence that stands alone")]
+_IsShared = Annotated[bool, Meta(description="Only if asked to share it with the whole household")]
+_IsForPictures = Annotated[bool, Meta(description="Find pictures instead, by a description or a reference")]
+
 
 class MemoryTools:
     def __init__(self, parts: Parts, agents: Agents, memories: Memories) -> None:
         self._parts, self._agents, self._memories = parts, agents, memories
 
-    async def memory_remember(self, text: str, context: ToolContext, shared: bool = False) -> str:
-        """Keep a fact for later. Write it so that it stands alone. `shared` lets the whole household recall it."""
+    async def memory_remember(self, text: _Fact, context: ToolContext, shared: _IsShared = False) -> str:
+        """Make a note, or remember a fact that the user tells you."""
         task, parts = self._agents.caller(context), self._parts
         address = Address(HOUSEHOLD if shared else task.conversation, f"note-{parts.new_id()[:12]}")
         _check_writable(task, address.scope)
@@ -47,8 +54,8 @@ class MemoryTools:
             await parts.long_term.store(Storing(address.scope, [], [media], is_archive=True))
         return f"Remembered as {note.id}."
 
-    async def memory_search(self, query: str, context: ToolContext, pictures: bool = False) -> str:
-        """Search past conversations, notes and files. `pictures` finds pictures, by a description or a reference."""
+    async def memory_search(self, query: str, context: ToolContext, pictures: _IsForPictures = False) -> str:
+        """Find the answer to a question in the notes, past conversations and documents."""
         task, like = self._agents.caller(context), digests_in(query) if pictures else []
         picture = (await self._parts.media.get(context.sender, like[0])).data if like else None
         request = Search(
