@@ -4,6 +4,9 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Annotated
+
+from msgspec import Meta
 
 from wakeful_common.errors import ForbiddenError, InvalidError, NotFoundError
 from wakeful_common.messages import Address, Correction, Search, StoreRequest
@@ -24,6 +27,10 @@ from wakeful_sdk import Document, ToolContext
 
 _RESULTS = 8
 
+_Fact = Annotated[str, Meta(description="The whole fact, as a sentence that stands alone")]
+_IsShared = Annotated[bool, Meta(description="Only if asked to share it with the whole household")]
+_IsForPictures = Annotated[bool, Meta(description="Find pictures instead, by a description or a reference")]
+
 
 @dataclass(frozen=True)
 class MemoryTools:
@@ -38,8 +45,8 @@ class MemoryTools:
     clock: Callable[[], float]
     new_id: Callable[[], str]
 
-    async def memory_remember(self, text: str, context: ToolContext, shared: bool = False) -> str:
-        """Keep a fact for later. Write it so that it stands alone. `shared` lets the whole household recall it."""
+    async def memory_remember(self, text: _Fact, context: ToolContext, shared: _IsShared = False) -> str:
+        """Make a note, or remember a fact that the user tells you."""
         task = self.agents.caller(context)
         address = Address(HOUSEHOLD if shared else task.conversation, f"note-{self.new_id()[:12]}")
         _check_writable(task, address.scope)
@@ -61,8 +68,8 @@ class MemoryTools:
             await self.long_term.in_use.store(StoreRequest(address.scope, [], [media], is_archive=True))
         return f"Remembered as {note.id}."
 
-    async def memory_search(self, query: str, context: ToolContext, pictures: bool = False) -> str:
-        """Search past conversations, notes and files. `pictures` finds pictures, by a description or a reference."""
+    async def memory_search(self, query: str, context: ToolContext, pictures: _IsForPictures = False) -> str:
+        """Find the answer to a question in the notes, past conversations and documents."""
         task, like = self.agents.caller(context), digests_in(query) if pictures else []
         picture = (await self.media.get(context.sender, like[0])).data if like else None
         request = Search(
