@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from contextlib import ExitStack
@@ -13,6 +14,17 @@ pytest_plugins = ["tests.support.fixtures", "tests.support.tiers"]
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would our programs
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Collection imports many large libraries, which the garbage collector would otherwise walk again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _shared_server(variable, make_server):

@@ -289,6 +289,7 @@ def test_no_path_escapes(run, tmp_path, members):
     assert [path.name for path in tmp_path.iterdir()] == ["archive"]
 
 
+@pytest.mark.slow
 def test_keys_need_their_passphrase(run, saved, tmp_path):
     put(tmp_path, {"passphrase": "right\n"})
     assert run("old", "backup", saved, WAKEFUL_BACKUP_PASSPHRASE_FILE=tmp_path / "passphrase").exit_code == 0
@@ -374,6 +375,7 @@ def test_a_restore_does_not_erase_the_archive_that_is_its_standard_input(saved, 
 @pytest.mark.parametrize(
     "name", ["store.sqlite", "gateway.sqlite", "memory.sqlite", "graph.sqlite", "vectors", "media"]
 )
+@pytest.mark.slow
 async def test_a_store_from_a_newer_wakeful_is_refused_untouched(tmp_path, name):
     async def open_as_at_start():
         settings = Settings(home=tmp_path)

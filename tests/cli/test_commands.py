@@ -41,18 +41,21 @@ def failure_of(home, *arguments, **settings):
     return line
 
 
+@pytest.mark.slow
 def test_a_port_or_a_home_in_use(wakeful, tmp_path):
     assert f"Port {wakeful.port} is in use" in failure_of(tmp_path / "other", "up", "--port", wakeful.port)
     assert "another Wakeful is using it" in failure_of(wakeful.home, "up", "--port", 0)
     assert wakeful.ask("still here")["status"] == "done"
 
 
+@pytest.mark.slow
 def test_a_home_that_cannot_be_written(tmp_path):
     (tmp_path / "file").touch()
     for home in (tmp_path / "file", tmp_path / "file" / "below", "/proc"):
         assert f"The data folder {home} cannot be used" in failure_of(home, "up", "--port", 0)
 
 
+@pytest.mark.slow
 def test_a_damaged_store_is_left_as_it_is(tmp_path):
     (tmp_path / "store.sqlite").write_bytes(b"not a database" * 100)
     assert "store.sqlite cannot be used: file is not a database" in failure_of(tmp_path, "up", "--port", 0)
@@ -84,6 +87,7 @@ def test_a_server_that_is_dead_or_refuses_the_password(request, tmp_path, server
         assert PASSWORD not in line
 
 
+@pytest.mark.slow
 def test_ask_finds_the_running_wakeful_by_its_home_alone(wakeful, model):
     assert wakeful.run("ask", "two", "words").stdout == b"re: two words\n"
     assert wakeful.run("ask", "-", stdin="你好\r\n".encode("gbk")).stdout.decode() == "re: 你好\n"

@@ -49,6 +49,7 @@ def contents_of(home):
     return {path: (path.stat().st_size, path.stat().st_mtime_ns) for path in (home, *home.rglob("*"))}
 
 
+@pytest.mark.slow
 def test_a_running_wakeful_is_checked_and_compared_with_its_last_healthy_start(unstarted, model):
     wakeful = unstarted
     wakeful.write_plugin("dice", TOOL)
@@ -133,6 +134,7 @@ def test_with_nothing_running_every_fault_is_named_and_nothing_is_written(unstar
     assert "Did you mean WAKEFUL_TRIAGE_AFTER_S?" in [each["fix"] for each in diagnosis.findings]
 
 
+@pytest.mark.slow
 def test_a_home_that_was_never_used_is_not_made(unstarted, model, tmp_path):
     elsewhere = {"WAKEFUL_HOME": str(tmp_path / "new")}
     model.on(QUESTION, Refusal(401, {"error": {"message": f"{KEY} is wrong"}}))
@@ -144,6 +146,7 @@ def test_a_home_that_was_never_used_is_not_made(unstarted, model, tmp_path):
     assert not (tmp_path / "new").exists()
 
 
+@pytest.mark.slow
 def test_all_that_hangs_is_waited_for_together(unstarted):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address, began_at = f"127.0.0.1:{silent.getsockname()[1]}", time.monotonic()

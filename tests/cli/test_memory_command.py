@@ -18,6 +18,8 @@ from tests.support.model import say
 from tests.support.wakeful import COMMAND
 from wakeful_cli.main import app
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"WAKEFUL_IMAGE_EMBEDDING_MODEL": "none"}
 FIELDS = ("id", "text", "speaker", "at", "thread", "source", "scene", "role", "parents")
 

@@ -21,6 +21,8 @@ from tests.support.processes import Program, until
 from tests.support.wakeful import COMMAND, Wakeful, clean_environment
 from wakeful_protocol.package import build
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"no_proxy": "*"}
 
 HEADER = "from wakeful_sdk import *\nplugin = Plugin('kit')\n"

@@ -177,6 +177,7 @@ class TestEachLanguage:
         assert wakeful.message(wakeful.use("relay", text=text))["reply"] == f"re: {text} (relayed)"
         assert wakeful.ask("direct")["reply"] == "re: direct"
 
+    @pytest.mark.slow
     def test_events_arrive_in_order_as_the_ring_wraps(self, wakeful, plugin):
         names = [*["whoami", "greet", "greet"] * (RING_SLOTS // 3 + 1), "fail"]
         wakeful.results_of(call_all(*((name, {}) for name in names)))
@@ -214,6 +215,7 @@ class TestEachLanguage:
         assert shared["up"] in (3, 6)  # the guard may answer with null, or with its unchanged context
 
     @reads_proc
+    @pytest.mark.slow
     def test_the_arena_is_used_again(self, wakeful, plugin):
         """Each takes over half of its area."""
         with plugin.count_shared_parts() as shared:
@@ -231,6 +233,7 @@ class TestEachLanguage:
         assert shared == {"stage": 3, "up": 3}
 
     @reads_proc
+    @pytest.mark.slow
     def test_what_is_too_large_for_the_arena_goes_inline(self, wakeful, plugin):
         with plugin.count_shared_parts() as shared:
             check_echo(wakeful, ARENA_HALF_BYTES + 1)

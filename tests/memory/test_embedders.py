@@ -217,6 +217,7 @@ def load_by_name(port, home):
 
 
 @pytest.mark.parametrize("cut_at", ["preprocessor_config.json", "onnx/model.onnx"])
+@pytest.mark.slow
 def test_a_cut_download_is_finished_later_and_then_needs_no_hub(hub, tmp_path, cut_at):
     hub.refused = cut_at
     assert "HTTP 403" in load_by_name(hub.server_port, tmp_path)

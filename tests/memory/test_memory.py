@@ -270,6 +270,7 @@ def test_a_note_that_names_missing_media_is_refused_whole(wakeful, user):
 
 
 @one_way
+@pytest.mark.slow
 def test_a_search_among_large_documents_does_not_hold_up_the_kernel(wakeful, user):
     text = " ".join(f"boiler w{n}" for n in range(60_000))
     wakeful.remember(BOILER, user=user)

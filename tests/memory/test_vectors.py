@@ -203,6 +203,7 @@ async def test_a_stop_while_the_indexed_copy_takes_over_loses_nothing(tmp_path, 
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 async def test_the_embedded_engine_recovers_every_kind_of_write_from_its_log(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(shard, "_REPLAY_LIMIT", 25)
     monkeypatch.setattr(shard, "_QUIET_S", 600)

@@ -23,6 +23,8 @@ from tests.support.processes import free_port, is_listening, until
 from tests.support.wakeful import unique
 from wakeful_plugins.a2a.store import Entry, TaskStore, now_ms
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "a2a", "no_proxy": "127.0.0.1"}
 CALLERS = {"ada": "the-token-that-ada-has", "bob": "the-token-that-bob-has"}
 CANNED_TOKEN = "the-token-of-the-canned-agent"

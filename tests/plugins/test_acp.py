@@ -24,6 +24,8 @@ from wakeful_cli.main import app
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "acp", "no_proxy": "127.0.0.1"}
 SERVERS = Path(__file__).parent / "servers"
 KEY = "a-word-of-the-coder"

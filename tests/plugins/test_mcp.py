@@ -17,6 +17,8 @@ from tests.support.wakeful import unique
 from wakeful_kernel.plugins.runtime.confine import landlock_abi
 from wakeful_plugins.mcp.config import Server
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "mcp", "no_proxy": "127.0.0.1"}
 SERVERS = Path(__file__).parent / "servers"
 HEADERS = {"Authorization": "Bearer the-key-of-the-server"}

@@ -1,8 +1,12 @@
 import json
 
+import pytest
+
 from tests.support.model import call
 from tests.support.processes import until
 from tests.support.wakeful import unique
+
+pytestmark = pytest.mark.slow
 
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "plugindev,files"}
 

@@ -11,6 +11,8 @@ from tests.support.model import call
 from tests.support.processes import until
 from tests.support.wakeful import unique
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "skills", "no_proxy": "127.0.0.1"}
 
 

@@ -15,6 +15,8 @@ from wakeful_plugins.vikunja.fields import FIELDS
 from wakeful_plugins.vikunja.operations import GROUPS
 from wakeful_plugins.vikunja.rich_text import to_html, to_markdown
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "vikunja", "no_proxy": "127.0.0.1"}
 SENSITIVE = {"delete", "share", "webhooks", "admin"}
 ADA = {"id": 2, "username": "ada", "name": "", "created": "2026-01-01T00:00:00Z"}

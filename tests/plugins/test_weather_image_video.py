@@ -13,6 +13,8 @@ from tests.plugins.servers.weather import REPORT, Wttr
 from tests.support.model import call
 from tests.support.wakeful import unique
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "weather,image_gen,video_gen", "no_proxy": "127.0.0.1"}
 UNTIL_DOWNLOAD = [None] * 4  # the start, a poll, the file's state, and the fetch's look at the job
 

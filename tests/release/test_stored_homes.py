@@ -1,5 +1,5 @@
 import hashlib
-import subprocess
+import tarfile
 from contextlib import closing
 
 import pytest
@@ -11,8 +11,8 @@ from tests.support.wakeful import Wakeful
 
 @pytest.mark.parametrize("archive", sorted(HOMES.iterdir()), ids=lambda path: path.name)
 def test_a_home_of_each_release_opens_whole(archive, tmp_path, model):
-    (tmp_path / "home").mkdir()
-    subprocess.run(["tar", "--no-same-owner", "-xf", archive], cwd=tmp_path / "home", check=True)
+    with tarfile.open(archive) as tar:
+        tar.extractall(tmp_path / "home", filter="data")
     assert_whole(tmp_path, model)
 
 

@@ -16,6 +16,8 @@ from tests.support.prepare import ROOT
 from tests.support.processes import free_port, until
 from tests.support.wakeful import Wakeful, unique
 
+pytestmark = pytest.mark.slow
+
 KIT = """\
 function note(text)
   local file <close> = assert(io.open(plugin.data_dir .. "/notes", "a"))

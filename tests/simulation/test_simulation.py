@@ -11,15 +11,18 @@ from wakeful_kernel.scheduling.scheduler import Arrived, Scheduler
 from wakeful_kernel.state.frame import CallStarted
 from wakeful_kernel.state.journal import Journal
 
+MORE_SEEDS = [pytest.param(range(first, first + 475), marks=pytest.mark.slow) for first in range(100, 2000, 475)]
+
 
 @pytest.mark.timeout(300)
-@pytest.mark.parametrize("first", range(0, 2000, 500))
-def test_every_promise_holds(first):
-    met = sum(map(simulate, range(first, first + 500)), Counter())
+@pytest.mark.parametrize("seeds", [range(100), *MORE_SEEDS], ids=str)
+def test_every_promise_holds(seeds):
+    met = sum(map(simulate, seeds), Counter())
     exercised = {"done", "stopped", "failed", "crash", "shutdown", "triage", "defer", "steer", "cancel", "resident"}
     assert exercised | {"outage", *TOOLS} <= set(met)
 
 
+@pytest.mark.slow
 def test_a_seed_replays():
     assert [simulate(seed) for seed in range(30)] == [simulate(seed) for seed in range(30)]
 

@@ -1,3 +1,5 @@
+"""The fixtures that give a test a running Wakeful."""
+
 from contextlib import ExitStack, closing
 
 import pytest
@@ -39,13 +41,13 @@ def launch(tmp_path, model):
 
 @pytest.fixture(scope="module", params=["embedded", pytest.param("split", marks=pytest.mark.slow)])
 def _shared(request, tmp_path_factory, _model_server):
-    settings = dict(getattr(request.module, "SETTINGS", {}))
-    if request.param == "split":
-        settings |= {
-            f"WAKEFUL_{name.upper()}_URL": request.getfixturevalue(f"{name}_url") for name in ("qdrant", "neo4j")
-        }
+    if request.param == "embedded":
+        yield request.getfixturevalue("_shared_embedded")
+        return
+    stores = {f"WAKEFUL_{name.upper()}_URL": request.getfixturevalue(f"{name}_url") for name in ("qdrant", "neo4j")}
+    settings = getattr(request.module, "SETTINGS", {}) | stores
     with ExitStack() as stack:
-        yield _launch(stack, tmp_path_factory.mktemp("wakeful"), _model_server, request.param, settings)
+        yield _launch(stack, tmp_path_factory.mktemp("wakeful"), _model_server, "split", settings)
 
 
 @pytest.fixture

@@ -11,6 +11,7 @@ from tests.gateway.adapters.vendors.server import Say
 
 
 @pytest.mark.parametrize(("first_name", "second_name"), list(permutations(VENDORS, 2)))
+@pytest.mark.slow
 async def test_a_conversation_moves_in_mid_turn_and_back(connect, first_name, second_name):
     first, second = await connect(first_name), await connect(second_name)
     messages = [user("Weather?")]

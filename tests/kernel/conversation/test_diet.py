@@ -84,7 +84,7 @@ def test_a_wrapped_call_is_the_call_itself(house, model):
     calls = [("tool_call", {"name": "run", **each}) for each in wrapped]
     assert house.results_of(call_all(*calls, ("run", {"code": "4"}))) == ["1", "2", "3", "Not that.", "4"]
     assert {each["function"]["name"] for each in model.requests[-1].body["messages"][-6]["tool_calls"]} == {"tool_call"}
-    assert '"required":["code"]' in house.use("tool_call", name="run", arguments={"source": "1"})
+    assert "- code (string, required)" in house.use("tool_call", name="run", arguments={"source": "1"})
     assert "arguments are wrong" in house.use("tool_call", name="run", arguments="[")
 
     house.send(model.on("open it", call("tool_call", name="safe_open", arguments={})))

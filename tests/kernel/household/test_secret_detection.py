@@ -139,6 +139,7 @@ PIECES = [shape.cue for shape in SHAPES] + ["password", "-----BEGIN " + "PRIVATE
 
 
 @pytest.mark.parametrize("joint", ["", "-", "=", ':"', "a1B2c3D4e5F6 "])
+@pytest.mark.slow
 def test_a_mebibyte_of_near_misses_hides_nothing(joint):
     """Quadratic time would not end."""
     token = github_token(random.Random(0))

@@ -9,6 +9,8 @@ import pytest
 from tests.support.model import call
 from tests.support.processes import is_alive, until
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"WAKEFUL_PLUGIN_MEMORY_MIB": 200, "WAKEFUL_HANDLER_TIMEOUT_S": 1}
 ECHO = "@plugin.tool\ndef echo(text: str): return text\n"
 

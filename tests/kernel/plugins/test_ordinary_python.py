@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.model import call
 
+pytestmark = pytest.mark.slow
+
 
 def test_work_that_a_guests_call_hands_to_threads_stays_the_guests(embedded):
     source = """

@@ -2,8 +2,12 @@
 
 import signal
 
+import pytest
+
 from tests.support.model import call
 from tests.support.processes import until
+
+pytestmark = pytest.mark.slow
 
 SETTINGS = {"WAKEFUL_PLUGIN_IDLE_S": 1}
 LAZY = "note('loaded')\nplugin.tool(name='pid')(lambda: os.getpid())\nplugin.on_stop(lambda: note('stopped'))"

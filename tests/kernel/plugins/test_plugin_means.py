@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from tests.support.bridge import Bridge
 from tests.support.model import call
 from tests.support.processes import until
+
+pytestmark = pytest.mark.slow
 
 _WRITER = """
 @plugin.tool

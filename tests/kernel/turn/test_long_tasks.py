@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.model import Refusal, call, call_all, say
 
+pytestmark = pytest.mark.slow
+
 WAYS = ["embedded"]
 SETTINGS = {"WAKEFUL_ROUND_LIMIT": 210}
 BOOK = """

@@ -12,11 +12,12 @@ from tests.support.model import Refusal
 from tests.support.processes import until
 from tests.support.wakeful import COMMAND
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"WAKEFUL_OUTAGE_WAIT_S": 3600}
 DOWN = Refusal(503, {"error": {"message": "down for repairs"}}, {"Retry-After": "0"})
 
 
-@pytest.mark.slow
 def test_the_chat_page_says_so_even_after_a_reload(embedded, model):
     with chromium() as browser, open_page(browser, embedded) as page:
         page.get_by_role("textbox", name="Message").fill(model.on("on the page", DOWN))

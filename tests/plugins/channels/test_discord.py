@@ -1,6 +1,8 @@
 import hashlib
 from functools import partial
 
+import pytest
+
 from tests.plugins.channels.servers.chat import File
 from tests.plugins.channels.servers.discord import BOT, HIDDEN, PRIVATE_THREAD, QUIET, ROLE, Discord
 from tests.plugins.channels.suite import ChatConformance, asked, await_state, exchange
@@ -16,6 +18,7 @@ def wipe(path: str) -> str:
 NOTES = File("notes.bin", "application/octet-stream", b"\0notes")
 
 
+@pytest.mark.slow
 class TestDiscord(ChatConformance):
     Service = Discord
 

@@ -1,5 +1,7 @@
 import hashlib
 
+import pytest
+
 from tests.plugins.channels.servers.chat import File
 from tests.plugins.channels.servers.slack import Elsewhere, Slack
 from tests.plugins.channels.suite import ChatConformance, asked, begin, exchange
@@ -8,6 +10,7 @@ from tests.support.processes import until
 from tests.support.wakeful import unique
 
 
+@pytest.mark.slow
 class TestSlack(ChatConformance):
     Service = Slack
 

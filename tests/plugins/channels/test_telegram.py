@@ -1,3 +1,5 @@
+import pytest
+
 from tests.plugins.channels.servers.chat import File
 from tests.plugins.channels.servers.telegram import BOT, Telegram
 from tests.plugins.channels.suite import ChatConformance, exchange
@@ -6,6 +8,7 @@ from tests.support.processes import until
 from tests.support.wakeful import unique
 
 
+@pytest.mark.slow
 class TestTelegram(ChatConformance):
     Service = Telegram
 
