@@ -76,7 +76,7 @@ def open_blobs(settings: Settings) -> AbstractAsyncContextManager[BlobStore]:
 
 def embedded_stores(settings: Settings) -> list[EmbeddedStore]:
     """The graph, the vectors and the media, except where a server replaces them."""
-    from wakeful_common.sqlite import checked_format
+    from wakeful_common.store.sqlite import checked_format
     from wakeful_memory.blobs import embedded as blobs
 
     home = settings.home

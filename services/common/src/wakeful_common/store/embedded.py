@@ -7,8 +7,8 @@ from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
 from wakeful_common.errors import ConflictError
-from wakeful_common.sqlite import Database, open_database, open_read_only
 from wakeful_common.store import FORMAT_VERSION, Change, Lease, LeaseLostError, Store
+from wakeful_common.store.sqlite import Database, open_database, open_read_only
 
 # Not WITHOUT ROWID: a search would then read the whole of each value that it passes, and one may be 50 MiB.
 _SCHEMA = "CREATE TABLE IF NOT EXISTS rows (name TEXT, key TEXT, value BLOB NOT NULL, PRIMARY KEY (name, key))"

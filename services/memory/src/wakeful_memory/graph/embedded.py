@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from wakeful_common.sqlite import Database, open_database
+from wakeful_common.store.sqlite import Database, open_database
 from wakeful_memory.graph import FORMAT_VERSION, Claim, Edge, GraphStore, Probe
 
 _SCHEMA = """

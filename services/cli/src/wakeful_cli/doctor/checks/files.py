@@ -8,9 +8,9 @@ from functools import partial
 from wakeful_backup.layouts import LAYOUTS
 from wakeful_cli.doctor.findings import Finding, fault, ok
 from wakeful_common.settings import Settings
-from wakeful_common.sqlite import checked_format
 from wakeful_common.store import FORMAT_VERSION
 from wakeful_common.store.layout import EmbeddedStore
+from wakeful_common.store.sqlite import checked_format
 from wakeful_memory.stores import embedded_stores
 
 _RESTORE = "Stop Wakeful, move the data folder aside, and run `wakeful restore FILE` with a backup."
