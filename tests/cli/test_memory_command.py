@@ -128,12 +128,18 @@ def test_a_shortened_file_leaves_nothing_behind_even_past_a_forgotten_passage(me
     assert memory.stored() == []
 
 
+def test_a_guessed_encoding_is_named(memory, tmp_path):
+    output = memory.run("import", write(tmp_path / "note.txt", "내일 은행에 갑니다.".encode("cp949")))
+    assert "note.txt: 1 memory. Its encoding was guessed to be cp949." in output
+    assert memory.texts() == ["내일 은행에 갑니다."]
+
+
 def test_bad_input_is_refused_by_name_and_the_rest_is_stored(memory, tmp_path):
     with zipfile.ZipFile(bomb := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr("word/document.xml", bytes(201 * 2**20))
     bad = {
         "empty.txt": (b"", "It is empty"),
-        "binary.txt": (png(), "is binary"),
+        "binary.txt": (png(), "It cannot be read: it is binary"),
         "huge.txt": (b"", "It is over the limit of 50 MiB"),
         "locked.pdf": (pdf("Secret", password="x"), "It is encrypted"),
         "scan.pdf": (pdf(""), "It has no text"),

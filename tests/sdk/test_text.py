@@ -21,7 +21,7 @@ SENTENCES = {
 @pytest.mark.parametrize("encoding", SENTENCES)
 def test_an_older_encoding_is_guessed_named_and_kept(encoding):
     short, sentence = SENTENCES[encoding]
-    for text in (short, sentence, f"{sentence}\r\n" * 10_000):
+    for text in (short, sentence, f"{sentence}\r\n" * 10_000, "Meet at noon, 19.99\n" * 20_000 + short):
         saved = SavedText(data := text.encode(encoding))
         assert saved.text == decode_text(data) == text
         assert saved.with_note("Read.") == f"Read.\n[Its encoding was guessed to be {saved.encoding}.]"

@@ -131,6 +131,7 @@ def test_a_file_saved_on_windows_loads_once_it_is_utf_8(wakeful):
         until(lambda: "saved" in wakeful.plugins(), "the plugin")
         wakeful.await_error("saved", cause)
     (wakeful.home / "plugins" / "saved.py").write_text(GREETER, "utf-8-sig", newline="\r\n")
+    until(lambda: wakeful.plugins()["saved"]["error"] is None, "the error to clear")
     wakeful.await_plugin("saved")
     assert wakeful.use("greet") == "你好，世界"
 

@@ -337,7 +337,14 @@ def test_only_what_is_new_is_kept(subject, body, said):
 
 def test_odd_encodings():
     assert unflowed("one \ntwo\n> a \n> b\n-- \nAda", deletes_space=False) == "one two\n> a b\n-- \nAda"
-    assert headers_of("To: a@b.test\r\nSubject: 내일 회의\r\n".encode("cp949"))["Subject"] == "내일 회의"
+    route = "Received: from mx.a.test by b.test with ESMTPS; Mon, 1 May 2026\r\n" * 8
+    for encoding, subject in {
+        "cp949": "감사합니다",
+        "gbk": "会议记录",
+        "big5": "會議記錄",
+        "cp1251": "Добрый день",
+    }.items():
+        assert headers_of(f"{route}Subject: {subject}\r\n".encode(encoding))["Subject"] == subject
     assert readable("a =?utf-8?b?5L0=?=\r\n =?UTF-8?b?oA==?= b") == "a 你 b"
     assert file_name_of(headers_of(b"Content-Disposition: attachment; filename*=gbk''..%2F%BC%C6.txt")) == "计.txt"
 

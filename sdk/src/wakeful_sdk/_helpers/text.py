@@ -90,6 +90,8 @@ def _detect(data: bytes) -> str:
             return "utf-8"
     import chardet  # its models take 38 MiB, which most processes never need
 
+    if b"\0" not in data:  # lines of plain ASCII say nothing of the encoding, and would drown those that do
+        data = b"\n".join(line for line in data.splitlines() if not line.isascii() or b"charset=" in line)
     # Left to choose among DOS, Mac and mainframe encodings too, it misreads twice as many short texts.
     era = chardet.EncodingEra.MODERN_WEB
     guess = chardet.detect(data, encoding_era=era, max_bytes=len(data), prefer_superset=True, compat_names=False)
