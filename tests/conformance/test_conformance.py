@@ -236,7 +236,10 @@ class TestEachLanguage:
     @pytest.mark.slow
     def test_what_is_too_large_for_the_arena_goes_inline(self, wakeful, plugin):
         with plugin.count_shared_parts() as shared:
-            check_echo(wakeful, ARENA_HALF_BYTES + 1)
+            # No window holds this result. The model is shown its start, and an id that is a hash of all of it.
+            text = text_of(ARENA_HALF_BYTES + 1)
+            end = wakeful.use("echo", text=text)[-200:]
+            assert hashlib.blake2b(text.encode(), digest_size=6).hexdigest() in end
             check_media(wakeful, ARENA_HALF_BYTES + 1)
         assert shared == {}
 

@@ -1,5 +1,5 @@
 import hashlib
-import tarfile
+import shutil
 from contextlib import closing
 
 import pytest
@@ -11,8 +11,7 @@ from tests.support.wakeful import Wakeful
 
 @pytest.mark.parametrize("archive", sorted(HOMES.iterdir()), ids=lambda path: path.name)
 def test_a_home_of_each_release_opens_whole(archive, tmp_path, model):
-    with tarfile.open(archive) as tar:
-        tar.extractall(tmp_path / "home", filter="data")
+    shutil.unpack_archive(archive, tmp_path / "home")
     assert_whole(tmp_path, model)
 
 

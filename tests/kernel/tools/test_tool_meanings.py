@@ -56,7 +56,7 @@ async def test_a_search_that_runs_out_of_time_leaves_its_work_to_the_next(served
     meanings, embedder = served
     embedder.hangs_after = 10
     with monkeypatch.context() as patch:
-        patch.setattr(meanings, "_WAIT_S", 0.2)
+        patch.setattr("wakeful_kernel.tools.meanings._WAIT_S", 0.2)
         assert await meanings.closeness("a", TOOLS) is None
     embedder.hangs_after = 1000
     assert await meanings.closeness("b", TOOLS) == [1.0] * 40
