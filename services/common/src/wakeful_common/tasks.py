@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from queue import SimpleQueue
@@ -93,3 +94,18 @@ def _carry_out(answer: asyncio.Future[Any], work: Callable[[], object]) -> None:
         settle = partial(answer.set_exception, error)
     with suppress(RuntimeError):  # the loop has closed
         answer.get_loop().call_soon_threadsafe(lambda: answer.done() or settle())
+
+
+async def in_daemon_thread(work: Callable[[], _Result]) -> _Result:
+    """For work that may hang, such as a download or a read of a dead disk, and must not hold up the process's exit."""
+    outcome: Future[_Result] = Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(outcome)

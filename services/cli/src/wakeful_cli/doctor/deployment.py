@@ -7,9 +7,10 @@ from wakeful_cli.client import Client
 from wakeful_cli.doctor.checks.services import Answer, ask_services
 from wakeful_cli.doctor.docker_engine import Project, ProjectContainer, read_project
 from wakeful_cli.doctor.findings import Finding, warning
-from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S, in_thread
+from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S
 from wakeful_common.home import has_served
 from wakeful_common.settings import Settings
+from wakeful_common.tasks import in_daemon_thread
 
 
 class Deployment(NamedTuple):
@@ -35,6 +36,6 @@ async def find_deployment(settings: Settings, client: Client) -> Deployment:
 async def _project() -> Project:
     try:
         async with asyncio.timeout(CHECK_LIMIT_S):
-            return await in_thread(read_project)
+            return await in_daemon_thread(read_project)
     except TimeoutError:
         return Project([], f"it did not answer in {CHECK_LIMIT_S} s")

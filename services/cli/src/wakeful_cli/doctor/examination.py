@@ -18,17 +18,18 @@ from wakeful_cli.doctor.checks.servers import examine_servers, load_clients
 from wakeful_cli.doctor.checks.services import Answer, sandbox_finding, service_finding
 from wakeful_cli.doctor.deployment import find_deployment
 from wakeful_cli.doctor.findings import Finding, Report, fault, ok, warning
-from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S, bounded, in_thread
+from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S, bounded
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import ModelState, Role
 from wakeful_common.settings import Settings
+from wakeful_common.tasks import in_daemon_thread
 
 _CHECK_DISK = "Check the data folder's disk and permissions."
 _LIMIT_WITH_IMPORTS_S = 3 * CHECK_LIMIT_S
 
 
 async def examine(settings: Settings, may_ask: bool) -> Report:
-    folder = await bounded("data folder", in_thread(partial(examine_folder, settings.home)), _CHECK_DISK)
+    folder = await bounded("data folder", in_daemon_thread(partial(examine_folder, settings.home)), _CHECK_DISK)
     try:
         async with connect(settings) as client:
             deployment = await find_deployment(settings, client)
@@ -89,7 +90,9 @@ class _Examination:
 
     async def _examine_files(self) -> list[Finding]:
         checks = embedded_checks(self._settings).items()
-        found = await asyncio.gather(*(bounded(subject, in_thread(check), _CHECK_DISK) for subject, check in checks))
+        found = await asyncio.gather(
+            *(bounded(subject, in_daemon_thread(check), _CHECK_DISK) for subject, check in checks)
+        )
         return [finding for findings in found for finding in findings]
 
     async def _examine_models(self) -> list[Finding]:
@@ -110,13 +113,13 @@ class _Examination:
             return [embedder_finding(self._answer.services["memory"])]
         if self._answer.services:  # its files may be in another container
             return [_unchecked("embedder", "memory")]
-        return await in_thread(partial(examine_embedder_files, self._settings))
+        return await in_daemon_thread(partial(examine_embedder_files, self._settings))
 
     async def _examine_plugins(self) -> list[Finding]:
         if self._answer.is_up("kernel"):
             findings, self._plugins = await survey_running(self._client)
             return findings
-        findings, plugins = await in_thread(partial(survey_files, self._settings))
+        findings, plugins = await in_daemon_thread(partial(survey_files, self._settings))
         if not self._answer.services or (self._settings.home / "cache").exists():  # the kernel shares this folder
             self._plugins = plugins
         return findings

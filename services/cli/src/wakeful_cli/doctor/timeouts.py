@@ -1,31 +1,11 @@
 """Keeps one thing that hangs from holding up the rest."""
 
 import asyncio
-import threading
-from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
-from typing import TypeVar
+from collections.abc import Awaitable
 
 from wakeful_cli.doctor.findings import Finding, fault
 
-_Result = TypeVar("_Result")
-
 CHECK_LIMIT_S = 5
-
-
-async def in_thread(work: Callable[[], _Result]) -> _Result:
-    """A daemon thread, because a dead disk or engine must not keep the command from ending."""
-    outcome: Future[_Result] = Future()
-    outcome.set_running_or_notify_cancel()
-
-    def run() -> None:
-        try:
-            outcome.set_result(work())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
-    return await asyncio.wrap_future(outcome)
 
 
 async def bounded(

@@ -2,12 +2,12 @@
 
 import asyncio
 import logging
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Generic, TypeVar
 
+from wakeful_common.tasks import in_daemon_thread
 from wakeful_common.telemetry import span
 from wakeful_memory.vectors import DenseVector
 
@@ -47,7 +47,7 @@ class Embeddings(Generic[_Embedder]):
         while self.model and self._embedder is None:
             await self._is_wanted.wait()
             try:
-                self._embedder, self.problem = await asyncio.wrap_future(self._load_in_thread(self.model)), None
+                self._embedder, self.problem = await in_daemon_thread(partial(self._load, self.model)), None
             except Exception as error:  # the hub, the tokenizer and the runtime each have errors of their own
                 cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
                 is_news, self.problem = not self.problem, self._trouble.format(f"{self.model} did not load: {cause}")
@@ -67,20 +67,6 @@ class Embeddings(Generic[_Embedder]):
             return None
         with span("embeddings", {"gen_ai.operation.name": "embeddings", "gen_ai.request.model": self.model or ""}):
             return [DenseVector(embedder.vector_name, each) for each in await asyncio.to_thread(work, embedder)]
-
-    def _load_in_thread(self, model: str) -> "Future[_Embedder]":
-        """A daemon thread, because a download must not hold up shutdown."""
-        loaded: Future[_Embedder] = Future()
-        loaded.set_running_or_notify_cancel()
-
-        def load() -> None:
-            try:
-                loaded.set_result(self._load(model))
-            except Exception as error:
-                loaded.set_exception(error)
-
-        threading.Thread(target=load, name="embedder", daemon=True).start()
-        return loaded
 
 
 class TextEmbeddings(Embeddings["TextEmbedder"]):

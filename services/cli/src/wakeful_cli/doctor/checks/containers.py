@@ -7,7 +7,8 @@ import msgspec
 from wakeful_cli.doctor.checks.gateways import ANSWER_LIMIT_S
 from wakeful_cli.doctor.docker_engine import ProjectContainer, last_words
 from wakeful_cli.doctor.findings import Finding, Report, fault, ok, warning
-from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S, bounded, in_thread
+from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S, bounded
+from wakeful_common.tasks import in_daemon_thread
 
 _INSIDE_LIMIT_S = 4 * CHECK_LIMIT_S
 _UP = "`docker compose up -d`"
@@ -15,7 +16,7 @@ _UP = "`docker compose up -d`"
 
 async def examine_containers(members: list[ProjectContainer]) -> list[Finding]:
     async def examine(member: ProjectContainer) -> list[Finding]:
-        check = in_thread(lambda: [_finding_of(member)])
+        check = in_daemon_thread(lambda: [_finding_of(member)])
         return await bounded(f"container {member.name}", check, "Restart the Docker engine.")
 
     return [finding for findings in await asyncio.gather(*map(examine, members)) for finding in findings]
@@ -30,7 +31,7 @@ async def examine_from_inside(members: list[ProjectContainer], may_ask: bool) ->
     command = ["wakeful", "doctor", "--json", *["--ask"] * may_ask]
     try:
         async with asyncio.timeout(_INSIDE_LIMIT_S + ANSWER_LIMIT_S * may_ask):
-            result = await in_thread(lambda: web.container.exec_run(command, stderr=False))
+            result = await in_daemon_thread(lambda: web.container.exec_run(command, stderr=False))
         return msgspec.json.decode(result.output if isinstance(result.output, bytes) else b"", type=Report)
     except (OSError, msgspec.DecodeError):
         fix = "Run `docker compose exec webui wakeful doctor`. After an upgrade, run `docker compose up -d --build`."

@@ -12,7 +12,6 @@ from urllib.parse import quote
 import msgspec
 
 from wakeful_cli.client import Client
-from wakeful_cli.doctor.timeouts import in_thread
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.bus.embedded import InProcessTransport
@@ -21,6 +20,7 @@ from wakeful_common.messages import Empty, ModelInfo, ModelRequest, ModelState, 
 from wakeful_common.settings import Settings
 from wakeful_common.store import Change
 from wakeful_common.store.embedded import open_sqlite_store, peek_table
+from wakeful_common.tasks import in_daemon_thread
 from wakeful_common.vault import Vault
 from wakeful_gateway.layout import CHOICES_TABLE, GATEWAY_STORE
 from wakeful_sdk import ChatMessage
@@ -102,6 +102,6 @@ async def _saved_choices(settings: Settings) -> list[tuple[str, bytes]]:
                 from wakeful_common.store import server
 
                 return await server.peek_table(settings.redis_url, GATEWAY_STORE.redis_prefix, CHOICES_TABLE)
-            return await in_thread(lambda: peek_table(GATEWAY_STORE.sqlite_path(settings.home), CHOICES_TABLE))
+            return await in_daemon_thread(lambda: peek_table(GATEWAY_STORE.sqlite_path(settings.home), CHOICES_TABLE))
     except Exception:  # there are none yet, or else the store's own check says what is wrong
         return []
