@@ -115,7 +115,7 @@ def test_a_password_that_cannot_be_sent_fails_only_its_own_model(wakeful, model)
     wakeful.api("PUT", "providers/my-ai", {"base_url": model.url.replace("//", "//me:密码@")})
     wakeful.ask("/model my-ai/large")
     assert wakeful.ask("x")["status"] == "done"
-    assert "check MY_AI_BASE_URL" in wakeful.services()["provider-gw"]["problem"]
+    assert "check its address in Settings" in wakeful.services()["provider-gw"]["problem"]
 
 
 def test_a_refused_key_that_was_saved_names_no_variable(embedded, model):

@@ -106,6 +106,7 @@ def test_a_cut_reply_has_its_true_finish_reason(wakeful, client, model, reason, 
     reply = create(client, text, stream=stream)
     assert (list(reply)[-1] if stream else reply).choices[0].finish_reason == reason
     assert wakeful.ask(text)["cut_off"] == reason
+    assert create(client, text).choices[0].message.content == "It began"
 
 
 def test_a_conversation_that_ends_with_a_reply_is_continued(client, model):

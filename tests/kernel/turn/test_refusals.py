@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.model import Refusal, call, delta, say
-from wakeful_gateway.completion.diagnosis import GREETING
+from wakeful_gateway.catalog.diagnosis import GREETING
 
 WAYS = ["embedded"]
 SETTINGS = {"WAKEFUL_RETRY_S": 0}
@@ -76,11 +76,18 @@ def test_a_model_that_takes_no_tools_chats_and_says_so_once(launch, model, way):
     wakeful.use("resident_list")
     wakeful.api("PUT", "roles/main", {"model": "openai/plain"})
     model.rule = lambda body: ("tools" in body or "tool_call" in json.dumps(body["messages"][1:])) and REFUSALS["500"]
-    assert wakeful.ask("hello")["reply"].startswith("re: hello\n\n[The model openai/plain takes no tools")
+    assert wakeful.ask("hello")["reply"].startswith(
+        "re: hello\n\n[The model openai/plain can only chat, because it takes no tools (HTTP 500: Computer says no)"
+    )
     assert wakeful.ask("again")["reply"] == "re: again"
     [request] = model.seen("again")
     assert "You have no tools now" in request.body["messages"][0]["content"]
     assert "takes no tools" in wakeful.ask("hello", user="guest")["reply"]
+    assert "takes no tools" in wakeful.ask("/model")["reply"]
+    model.rule = None
+    wakeful.ask("/model openai/plain")
+    wakeful.ask("mended")
+    assert "tools" in model.seen("mended")[0].body
 
 
 def test_a_schema_that_the_provider_refuses_costs_only_that_tool(wakeful, model, user):

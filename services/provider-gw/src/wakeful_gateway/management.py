@@ -73,7 +73,8 @@ class Management:
         await self._choices.switch(switch.role, names)
         for name in self._choices.models_for(switch.role)[:1]:
             with suppress(WakefulError):  # the environment's model may be unusable
-                await self._models.await_window(await self._models.named(name))
+                (model := await self._models.named(name)).diagnosis.doubt()  # its server may have been put right
+                await self._models.await_window(model)
         await self._bus.publish(messages.MODELS_CHANGED, Empty())
         return await self.roles(Empty())
 
@@ -123,7 +124,7 @@ class Management:
         except WakefulError as error:
             return ModelState(name, error=cause_of(error, self._choices.secrets))
         is_recent = model.failed_at is not None and time.monotonic() - model.failed_at < _ERROR_SHOWN_S
-        last_error = model.last_error if is_recent else None
+        last_error = model.last_error if is_recent else model.diagnosis.lack_of_tools or None
         return ModelState(name, model.window_tokens, is_priced=model.cost_of is not None, last_error=last_error)
 
     def _vendor_behind(self, provider: str) -> str | None:

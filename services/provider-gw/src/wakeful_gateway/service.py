@@ -16,7 +16,7 @@ from wakeful_gateway.call.routing import open_session
 from wakeful_gateway.catalog.adapters import AdapterRegistry
 from wakeful_gateway.catalog.choices import Choices
 from wakeful_gateway.catalog.models import Models
-from wakeful_gateway.completion.caller import ModelCaller
+from wakeful_gateway.completion.caller import RetryingCaller
 from wakeful_gateway.completion.fallback import Fallback
 from wakeful_gateway.management import Management
 from wakeful_gateway.spending.day import SpendingDay
@@ -41,7 +41,7 @@ async def run_gateway(settings: Settings, bus: Bus, store: Store, vault: Vault) 
             tasks.spawn(work)
 
         models = Models(settings, choices, adapters, bus, session, tasks)
-        fallback = Fallback(settings, choices, models, ledger, ModelCaller(settings, choices, ledger, session))
+        fallback = Fallback(settings, choices, models, ledger, RetryingCaller(settings, choices, ledger, session))
         owner = Management(settings, choices, adapters, models, ledger, day, bus, session)
         if problem := (await owner.health(Empty())).problem:
             _log.warning("%s", problem)

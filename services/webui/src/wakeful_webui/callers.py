@@ -59,7 +59,8 @@ async def identify(request: Request, credentials: Credentials, bus: Bus) -> Call
         caller = await holder_of(secret, bus)
     else:
         raise UnauthorizedError(
-            "The token is missing or wrong. Send 'Authorization: Bearer TOKEN'; `wakeful token` prints it."
+            "The token is missing or wrong. Send 'Authorization: Bearer TOKEN'; `wakeful token` prints the owner's, "
+            "and the People page makes one for an app."
         )
     request.scope[_SCOPE_KEY] = caller
     return caller

@@ -11,6 +11,10 @@ from wakeful_sdk import ChatMessage, ToolSpec
 
 Role = Literal["main", "triage", "distil"]
 CutOff = Literal["length", "content_filter"]  # why a reply ends before it is complete
+CUT_OFF_NOTES: dict[CutOff, str] = {
+    "length": "\n\n[Cut off at the model's length limit.]",
+    "content_filter": "\n\n[Cut off by the provider's content filter.]",
+}
 
 
 class Picture(Struct, frozen=True):

@@ -30,10 +30,11 @@ class Connection:
     Raises InvalidError if the provider's settings cannot work.
     """
 
-    def __init__(self, provider: str, adapter: Adapter, settings: Provider) -> None:
-        self._adapter, self._url_variable = adapter, f"{variable_of(provider)}_BASE_URL"
+    def __init__(self, provider: str, adapter: Adapter, settings: Provider, is_from_environment: bool) -> None:
+        self._adapter = adapter
+        self._url_source = f"{variable_of(provider)}_BASE_URL" if is_from_environment else "its address in Settings"
         base_url = settings.base_url or adapter.traits.base_url
-        check_url(self._url_variable, base_url, ("https", "http"))
+        check_url(self._url_source, base_url, ("https", "http"))
         _check_settings(provider, adapter, settings)
         url = urlsplit(base_url)
         self.base_path = adapter.base_path(url.path.rstrip("/"))
@@ -74,7 +75,7 @@ class Connection:
         except (ValueError, RecursionError):
             value = None
         if not isinstance(value, dict | list):
-            raise AttemptError(f"its answer is not JSON, or is too large; check {self._url_variable}")
+            raise AttemptError(f"its answer is not JSON, or is too large; check {self._url_source}")
         if isinstance(value, dict) and value.get("error"):
             raise RefusalError(self._adapter.failure(body, response.status), response.status)
         return value
@@ -101,12 +102,12 @@ class Connection:
             raise
         except ValueError as error:  # not quoted, since it may hold a password
             cause = f"no request can be made to its address ({type(error).__name__})"
-            raise AttemptError(f"{cause}; check {self._url_variable}, and any password in it") from None
+            raise AttemptError(f"{cause}; check {self._url_source}, and any password in it") from None
 
     def _unreachable(self, cause: str | None) -> str:
-        advice = self._adapter.traits.notice or f"check {self._url_variable}"
+        advice = self._adapter.traits.notice or f"check {self._url_source}"
         if self._is_local:
-            advice += " (from a container, this computer is host.docker.internal)"
+            advice = f"start that server, or {advice} (from a container, this computer is host.docker.internal)"
         return f"{address_of(self._base_url)} cannot be reached ({cause}); {advice}"
 
 

@@ -57,7 +57,7 @@ class Route:
         self._options, self._has_answered = RequestOptions(effort), False
         self._key, self._secrets = settings.api_key or "", secrets
         self._key_advice = _key_advice(provider, bool(settings.api_key), is_from_environment)
-        self._connection = Connection(provider, adapter, settings)
+        self._connection = Connection(provider, adapter, settings, is_from_environment)
         self._converter = Converter(provider, adapter, secrets)
 
     async def complete(

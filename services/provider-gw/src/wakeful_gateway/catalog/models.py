@@ -20,6 +20,7 @@ from wakeful_common.tasks import Background
 from wakeful_gateway.call.routing import AnyRoute, RouteSpec
 from wakeful_gateway.catalog.adapters import AdapterRegistry
 from wakeful_gateway.catalog.choices import Choices
+from wakeful_gateway.catalog.diagnosis import Diagnosis
 from wakeful_gateway.catalog.prices import PriceEntry, cost_at, look_up
 from wakeful_protocol.offers import ProviderProfile
 
@@ -56,6 +57,8 @@ class Model:
         self.ask_window_again_at = 0.0
         self.failed_at: float | None = None
         self.last_error: str | None = None
+        self.diagnosis = Diagnosis(self.name)
+        self.asked_to_wait: tuple[float, str] = 0, ""  # by its provider: until when, and in which words
 
     @property
     def window_tokens(self) -> int:

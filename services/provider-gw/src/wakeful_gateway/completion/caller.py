@@ -5,7 +5,6 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
-from weakref import WeakKeyDictionary
 
 import aiohttp
 import msgspec
@@ -20,9 +19,9 @@ from wakeful_common.telemetry import Attributes, span
 from wakeful_common.tokens import estimate_tokens
 from wakeful_gateway.attempt import AttemptError, cause_of
 from wakeful_gateway.catalog.choices import Choices
+from wakeful_gateway.catalog.diagnosis import greeting
 from wakeful_gateway.catalog.models import Model
 from wakeful_gateway.completion.capture import capture_reply, capture_request
-from wakeful_gateway.completion.diagnosis import Diagnosis, greeting
 from wakeful_gateway.spending.ledger import Ledger
 from wakeful_sdk import ChatMessage, ToolSpec
 
@@ -32,32 +31,18 @@ _Ask = Callable[[Model, ModelRequest, Emit], Awaitable[ModelReply]]
 _BACK_OFF_S = (0.25, 1, 3)
 _COOL_OFF_S = 60
 _UNCLEAR = ("fault", "refusal")
-_ONLY_CHATS = (
-    "The model {name} takes no tools, so it can only chat: it cannot set reminders, keep notes or open files. "
-    "The owner can choose another in Settings."
-)
 
 
-class ModelCaller:
-    """Calls one model at a time, and remembers what each model refuses and how long it has asked to be left alone."""
+class RetryingCaller:
+    """Calls one model at a time, as often as it takes to get a reply or to know why there is none."""
 
     def __init__(self, settings: Settings, choices: Choices, ledger: Ledger, session: aiohttp.ClientSession) -> None:
         self._settings, self._choices, self._ledger, self._session = settings, choices, ledger, session
-        self._diagnoses = WeakKeyDictionary[Model, Diagnosis]()
-        self._asked_to_wait = WeakKeyDictionary[Model, tuple[float, str]]()  # until when, and in which words
 
     async def call(self, model: Model, request: ModelRequest, emit: Emit, is_last: bool) -> ModelReply:
-        """`is_last` says that there is no other model to fall back on."""
-        diagnosis = self._diagnoses.setdefault(model, Diagnosis(model.name))
-        reply = await self._diagnosed(model, diagnosis, request, emit, is_last)
-        reply.notice = "" if diagnosis.takes_tools else _ONLY_CHATS.format(name=model.name)
-        return reply
-
-    async def _diagnosed(
-        self, model: Model, diagnosis: Diagnosis, request: ModelRequest, emit: Emit, is_last: bool
-    ) -> ModelReply:
         """Raises a `refusal` only if the request's messages are at fault, and never a `fault`."""
-        # One that has just failed gets a single try, so that an outage does not slow every request.
+        diagnosis = model.diagnosis
+        # One that has just failed gets a single try if another follows, so that an outage does not slow every request.
         is_cooling = model.failed_at is not None and time.monotonic() - model.failed_at < _COOL_OFF_S
         ask = self._attempt if request.is_retry or (is_cooling and not is_last) else self._with_retries
         try:
@@ -66,7 +51,7 @@ class ModelCaller:
             if error.kind not in _UNCLEAR:
                 raise
             if error.kind == "fault" or not (request.is_retry and diagnosis.examined == sent.tools):
-                await self._examine(model, diagnosis, sent, error)
+                await self._examine(model, sent, error)
             if error.kind == "refusal" and diagnosis.adapted(request) == sent:
                 raise AttemptError(error.reason, kind="refusal") from None
         try:  # without the tools that it refuses; or as before, since the server may have come back just now
@@ -76,7 +61,7 @@ class ModelCaller:
                 raise
             raise AttemptError(error.reason, kind="refusal") from None
 
-    async def _examine(self, model: Model, diagnosis: Diagnosis, request: ModelRequest, error: AttemptError) -> None:
+    async def _examine(self, model: Model, request: ModelRequest, error: AttemptError) -> None:
         """Raises the error, as what it then is, if the model does not even answer a greeting."""
 
         async def accepts(ask: _Ask, tools: list[ToolSpec]) -> bool:
@@ -91,8 +76,10 @@ class ModelCaller:
         if not await accepts(self._attempt, []):
             raise AttemptError(str(error), kind="outage" if error.kind == "fault" else "final")
         # With retries, so that a passing fault is not blamed on a tool.
-        await diagnosis.examine(
-            request.tools, partial(accepts, self._with_retries), cause_of(error, self._choices.secrets)
+        await model.diagnosis.examine(
+            request.tools,
+            partial(accepts, self._with_retries),
+            cause_of(WakefulError(error.reason), self._choices.secrets),
         )
 
     async def _with_retries(self, model: Model, request: ModelRequest, emit: Emit) -> ModelReply:
@@ -109,7 +96,7 @@ class ModelCaller:
         return await self._attempt(model, request, emit)
 
     async def _attempt(self, model: Model, request: ModelRequest, emit: Emit) -> ModelReply:
-        until, cause = self._asked_to_wait.get(model, (0, ""))
+        until, cause = model.asked_to_wait
         if request.is_retry and time.monotonic() < until:
             raise AttemptError(cause, kind="outage")
         attributes: Attributes = {
@@ -137,11 +124,11 @@ class ModelCaller:
                 if streamed or isinstance(error, asyncio.CancelledError):  # vendors bill for these too
                     book_waste(Usage())
                 if isinstance(error, AttemptError) and error.retry_after_s:
-                    self._asked_to_wait[model] = time.monotonic() + error.retry_after_s, str(error)
+                    model.asked_to_wait = time.monotonic() + error.retry_after_s, str(error)
                 if isinstance(error, WakefulError):
                     await emit(ModelDelta(restart=True))
                 raise
-            self._asked_to_wait.pop(model, None)
+            model.asked_to_wait = 0, ""
             self._book(model, request, reply)
             current.set_attribute("gen_ai.usage.input_tokens", reply.usage.input_tokens)
             current.set_attribute("gen_ai.usage.output_tokens", reply.usage.output_tokens)

@@ -10,7 +10,7 @@ from wakeful_common.settings import Settings
 from wakeful_gateway.attempt import AttemptError, Kind, TooLongError, cause_of
 from wakeful_gateway.catalog.choices import Choices
 from wakeful_gateway.catalog.models import Model, Models
-from wakeful_gateway.completion.caller import Emit, ModelCaller
+from wakeful_gateway.completion.caller import Emit, RetryingCaller
 from wakeful_gateway.spending.ledger import Ledger
 
 _log = logging.getLogger(__name__)
@@ -22,6 +22,9 @@ NO_MODEL = (
     "OPENAI_BASE_URL=http://localhost:8000/v1 instead of the key. With Docker, put "
     "these in a file named .env beside docker-compose.yml, and write host.docker.internal for localhost."
 )
+_WITHOUT_TOOLS = (
+    "It cannot set reminders, keep notes or open files. The owner can turn tools on in its server, or choose another."
+)
 _ERRORS: dict[Kind, type[WakefulError]] = {"outage": OutageError, "refusal": RefusedError, "empty": RefusedError}
 
 
@@ -29,7 +32,7 @@ class Fallback:
     """Tries a role's models in order until one answers."""
 
     def __init__(
-        self, settings: Settings, choices: Choices, models: Models, ledger: Ledger, caller: ModelCaller
+        self, settings: Settings, choices: Choices, models: Models, ledger: Ledger, caller: RetryingCaller
     ) -> None:
         self._settings, self._choices, self._models = settings, choices, models
         self._ledger, self._caller = ledger, caller
@@ -61,6 +64,8 @@ class Fallback:
                     _log.warning("%s The model %s answered instead.", " ".join(failures), name)
                 model.failed_at = model.last_error = None
                 reply.window_tokens = self._usable_window(first)
+                if problem := model.diagnosis.lack_of_tools:
+                    reply.notice = f"The model {name} can only chat, because {problem}. {_WITHOUT_TOOLS}"
                 return reply
         raise (remedy or WakefulError)(" ".join(failures) or NO_MODEL)
 

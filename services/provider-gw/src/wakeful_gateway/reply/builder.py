@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from wakeful_common.messages import CutOff, ModelReply, ModelRequest, Usage
+from wakeful_common.messages import CUT_OFF_NOTES, ModelReply, ModelRequest, Usage
 from wakeful_common.tokens import estimate_tokens
 from wakeful_gateway.attempt import AttemptError, TooLongError
 from wakeful_gateway.reply.markup import ParsedText
@@ -19,10 +19,6 @@ from wakeful_sdk import ChatMessage, Reasoning, ToolCall
 
 ARGUMENTS_DEPTH_LIMIT = 32
 _COUNT_LIMIT_TOKENS = 100_000_000
-_ENDINGS: dict[CutOff, str] = {
-    "length": "[Cut off at the model's length limit.]",
-    "content_filter": "[Cut off by the provider's content filter.]",
-}
 _NOTHING_RAN = "[No tool ran: the model wrote this call when it had no tools.]"
 _NAMELESS = "tool_call"  # providers refuse a history in which a call has no name
 
@@ -86,9 +82,9 @@ class ReplyBuilder:
             if self._finish == "length":
                 raise TooLongError("it had no room left for a reply")
             cause = f"its reply was empty ({self._finish or 'no reason given'})"
-            raise AttemptError(cause, None if self._finish in _ENDINGS else 0, "empty")
-        if cut_off := next((each for each in _ENDINGS if each == self._finish and not calls), None):
-            text += f"\n\n{_ENDINGS[cut_off]}"
+            raise AttemptError(cause, None if self._finish in CUT_OFF_NOTES else 0, "empty")
+        if cut_off := next((each for each in CUT_OFF_NOTES if each == self._finish and not calls), None):
+            text += CUT_OFF_NOTES[cut_off]
         message = ChatMessage(role="assistant", text=text, tool_calls=calls)
         thought = "".join(self._reasoning)
         # Made for a signature alone too, since it records whose that is.

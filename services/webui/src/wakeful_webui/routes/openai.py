@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from wakeful_common.bus import Bus
 from wakeful_common.errors import InvalidError, NoAnswerError, NotFoundError, WakefulError
-from wakeful_common.messages import ATTACH, STOP, MessageState, Spending, StopRequest, Submission, Upload
+from wakeful_common.messages import ATTACH, CUT_OFF_NOTES, STOP, MessageState, Spending, StopRequest, Submission, Upload
 from wakeful_sdk import Sender
 from wakeful_webui.callers import Caller, caller_of
 from wakeful_webui.problems import problem, problem_body, sentence_about
@@ -68,7 +68,9 @@ class _Completion:
             raise _StoppedError("The task was stopped.")
         if self._state.error is not None:
             raise WakefulError(self._state.error)
-        return self._state.reply
+        reply, cut_off = self._state.reply, self._state.cut_off
+        # The finish reason says it, and an app may append a continuation.
+        return reply.removesuffix(CUT_OFF_NOTES[cut_off]) if reply and cut_off else reply
 
     def _finish(self) -> str:
         return self._state.cut_off or "stop"

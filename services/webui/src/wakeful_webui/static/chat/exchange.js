@@ -36,8 +36,8 @@ const ToolCall = ({ name, arguments: values, result }) => html`
 function Progress({ entry, needsApproval, onStop }) {
   if (entry.status === "stopped") return html`<p class="progress">${t("stopped")}</p>`;
   if (entry.isFromMemory && !entry.reply) return html`<p class="progress">${t("noReply")}</p>`;
-  if (!isOpen(entry)) return null;
   const notice = entry.notice?.includes("/approve ") ? null : entry.notice; // that one gets a card
+  if (!isOpen(entry)) return entry.status === "done" && notice ? html`<p class="progress">${notice}</p>` : null;
   return html`
     <p class=${classes("progress", entry.status)}>
       ${needsApproval ? t("approval") : (notice ?? t(entry.status))}

@@ -82,16 +82,18 @@ function check(provider, key, address) {
 export function ProviderAccess({ provider, onSaved }) {
   const [key, setKey] = useState("");
   const [address, setAddress] = useState("");
+  const [sent, setSent] = useState("");
   const save = useAction(async (access) => {
     if (access) check(provider, access.api_key, access.base_url);
     await api("PUT", `providers/${provider.name}`, access ?? {});
     setKey("");
-    setAddress("");
+    setSent(access ? address : "");
+    if (!access) setAddress(""); // or a wrong key could not be corrected without typing it again
     await onSaved();
   });
   function submit(event) {
     event.preventDefault();
-    if (isSetUp(provider) && !key && !address) return onSaved();
+    if (isSetUp(provider) && !key && (!address || address === sent)) return onSaved();
     save.run({ api_key: key.trim() || undefined, base_url: address.trim() || undefined });
   }
   async function forget() {

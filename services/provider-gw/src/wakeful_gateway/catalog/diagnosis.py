@@ -17,7 +17,7 @@ from wakeful_sdk import ChatMessage, ToolSpec
 _log = logging.getLogger(__name__)
 
 GREETING = "Reply with the word OK."
-_FINDINGS_LAST_S = 3600  # a local server may be restarted with other flags
+_FINDINGS_LAST_S = 600  # a local server may be restarted with other flags
 _PLAIN_TOOL = ToolSpec(
     name="note",
     description="Write a note.",
@@ -40,15 +40,18 @@ class Diagnosis:
 
     def __init__(self, model_name: str) -> None:
         self._model_name = model_name
-        self.takes_tools = True
+        self.lack_of_tools = ""  # in words, if it takes none
         self._refused: list[ToolSpec] = []
         self.examined: list[ToolSpec] | None = None  # so that the kernel's shorter retries need no greeting
         self._found_at = float("-inf")
 
+    def doubt(self) -> None:
+        self._found_at = float("-inf")
+
     def adapted(self, request: ModelRequest) -> ModelRequest:
         if time.monotonic() - self._found_at > _FINDINGS_LAST_S:
-            self.takes_tools, self._refused = True, []
-        if not self.takes_tools and request.tools:
+            self.lack_of_tools, self._refused = "", []
+        if self.lack_of_tools and request.tools:
             messages = list(map(_as_plain_chat, request.messages))
             return replace(request, system=f"{request.system}\n\n{_NO_TOOLS}", messages=messages, tools=[])
         return replace(request, tools=[tool for tool in request.tools if tool not in self._refused])
@@ -61,7 +64,7 @@ class Diagnosis:
 
     async def _find_refused(self, tools: list[ToolSpec], accepts: Accepts, reason: str) -> None:
         if not await accepts([_PLAIN_TOOL]):
-            self.takes_tools, self._found_at = False, time.monotonic()
+            self.lack_of_tools, self._found_at = f"it takes no tools ({reason})", time.monotonic()
             _log.warning("The model %s takes no tools (%s), so it only chats.", self._model_name, reason)
         elif refused := await _refused_among(tools, accepts):
             self._refused, self._found_at = self._refused + refused, time.monotonic()
