@@ -1,10 +1,12 @@
-"""The fixtures that give a test a running Wakeful."""
+"""The fixtures that give a test a scripted model, a server or a running Wakeful."""
 
+import os
 from contextlib import ExitStack, closing
 
 import pytest
 
 from tests.support import servers
+from tests.support.model import ScriptedModel
 from tests.support.wakeful import Wakeful, unique
 
 WAYS = ["embedded", "split"]
@@ -18,6 +20,33 @@ def pytest_collection_modifyitems(items):
         return way is None or way in getattr(item.module, "WAYS", WAYS)
 
     items[:] = filter(is_wanted, items)
+
+
+def _shared_server(variable, make_server):
+    @pytest.fixture(scope="session")
+    def url(tmp_path_factory):
+        with ExitStack() as stack:
+            yield os.environ.get(variable) or stack.enter_context(make_server(tmp_path_factory.mktemp("server"))).url
+
+    return url
+
+
+nats_url = _shared_server("WAKEFUL_TEST_NATS_URL", servers.nats_server)
+redis_url = _shared_server("WAKEFUL_TEST_REDIS_URL", servers.redis_server)
+qdrant_url = _shared_server("WAKEFUL_TEST_QDRANT_URL", servers.qdrant_stand_in)
+neo4j_url = _shared_server("WAKEFUL_TEST_NEO4J_URL", servers.neo4j_server)
+
+
+@pytest.fixture(scope="session")
+def _model_server():
+    with ScriptedModel() as model:
+        yield model
+
+
+@pytest.fixture
+def model(_model_server):
+    _model_server.reset()
+    return _model_server
 
 
 def _launch(stack, folder, model, way, settings):
