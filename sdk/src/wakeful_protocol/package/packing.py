@@ -11,13 +11,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import msgspec
 
-from wakeful_protocol.manifest import (
-    MANIFEST,
-    SIZE_LIMIT_BYTES,
-    Manifest,
-    ManifestError,
-    read_manifest,
-)
+from wakeful_protocol.manifest import MANIFEST, SIZE_LIMIT_BYTES, Manifest, ManifestError, read_manifest
 from wakeful_protocol.package.rules import (
     FORMAT,
     INDEX,

@@ -5,12 +5,7 @@ import stat
 
 from msgspec import Struct
 
-from wakeful_protocol.manifest import (
-    FILE_LIMIT,
-    NAME_RULE,
-    PLUGIN_NAME,
-    SIZE_LIMIT_BYTES,
-)
+from wakeful_protocol.manifest import FILE_LIMIT, NAME_RULE, PLUGIN_NAME, SIZE_LIMIT_BYTES
 
 SUFFIX = ".hmap"
 FORMAT = 1

@@ -13,12 +13,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import msgspec
 
-from wakeful_protocol.manifest import (
-    MANIFEST,
-    SIZE_LIMIT_BYTES,
-    ManifestError,
-    read_manifest,
-)
+from wakeful_protocol.manifest import MANIFEST, SIZE_LIMIT_BYTES, ManifestError, read_manifest
 from wakeful_protocol.package.rules import (
     FORMAT,
     INDEX,

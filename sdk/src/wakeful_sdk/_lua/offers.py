@@ -8,7 +8,6 @@ import msgspec
 
 from wakeful_protocol.contexts import StageContext, ToolContext
 from wakeful_protocol.media import Media
-from wakeful_protocol.offers import Kind
 from wakeful_protocol.types import Carried
 from wakeful_sdk._api.host import Host
 from wakeful_sdk._api.options import MemoryOptions, ToolOptions
@@ -66,7 +65,7 @@ class OfferOperations:
             "plugin.on_start": self._hook(plugin.on_start),
             "plugin.on_stop": self._hook(plugin.on_stop),
             "plugin.on_uninstall": self._hook(plugin.on_uninstall),
-            "plugin.unregister": self._unregister,
+            "plugin.unregister": plugin.unregister,
             "plugin.needs": _needs,
             "plugin.undeliverable": _undeliverable,
         }
@@ -154,9 +153,6 @@ class OfferOperations:
             register(self._callback(function, "hook"))
 
         return operation
-
-    def _unregister(self, kind: Kind, name: str) -> None:
-        self._plugin.unregister(kind, name)
 
     def _callback(self, function: Function, name: str, description: str | None = None) -> _Callback:
         async def callback(*arguments: object) -> object:

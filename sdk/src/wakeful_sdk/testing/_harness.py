@@ -135,11 +135,11 @@ class Harness:
 
     def memory(self, sender: Sender | None = None) -> dict[str, str]:
         """The notes of `sender`, by default the owner, by id. Add to it to give the plugin something to find."""
-        return self._session.requests.conversations.of(sender or Sender()).notes
+        return self._session.requests.conversation_of(sender or Sender()).notes
 
     def media(self, reference: str, sender: Sender | None = None) -> Media:
         """The first media that a text, such as a tool's result, refers to."""
-        return self._session.requests.conversations.of(sender or Sender()).media.get(reference)
+        return self._session.requests.conversation_of(sender or Sender()).media.get(reference)
 
     def ask(
         self,
@@ -164,7 +164,7 @@ class Harness:
         if named and (command := self._session.registry.find(CommandOffer, named[1].lower())):
             turn = self._run_command(command, text[named.end() :].strip(), context)
         else:
-            text = self._session.requests.conversations.of(context.sender).media.with_references(text, list(media))
+            text = self._session.requests.conversation_of(context.sender).media.with_references(text, list(media))
             turn = TurnRunner(self._session, context, approve).run(text, model)
         self._session.events.settle()
         return turn
@@ -175,7 +175,7 @@ class Harness:
         So a tool that raises gives text that starts with "Error: ".
         """
         context = ToolContext(message_id=_new_id(), sender=Sender())
-        media = self._session.requests.conversations.of(context.sender).media
+        media = self._session.requests.conversation_of(context.sender).media
         call = as_sent(ToolCall(id=_new_id(), name=name, arguments=arguments), media)
         result = TurnRunner(self._session, context).result_of(call)
         self._session.events.settle()

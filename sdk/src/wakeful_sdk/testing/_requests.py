@@ -12,7 +12,7 @@ from wakeful_protocol.media import Media
 from wakeful_protocol.memories import Recollection
 from wakeful_protocol.offers import AnyOffer, CleanerOffer, InputChannelOffer
 from wakeful_protocol.rules import check_capability, deadlock, without_reserved_keys
-from wakeful_protocol.types import BackendKind, Event, Mandate, MessageStatus, Sender
+from wakeful_protocol.types import BackendKind, Event, Mandate, MessageStatus, Sender, audience_of
 from wakeful_sdk._api.options import MemoryOptions
 from wakeful_sdk._errors import KernelError
 from wakeful_sdk.testing._launch import Launch
@@ -20,7 +20,7 @@ from wakeful_sdk.testing._log import LogFile
 from wakeful_sdk.testing._process import ServedCall
 from wakeful_sdk.testing._records import Injection, ModelRequest
 from wakeful_sdk.testing._registry import OfferTable
-from wakeful_sdk.testing._stores import FakeConversation, FakeConversations
+from wakeful_sdk.testing._stores import FakeConversation
 
 _TURN_LEVEL = 0  # the harness interrupts nothing
 
@@ -40,7 +40,7 @@ class ScriptedAnswers:
         self._launch, self._registry, self._log, self._tell = launch, registry, log, tell
         self._completions, self._replies = iter(scripts.completions), iter(scripts.replies)
         self._backends = scripts.backends
-        self.conversations = FakeConversations()
+        self._conversations: dict[str, FakeConversation] = {}
         self.injected: list[Injection] = []
         self.emitted: list[Event] = []
         self.prompts: list[ModelRequest] = []
@@ -72,6 +72,11 @@ class ScriptedAnswers:
         check_capability(name, self._launch.capabilities)
         kind, answer = self._methods[name]
         return answer(body.read(kind), during)
+
+    def conversation_of(self, sender: Sender) -> FakeConversation:
+        """The owner has one, and so has each guest and each group."""
+        audience = audience_of(sender)
+        return self._conversations.setdefault(audience, FakeConversation(audience))
 
     def report(self, problem: str | None) -> None:
         if problem is not None and problem != self.problem:
@@ -145,7 +150,7 @@ class ScriptedAnswers:
         return Loose(method(**{name: loose.value for name, loose in request.arguments.items()}))
 
     def _conversation(self, request: wire.OnBehalf, during: ServedCall | None) -> FakeConversation:
-        return self.conversations.of(_sender_of(request, during))
+        return self.conversation_of(_sender_of(request, during))
 
 
 def _mandate(_: wire.Nothing, during: ServedCall | None) -> Mandate:

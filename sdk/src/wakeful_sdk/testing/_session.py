@@ -32,7 +32,8 @@ class PluginSession:
 
     def start(self, settings: dict[str, Any]) -> None:
         welcome = self._shake_hands(settings)
-        known = {name for each in welcome.offers if isinstance(each, SettingsOffer) for name in _fields_of(each)}
+        schemas = [each.schema for each in welcome.offers if isinstance(each, SettingsOffer)]
+        known = {name for schema in schemas for name in schema.get("properties", ())}
         if known and (unknown := settings.keys() - known):
             raise ValueError(f"there is no setting {min(unknown)!r}; the settings are {', '.join(sorted(known))}")
         self.needs = welcome.needs
@@ -85,7 +86,3 @@ class PluginSession:
             raise self.log.failure(f"it expects a shared region {region.magic!r} with {region.fields} fields")
         self.process.shares_memory = region is not None
         return welcome
-
-
-def _fields_of(settings: SettingsOffer) -> list[str]:
-    return list(settings.schema.get("properties", ()))

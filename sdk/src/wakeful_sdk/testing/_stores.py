@@ -5,7 +5,7 @@ import re
 from wakeful_protocol.media import Media
 from wakeful_protocol.memories import Recollection
 from wakeful_protocol.references import Hashed, digest_in, with_references
-from wakeful_protocol.types import ChatMessage, Sender, audience_of
+from wakeful_protocol.types import ChatMessage
 
 _TERM = re.compile(r"[\u2e80-\u9fff]|[^\W\u2e80-\u9fff]+")  # Chinese has no spaces, so each character is one
 
@@ -52,17 +52,6 @@ class FakeConversation:
             if terms
         ]
         return sorted(found, key=lambda each: -each.score)
-
-
-class FakeConversations:
-    """The owner has one, and so has each guest and each group."""
-
-    def __init__(self) -> None:
-        self._by_audience: dict[str, FakeConversation] = {}
-
-    def of(self, sender: Sender) -> FakeConversation:
-        audience = audience_of(sender)
-        return self._by_audience.setdefault(audience, FakeConversation(audience))
 
 
 def _terms(text: str) -> set[str]:

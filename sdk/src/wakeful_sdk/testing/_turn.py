@@ -46,7 +46,7 @@ class TurnRunner:
     def __init__(self, session: PluginSession, context: contexts.ToolContext, approve: bool = True) -> None:
         self._session, self._context, self._approve = session, context, approve
         self._stages = Stages(self._handlers, self._run_handler, context)
-        self._conversation = session.requests.conversations.of(context.sender)
+        self._conversation = session.requests.conversation_of(context.sender)
         self._allowed_tools: list[str] | None = None
         self._has_called_tool = False
         self._turn = Turn()

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from wakeful_common.errors import ForbiddenError, InvalidError, NotFoundError, UnavailableError, WakefulError
@@ -55,83 +56,81 @@ async def _send(channel: _Channel, message: Outgoing, on: ToolContext | None = N
     channel.callee.report(None)
 
 
+@dataclass(eq=False)
 class ChannelManager:
     """Remembers which plugin owns each channel, and delivers the outbox to the output channels."""
 
-    def __init__(
-        self,
-        registry: Registry,
-        people: Directory,
-        outbox: Outbox,
-        journal: Journal,
-        media: MediaCache,
-        owners: Records[str],
-        tasks: Background,
-        timeout_s: float,
-    ) -> None:
-        self._registry, self._people, self._outbox, self._journal = registry, people, outbox, journal
-        self._media, self._owners, self._tasks, self._timeout_s = media, owners, tasks, timeout_s
+    registry: Registry
+    people: Directory
+    outbox: Outbox
+    journal: Journal
+    media: MediaCache
+    owners: Records[str]
+    tasks: Background
+    timeout_s: float
+
+    def __post_init__(self) -> None:
         self._senders: dict[str, asyncio.Task[None]] = {}
         self._in_flight: set[str] = set()
         self._changed = asyncio.Event()
-        registry.watch(self._changed.set)
-        registry.objection_to = self._objection_to
+        self.registry.watch(self._changed.set)
+        self.registry.objection_to = self._objection_to
 
     def _objection_to(self, entry: Entry[Any]) -> str | None:
         """Whoever has a channel can speak as its paired accounts, so those do not pass to another plugin."""
         kind, _, name = entry.claim.partition(" ")
-        if kind == "channel" and self._owners.get(name) != entry.plugin and self._people.accounts_on(name):
+        if kind == "channel" and self.owners.get(name) != entry.plugin and self.people.accounts_on(name):
             return "accounts were paired on it before it was this plugin's; unpair them, and restart this plugin"
         return None
 
     async def run(self) -> None:
         while True:
             self._changed.clear()
-            outputs = self._registry.all(OutputChannelOffer)
-            inputs = self._registry.all(InputChannelOffer)
+            outputs = self.registry.all(OutputChannelOffer)
+            inputs = self.registry.all(InputChannelOffer)
             for name, plugin in ({e.name: e.plugin for e in inputs} | {e.name: e.plugin for e in outputs}).items():
-                if self._owners.get(name) != plugin:
-                    self._owners.put(name, plugin)
+                if self.owners.get(name) != plugin:
+                    self.owners.put(name, plugin)
             names = {channel.name for channel in outputs}
             for name in self._senders.keys() - names:
                 self._senders.pop(name).cancel()
             for name in names - self._senders.keys():
-                self._senders[name] = self._tasks.spawn(self._collect(name))
+                self._senders[name] = self.tasks.spawn(self._collect(name))
             await self._changed.wait()
 
     async def _collect(self, name: str) -> None:
         """Each recipient's delivery goes its own way, so that one who cannot be reached holds up no other."""
         while True:
-            for delivery in await self._outbox.await_due(name, but_for=self._in_flight):
+            for delivery in await self.outbox.await_due(name, but_for=self._in_flight):
                 self._in_flight.add(delivery.key)
-                self._tasks.spawn(self._deliver(delivery))
+                self.tasks.spawn(self._deliver(delivery))
 
     async def _deliver(self, delivery: Delivery) -> None:
         pause_s = _FIRST_PAUSE_S
-        while delivery.key in self._outbox:
+        while delivery.key in self.outbox:
             with suppress(UnavailableError):
-                await self._journal.fence()
+                await self.journal.fence()
                 with span(f"deliver {delivery.to.channel}", parent=kept_trace(delivery.message_id)):
                     await self._try(delivery)
-            if delivery.key in self._outbox:
+            if delivery.key in self.outbox:
                 await asyncio.sleep(pause_s)
                 pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
         self._in_flight.discard(delivery.key)
 
     async def _try(self, delivery: Delivery) -> None:
         to = delivery.to
-        channel = self._registry.find(OutputChannelOffer, to.channel)
-        if channel is None or delivery.key not in self._outbox:
+        channel = self.registry.find(OutputChannelOffer, to.channel)
+        if channel is None or delivery.key not in self.outbox:
             return
         try:
-            async with asyncio.timeout(self._timeout_s):
+            async with asyncio.timeout(self.timeout_s):
                 await _send(channel, await self._outgoing(delivery, channel.offer))
         except (WakefulError, TimeoutError) as error:
             channel.callee.report(f"a send on {to.channel} failed: {str(error) or 'it took too long'}")
             if isinstance(error, FaultError) and error.fault_code == wire.UNDELIVERABLE:
-                await self._outbox.settle(DeliveryReport(to.channel, delivery.key, "failed"))
+                await self.outbox.settle(DeliveryReport(to.channel, delivery.key, "failed"))
         else:
-            await self._outbox.settle(DeliveryReport(to.channel, delivery.key, "sent"))
+            await self.outbox.settle(DeliveryReport(to.channel, delivery.key, "sent"))
 
     async def _outgoing(self, delivery: Delivery, offer: OutputChannelOffer) -> Outgoing:
         """The media that a reply refers to go with it, if they are that conversation's."""
@@ -139,7 +138,7 @@ class ChannelManager:
         for digest in digests_in(delivery.text)[:_ATTACHED_LIMIT] if delivery.kind == "reply" and to.account else ():
             with suppress(ForbiddenError, NotFoundError, InvalidError, ValueError):
                 room_bytes = MEDIA_LIMIT_BYTES - sum(len(each.data) for each in media.values())
-                found = await self._media.get(self._people.sender_at(to), digest, room_bytes)
+                found = await self.media.get(self.people.sender_at(to), digest, room_bytes)
                 media[digest] = carried(offer, found)
         return Outgoing(
             key=delivery.key,

@@ -5,6 +5,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import dataclass, field
 from functools import partial
 
 import msgspec
@@ -44,47 +45,43 @@ def sender_of(request: wire.OnBehalf, during: EnclosingCall | None) -> Sender:
     return sender
 
 
+@dataclass(eq=False)
 class Injector:
     """Turns plugins' inputs into tasks, and answers their questions about those tasks."""
 
-    def __init__(
-        self,
-        agents: Agents,
-        intake: Intake,
-        registry: Registry,
-        people: Directory,
-        secrets: SecretFilter,
-        journal: Journal,
-        new_id: Callable[[], str],
-    ) -> None:
-        self._agents, self._intake, self._registry, self._people = agents, intake, registry, people
-        self._secrets, self._journal, self._new_id = secrets, journal, new_id
-        self._in_order: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)  # by plugin
+    agents: Agents
+    intake: Intake
+    registry: Registry
+    people: Directory
+    secrets: SecretFilter
+    journal: Journal
+    new_id: Callable[[], str]
+    _in_order: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))  # by plugin
 
     async def inject(self, instance: Instance, request: wire.Injection, during: EnclosingCall | None) -> wire.Injected:
         """Inputs are accepted in the order that they were sent, even if the plugin waits for none of them."""
-        is_command = request.account and self._intake.is_command(request.text)  # which waits for nothing
+        is_command = request.account and self.intake.is_command(request.text)  # which waits for nothing
         async with nullcontext() if is_command else self._in_order[instance.release.name]:
             state = await self._accept(instance, request, during)
         return wire.Injected(state.id, await self._reply_to(state) if request.wait else None)
 
     async def _accept(self, instance: Instance, request: wire.Injection, during: EnclosingCall | None) -> MessageState:
         plugin, capabilities = instance.release.name, instance.release.code.manifest.capabilities
-        caller = self._agents.task(during.context.message_id) if during and during.context else None
+        caller = self.agents.task(during.context.message_id) if during and during.context else None
         highest_level = LEVELS[-1] if "kernel" in capabilities else HIGHEST_CLIENT_LEVEL
         if request.wait:
-            _refuse_deadlock(min(request.priority, highest_level), during, caller, self._agents)
-        answer = request.answer and self._secrets.masked(sender_of(request, during), request.answer)
+            _refuse_deadlock(min(request.priority, highest_level), during, caller, self.agents)
+        answer = request.answer and self.secrets.masked(sender_of(request, during), request.answer)
         injected = Injected(plugin, request.channel, self._policy(plugin, request), _extra(instance, request), answer)
         media = await hashed(request.media)
         submission = Submission(
-            id=f"{request.channel or f'plugin.{plugin}'}:{request.id or self._new_id()}",
+            id=f"{request.channel or f'plugin.{plugin}'}:{request.id or self.new_id()}",
             text=with_references(instance.log.without_secrets(request.text), media),
             level=request.priority,
             sender=sender_of(request, during),
             origin=_origin_of(request),
         )
-        has_way_back = request.account or self._registry.find(OutputChannelOffer, request.channel or "")
+        has_way_back = request.account or self.registry.find(OutputChannelOffer, request.channel or "")
         rights = caller.frame.allowed_tools if caller else None
         admission = Admission(
             rights, highest_level, injected, media, is_answered=bool(has_way_back) and not request.wait
@@ -96,40 +93,40 @@ class Injector:
             )
         elif request.account:
             self._check_account(submission, during)
-            return await self._intake.submit(submission, admission)
-        if self._open_count(plugin) >= OPEN_LIMIT and not self._agents.task(submission.id):
+            return await self.intake.submit(submission, admission)
+        if self._open_count(plugin) >= OPEN_LIMIT and not self.agents.task(submission.id):
             raise QueueFullError(f"this plugin has {OPEN_LIMIT} inputs open already")
-        return await self._intake.delegate(submission, admission)
+        return await self.intake.delegate(submission, admission)
 
     async def mandate(self, _: Instance, __: wire.Nothing, during: EnclosingCall | None) -> Mandate:
-        if not (during and during.context and (task := self._agents.task(during.context.message_id))):
+        if not (during and during.context and (task := self.agents.task(during.context.message_id))):
             raise InvalidError("a mandate is given only within a tool or a handler")
         to = msgspec.structs.asdict(origin) if (origin := task.frame.input.origin) else {}
         return Mandate(sender=task.sender, allowed_tools=task.frame.allowed_tools, **to)
 
     async def status(self, instance: Instance, query: wire.StatusQuery, _: EnclosingCall | None) -> MessageStatus:
         self._require_own(instance, query.id)
-        state = await self._intake.message(MessageQuery(query.id, query.wait_s))
+        state = await self.intake.message(MessageQuery(query.id, query.wait_s))
         return MessageStatus(status=state.status, reply=state.reply, error=state.error, delivery=state.delivery)
 
     async def stop(self, instance: Instance, query: wire.StatusQuery, _: EnclosingCall | None) -> bool:
         self._require_own(instance, query.id)
-        return bool(await self._agents.stop(StopRequest(Sender(), query.id)))
+        return bool(await self.agents.stop(StopRequest(Sender(), query.id)))
 
     async def accounts(
         self, instance: Instance, query: wire.ChannelQuery, _: EnclosingCall | None
     ) -> dict[str, Sender]:
         self._own_channel(instance.release.name, query.channel)
-        return self._people.accounts_on(query.channel)
+        return self.people.accounts_on(query.channel)
 
     def _require_own(self, instance: Instance, message_id: str) -> None:
         plugin, source = instance.release.name, message_id.partition(":")[0]
-        channel = self._registry.find(InputChannelOffer, source)
+        channel = self.registry.find(InputChannelOffer, source)
         if source != f"plugin.{plugin}" and not (channel and channel.plugin == plugin):
             raise InvalidError(f"this plugin gave no input with the id {message_id[:200]!r}")
 
     def _own_channel(self, plugin: str, name: str) -> InputChannelOffer:
-        channel = self._registry.find(InputChannelOffer, name)
+        channel = self.registry.find(InputChannelOffer, name)
         if channel is None or channel.plugin != plugin:
             raise InvalidError(f"this plugin has no input channel {name[:70]!r}")
         return channel.offer
@@ -142,7 +139,7 @@ class Injector:
         if during and during.context and during.context.sender not in (Sender(), mandate.sender):
             raise ForbiddenError("within a guest's or a group's call, a mandate can only be theirs")
         origin = _origin_of(mandate)
-        if origin and origin.account and self._people.sender_at(origin) != mandate.sender:
+        if origin and origin.account and self.people.sender_at(origin) != mandate.sender:
             raise ForbiddenError("the account that asked now belongs to someone else")
         sender = sender_of(wire.OnBehalf(sender=mandate.sender), None)
         return msgspec.structs.replace(submission, sender=sender, origin=origin)
@@ -150,11 +147,11 @@ class Injector:
     def _check_account(self, submission: Submission, during: EnclosingCall | None) -> None:
         assert submission.origin
         guest = during.context.sender.user if during and during.context else None
-        if guest is not None and self._people.sender_at(submission.origin).user != guest:
+        if guest is not None and self.people.sender_at(submission.origin).user != guest:
             raise ForbiddenError("within a guest's call, an input can only be from that guest")
 
     def _open_count(self, plugin: str) -> int:
-        injected = (task.frame.input.injected for agent in self._agents for task in agent.tasks.values())
+        injected = (task.frame.input.injected for agent in self.agents for task in agent.tasks.values())
         return sum(each is not None and each.plugin == plugin for each in injected)
 
     def _policy(self, plugin: str, request: wire.Injection) -> MemoryPolicy:
@@ -164,16 +161,16 @@ class Injector:
             policy = msgspec.structs.replace(defaults, **msgspec.to_builtins(policy))
         if (request.account or request.group) and not (request.channel and request.account):
             raise InvalidError("an account needs a channel, and a group needs an account")
-        if policy.cleaner_name and not self._registry.find(CleanerOffer, policy.cleaner_name):
+        if policy.cleaner_name and not self.registry.find(CleanerOffer, policy.cleaner_name):
             raise InvalidError(f"there is no cleaner named {policy.cleaner_name[:70]!r}")
         return policy
 
     async def _reply_to(self, state: MessageState) -> str:
-        if task := self._agents.task(state.id):
+        if task := self.agents.task(state.id):
             await task.has_ended.wait()
             state = task.state
         elif not state.is_final:  # it has ended just now
-            outcome = await self._journal.outcome(state.id)
+            outcome = await self.journal.outcome(state.id)
             state = outcome.state if outcome else state
         if state.reply is None:
             raise WakefulError(state.error or "the task was stopped")

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import TypeVar, cast
 
 from wakeful_common.errors import InvalidError
@@ -30,22 +31,20 @@ _PROBLEM_LIMIT = 16
 _PAUSE_PER_WORK = 4
 
 
+@dataclass(eq=False)
 class PluginProxy:
     """Passes calls to the version that serves now, and keeps the plugin's log and problems across versions."""
 
-    def __init__(
-        self,
-        name: str,
-        registry: Registry,
-        backends: Backends,
-        maker: EntryMaker,
-        launcher: Launcher,
-        requests: RequestHandler,
-    ) -> None:
-        self.name, self._registry, self._launcher, self._requests = name, registry, launcher, requests
-        self._backends = backends
-        self.log = PluginLog(name)
-        self.registrations = Registrations(name, self, registry, maker)
+    name: str
+    registry: Registry
+    backends: Backends
+    maker: EntryMaker
+    launcher: Launcher
+    requests: RequestHandler
+
+    def __post_init__(self) -> None:
+        self.log = PluginLog(self.name)
+        self.registrations = Registrations(self.name, self, self.registry, self.maker)
         self.lifecycle: Lifecycle | None = None
         self._problems: dict[str, str] = {}  # by what each is about
         self.last_success_at: float | None = None
@@ -80,20 +79,20 @@ class PluginProxy:
     def hold_names(self, offers: Iterable[AnyOffer], capabilities: list[str]) -> None:
         """Until a version serves. Its guards deny meanwhile."""
         self.registrations.replace(offers, capabilities)
-        self._registry.withdraw(self.name)
+        self.registry.withdraw(self.name)
 
     def hand_to(self, lifecycle: Lifecycle | None) -> None:
         if self.lifecycle:
             self.lifecycle.retire()
         self.lifecycle, self._problems = lifecycle, {}
         if lifecycle is None:
-            self._registry.withdraw(self.name)
+            self.registry.withdraw(self.name)
             return
         offers = lifecycle.instance.offers.values() if lifecycle.instance else lifecycle.welcome.offers
         self.registrations.replace(offers, lifecycle.release.code.manifest.capabilities)
 
     def announce(self) -> None:
-        tools = [entry.name for entry in self._registry.entries_of(self.name) if entry.offer.kind() == "tool"]
+        tools = [entry.name for entry in self.registry.entries_of(self.name) if entry.offer.kind() == "tool"]
         self.log.note(f"it is loaded. Tools: {', '.join(tools) or 'none'}")
         for refusal in self.registrations.refusals:
             self.log.note(refusal, logging.WARNING)
@@ -104,11 +103,11 @@ class PluginProxy:
 
     async def load(self, release: Release) -> Instance:
         instance = Instance(release, self.log)
-        await instance.load(self._launcher, self._answer)
+        await instance.load(self.launcher, self._answer)
         return instance
 
     def must_be_ready(self, welcome: wire.Welcome) -> bool:
-        return self._backends.must_be_ready(welcome.offers)
+        return self.backends.must_be_ready(welcome.offers)
 
     def on_loaded(self, lifecycle: Lifecycle, instance: Instance) -> None:
         if lifecycle is self.lifecycle:
@@ -120,7 +119,7 @@ class PluginProxy:
             self.restarts += 1
             self._problems = {about: each for about, each in self._problems.items() if not about}
             self.report(problem)
-            self._registry.withdraw(self.name)
+            self.registry.withdraw(self.name)
 
     async def _answer(self, instance: Instance, method: str, body: Body, during: EnclosingCall | None) -> object:
         """The process that asks is who is asking, so no plugin can act as another."""
@@ -137,7 +136,7 @@ class PluginProxy:
         elif method == wire.SET_BUSY:
             instance.busy_count = max(0, instance.busy_count + (1 if read_request(body, wire.Busy).is_busy else -1))
         else:
-            return await self._requests.answer(instance, method, body, during)
+            return await self.requests.answer(instance, method, body, during)
         return None
 
     def _register(self, instance: Instance, body: Body) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from wakeful_common.bus import Bus
@@ -47,37 +48,32 @@ def read_request(body: Body, kind: type[_Request]) -> _Request:
         raise InvalidError(str(error)) from None
 
 
+@dataclass(eq=False)
 class RequestHandler:
     """Checks each request from a plugin against its capabilities, and answers it."""
 
-    def __init__(
-        self,
-        *,
-        injector: Injector,
-        agents: Agents,
-        memories: Memories,
-        backends: Backends,
-        bus: Bus,
-        events: Events,
-        journal: Journal,
-        local_time: LocalTime,
-        media: MediaCache,
-        secrets: SecretFilter,
-        ask_model: Callable[[str, list[ChatMessage]], Awaitable[str]],
-        new_id: Callable[[], str],
-        is_open: asyncio.Event,
-        timeout_s: float,
-    ) -> None:
-        self._agents, self._memories, self._backends, self._bus = agents, memories, backends, bus
-        self._events, self._journal, self._local_time, self._media = events, journal, local_time, media
-        self._secrets, self._ask_model, self._new_id = secrets, ask_model, new_id
-        self._is_open, self._timeout_s = is_open, timeout_s
+    injector: Injector
+    agents: Agents
+    memories: Memories
+    backends: Backends
+    bus: Bus
+    events: Events
+    journal: Journal
+    local_time: LocalTime
+    media: MediaCache
+    secrets: SecretFilter
+    ask_model: Callable[[str, list[ChatMessage]], Awaitable[str]]
+    new_id: Callable[[], str]
+    is_open: asyncio.Event
+    timeout_s: float
+
+    def __post_init__(self) -> None:
         self._methods: dict[str, tuple[type, _Answer]] = {
-            wire.INJECT: (wire.Injection, injector.inject),
-            wire.GET_STATUS: (wire.StatusQuery, injector.status),
-            wire.STOP: (wire.StatusQuery, injector.stop),
-            wire.GET_ACCOUNTS: (wire.ChannelQuery, injector.accounts),
-            wire.GET_MANDATE: (wire.Nothing, injector.mandate),
+            wire.INJECT: (wire.Injection, self.injector.inject),
+            wire.GET_STATUS: (wire.StatusQuery, self.injector.status),
+            wire.STOP: (wire.StatusQuery, self.injector.stop),
+            wire.GET_ACCOUNTS: (wire.ChannelQuery, self.injector.accounts),
+            wire.GET_MANDATE: (wire.Nothing, self.injector.mandate),
             wire.GET_TIME_ZONE: (wire.Nothing, self._time_zone),
             wire.EMIT: (wire.Emission, self._emit),
             wire.GET_MEDIA: (wire.MediaQuery, self._get_media),
@@ -102,7 +98,7 @@ class RequestHandler:
         request: object = read_request(body, kind)
         try:
             async with asyncio.timeout(_OPENING_WAITS_S):
-                await self._is_open.wait()
+                await self.is_open.wait()
         except TimeoutError:
             raise UnavailableError("Wakeful is starting or shutting down") from None
         caller = during.trace if during else {}
@@ -112,10 +108,10 @@ class RequestHandler:
             return await answer(instance, request, during)
 
     async def _time_zone(self, *_: object) -> str | None:
-        return self._local_time.zone_name
+        return self.local_time.zone_name
 
     async def _diagnose(self, *_: object) -> Diagnosis:
-        diagnosis = await self._bus.call(DIAGNOSE, Empty(), _DIAGNOSIS_TIMEOUT_S)
+        diagnosis = await self.bus.call(DIAGNOSE, Empty(), _DIAGNOSIS_TIMEOUT_S)
         diagnosis.log = diagnosis.log or list(recent_lines)
         return diagnosis
 
@@ -123,29 +119,29 @@ class RequestHandler:
         if (size := len(Body.of([request.type, request.data]).json)) > EVENT_DATA_LIMIT_BYTES:
             raise TooLargeError(f"the event's data is {size:,} bytes, and the limit is {EVENT_DATA_LIMIT_BYTES:,}")
         event = Event(type=f"{instance.release.name}.{request.type}", text=request.text, data=request.data)
-        self._events.tell_plugins(event)
+        self.events.tell_plugins(event)
 
     async def _get_media(self, _: Instance, request: wire.MediaQuery, during: EnclosingCall | None) -> Media:
-        return await self._media.get(sender_of(request, during), request.reference)
+        return await self.media.get(sender_of(request, during), request.reference)
 
     async def _remember(self, instance: Instance, request: wire.Note, during: EnclosingCall | None) -> str:
         sender = sender_of(request, during)
         text, source = instance.log.without_secrets(request.text), f"plugin {instance.release.name}"
-        note = Document(id=request.id or self._new_id(), text=text, source=source)
-        await self._memories.remember(StoreRequest(audience_of(sender), [note]))
+        note = Document(id=request.id or self.new_id(), text=text, source=source)
+        await self.memories.remember(StoreRequest(audience_of(sender), [note]))
         return note.id
 
     async def _search(
         self, instance: Instance, request: wire.MemoryQuery, during: EnclosingCall | None
     ) -> list[Recollection]:
         scopes = readable_from(audience_of(sender_of(request, during)))
-        found = await self._memories.search(Search(scopes, instance.log.without_secrets(request.query), request.limit))
-        if during and during.context and (task := self._agents.task(during.context.message_id)):
-            self._journal.sync(task.frame, Noted(frozenset(Address(each.scope, each.id) for each in found)))
+        found = await self.memories.search(Search(scopes, instance.log.without_secrets(request.query), request.limit))
+        if during and during.context and (task := self.agents.task(during.context.message_id)):
+            self.journal.sync(task.frame, Noted(frozenset(Address(each.scope, each.id) for each in found)))
         return found
 
     async def _forget(self, _: Instance, request: wire.Forgetting, during: EnclosingCall | None) -> None:
-        await self._memories.forget(Address(audience_of(sender_of(request, during)), request.id))
+        await self.memories.forget(Address(audience_of(sender_of(request, during)), request.id))
 
     async def _complete(self, instance: Instance, request: wire.Completion, during: EnclosingCall | None) -> str:
         if not (said := repair(request.messages)):
@@ -153,19 +149,19 @@ class RequestHandler:
         sender = during.context.sender if during and during.context else Sender()
         for message in said:
             message.text = self._masked(instance, sender, message.text)
-        return await self._ask_model(self._masked(instance, sender, request.system), said)
+        return await self.ask_model(self._masked(instance, sender, request.system), said)
 
     def _masked(self, instance: Instance, sender: Sender, text: str) -> str:
-        return self._secrets.masked(sender, instance.log.without_secrets(text))
+        return self.secrets.masked(sender, instance.log.without_secrets(text))
 
     async def _call_backend(self, _: Instance, request: wire.BackendCall, during: EnclosingCall | None) -> Loose:
         if request.job in KERNELS_JOBS:
             raise ForbiddenError(f"only Wakeful itself calls the {request.job} back end")
         on = during.context if during else None
-        task = self._agents.task(on.message_id) if on else None
+        task = self.agents.task(on.message_id) if on else None
         agent = task.resident.id if task and task.resident else "main"
         try:
-            async with asyncio.timeout(self._timeout_s):
-                return await self._backends.call(request.job, agent, request.method, request.arguments, Loose, on)
+            async with asyncio.timeout(self.timeout_s):
+                return await self.backends.call(request.job, agent, request.method, request.arguments, Loose, on)
         except TimeoutError:
-            raise PluginError(f"the {request.job} back end took over {self._timeout_s:g} s") from None
+            raise PluginError(f"the {request.job} back end took over {self.timeout_s:g} s") from None

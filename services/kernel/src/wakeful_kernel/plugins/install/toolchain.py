@@ -30,7 +30,8 @@ class PackageRequests:
 
     async def test(self, _: Instance, request: PackageRequest, during: EnclosingCall | None) -> Outcome:
         _require_owner(during)
-        scratch, tree = self._shared.folders.temporary / secrets.token_hex(4), ProcessTree(self._memory_limit_bytes)
+        scratch = self._shared.folders.temporary / secrets.token_hex(4)
+        tree = ProcessTree(self._shared.sandbox.memory_limit_bytes([]))
         try:
             name = await self._shared.installer.install_package(
                 Installation(request.package.data), scratch, asyncio.Lock()
@@ -64,10 +65,6 @@ class PackageRequests:
             return Outcome(False, f"{state.name} is installed, but does not load: {state.error}")
         offer = f"It offers nothing until it has {state.needs}" if state.needs else f"Tools: {', '.join(state.tools)}"
         return Outcome(True, " ".join(filter(None, [f"{state.name} is installed. {offer}.", state.error])))
-
-    @property
-    def _memory_limit_bytes(self) -> int:
-        return self._shared.sandbox.memory_limit_bytes([])
 
     async def _run_tests(self, source: Path, packages: Path | None, tree: ProcessTree) -> Outcome:
         scratch, report = source.parent, bytearray()

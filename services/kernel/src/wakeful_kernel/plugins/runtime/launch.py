@@ -74,17 +74,14 @@ class Launcher:
         return Launched(process, region, region_fd)
 
     def _prepare(self, release: Release, data: Path, temporary: Path) -> list[str]:
-        for folder in (
-            data,
-            temporary,
-            *[self._sandbox.workspace] * ("workspace" in release.code.manifest.capabilities),
-        ):
+        manifest = release.code.manifest
+        for folder in (data, temporary, *[self._sandbox.workspace] * ("workspace" in manifest.capabilities)):
             folder.mkdir(parents=True, exist_ok=True)
         code = self._folders.cache(release.name) / release.code.digest
         linked = [path for path in map(Path, release.code.linked) if not path.is_symlink()]
         readable = [code, *linked, *filter(None, [release.environment])]
-        confined = self._sandbox.command(release.code.manifest.capabilities, readable, [data, temporary])
-        return [*confined, *command_for(code / release.code.manifest.entry)]
+        confined = self._sandbox.command(manifest.capabilities, readable, [data, temporary])
+        return [*confined, *command_for(code / manifest.entry)]
 
     def _environment(self, release: Release, data: Path, temporary: Path) -> dict[str, str]:
         variables = environment_for(release.code.manifest.capabilities, data, temporary, self._sandbox.workspace)
