@@ -1,41 +1,15 @@
 """The owner's answers to sensitive calls."""
 
-from datetime import datetime
 from http import HTTPStatus
-from typing import Any, Literal
+from typing import Literal
 
-import msgspec
 from fastapi import APIRouter
-from pydantic import BaseModel
 
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.messages import ApprovalAnswer, Empty
 from wakeful_webui.routes import Body, Name
-
-
-class PendingApproval(BaseModel):
-    id: str
-    message_id: str
-    user: str | None
-    tool: str
-    arguments: dict[str, Any]
-    reason: str
-    expires_at: datetime
-
-
-class StandingApproval(BaseModel):
-    id: str
-    user: str | None
-    group: str | None
-    plugin: str
-    tool: str
-    reason: str
-
-
-class Approvals(BaseModel):
-    pending: list[PendingApproval]
-    standing: list[StandingApproval]
+from wakeful_webui.routes.replies import Shown
 
 
 class Answer(Body):
@@ -46,8 +20,8 @@ def approval_routes(bus: Bus) -> APIRouter:
     router = APIRouter(prefix="/api/v1/approvals")
 
     @router.get("")
-    async def list_approvals() -> Approvals:
-        return Approvals(**msgspec.to_builtins(await bus.call(messages.LIST_APPROVALS, Empty())))
+    async def list_approvals() -> Shown[messages.ApprovalList]:
+        return await bus.call(messages.LIST_APPROVALS, Empty())
 
     @router.post("/{id}", status_code=HTTPStatus.NO_CONTENT)
     async def answer_approval(id: Name, body: Answer) -> None:

@@ -2,7 +2,6 @@
 
 from http import HTTPStatus
 
-import msgspec
 from fastapi import APIRouter
 from pydantic import BaseModel
 
@@ -11,17 +10,11 @@ from wakeful_common.bus import Bus
 from wakeful_common.messages import Empty
 from wakeful_protocol.types import BackendKind
 from wakeful_webui.routes import Body, Name
-
-
-class Backend(BaseModel):
-    job: str
-    name: str
-    plugin: str
-    in_use: bool
+from wakeful_webui.routes.replies import Shown
 
 
 class Backends(BaseModel):
-    backends: list[Backend]
+    backends: list[Shown[messages.Backend]]
 
 
 class BackendChoice(Body):
@@ -33,7 +26,7 @@ def backend_routes(bus: Bus) -> APIRouter:
 
     @router.get("/api/v1/backends")
     async def list_backends() -> Backends:
-        return Backends(backends=msgspec.to_builtins(await bus.call(messages.LIST_BACKENDS, Empty())))
+        return Backends(backends=await bus.call(messages.LIST_BACKENDS, Empty()))
 
     @router.put("/api/v1/backends/{job}", status_code=HTTPStatus.NO_CONTENT)
     async def choose_backend(job: BackendKind, body: BackendChoice) -> None:

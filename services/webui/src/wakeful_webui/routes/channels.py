@@ -14,6 +14,7 @@ from wakeful_common.bus import Bus
 from wakeful_common.messages import Assignment, DeliveryReport, DueQuery, Empty, Origin, Submission
 from wakeful_webui.routes import Body, Name, Slug, Wait
 from wakeful_webui.routes.messages import NOT_FINAL, Message, Saying, respond, submit
+from wakeful_webui.routes.replies import Shown
 from wakeful_webui.waiting import while_connected
 
 
@@ -39,14 +40,8 @@ class DeliveryResult(Body):
     result: Literal["sent", "failed"]
 
 
-class Channel(BaseModel):
-    name: str
-    resident: str | None
-    undelivered: int
-
-
 class Channels(BaseModel):
-    channels: list[Channel]
+    channels: list[Shown[messages.Channel]]
 
 
 class ChannelOwner(Body):
@@ -58,7 +53,7 @@ def channel_routes(bus: Bus, closing: asyncio.Event) -> APIRouter:
 
     @router.get("")
     async def list_channels() -> Channels:
-        return Channels(channels=msgspec.to_builtins(await bus.call(messages.LIST_CHANNELS, Empty())))
+        return Channels(channels=await bus.call(messages.LIST_CHANNELS, Empty()))
 
     @router.put("/{channel}", status_code=HTTPStatus.NO_CONTENT)
     async def assign_channel(channel: Slug, body: ChannelOwner) -> None:

@@ -76,9 +76,8 @@ def memory_routes(bus: Bus) -> APIRouter:
 
     @router.get("/documents/{id:path}")
     async def read_document(request: Request, id: Name, whose: _Whose) -> Result:
-        return Result.model_validate(
-            await bus.call(messages.READ_MEMORY, Address(whose.scope(request), id), _TIMEOUT_S)
-        )
+        found = await bus.call(messages.READ_MEMORY, Address(whose.scope(request), id), _TIMEOUT_S)
+        return Result.model_validate(found)
 
     @router.put("/documents/{id:path}", status_code=HTTPStatus.NO_CONTENT)
     async def correct_document(request: Request, id: Name, body: NewText) -> None:
@@ -97,9 +96,8 @@ def memory_routes(bus: Bus) -> APIRouter:
         picture = _from_base64(body.picture) if body.picture else None
         scopes = readable_from(body.scope(request))
         question = Search(scopes, body.query or "", body.limit, body.scene, body.pictures or bool(picture), picture)
-        return Results(
-            results=list(map(Result.model_validate, await bus.call(messages.FIND_MEMORIES, question, _TIMEOUT_S)))
-        )
+        found = await bus.call(messages.FIND_MEMORIES, question, _TIMEOUT_S)
+        return Results(results=list(map(Result.model_validate, found)))
 
     _add_media_routes(router, bus)
     return router

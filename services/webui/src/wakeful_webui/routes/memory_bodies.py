@@ -19,9 +19,10 @@ from wakeful_common.errors import ForbiddenError, InvalidError
 from wakeful_common.limits import TEXT_LIMIT_BYTES
 from wakeful_common.messages import audience_of
 from wakeful_common.scopes import HOUSEHOLD
-from wakeful_sdk import Sender
+from wakeful_sdk import Fact, Sender
 from wakeful_webui.callers import caller_of
 from wakeful_webui.routes import Body, Name, Text
+from wakeful_webui.routes.replies import Shown
 
 BATCH_LIMIT_DOCUMENTS = 1000
 RESULT_LIMIT = 100
@@ -126,16 +127,6 @@ class Question(Whose):
     picture: Annotated[Text | None, Field(description="In base64, to search by in place of a query")] = None
 
 
-class Relation(BaseModel):
-    model_config = ConfigDict(from_attributes=True)
-
-    subject: str
-    relation: str
-    object: str
-    at: datetime
-    until: datetime | None
-
-
 class Result(BaseModel):
     model_config = ConfigDict(from_attributes=True)
 
@@ -152,7 +143,7 @@ class Result(BaseModel):
     role: str
     message_id: str | None
     parents: list[str]
-    facts: list[Relation]
+    facts: list[Shown[Fact]]
 
 
 class Results(BaseModel):

@@ -18,6 +18,7 @@ from wakeful_common.messages import (
     CutOff,
     MessageQuery,
     MessageState,
+    Spending,
     Status,
     StopRequest,
     Submission,
@@ -25,6 +26,7 @@ from wakeful_common.messages import (
 from wakeful_sdk import Sender
 from wakeful_webui.callers import caller_of
 from wakeful_webui.routes import Body, MessageId, Name, Slug, Text, Wait
+from wakeful_webui.routes.replies import Shown
 from wakeful_webui.waiting import while_connected
 
 
@@ -40,24 +42,13 @@ class NewMessage(Saying):
     user: Name | None = None
 
 
-class Usage(BaseModel):
-    """Summed over model requests. `cost_usd` leaves out the unpriced ones."""
-
-    requests: int
-    input_tokens: int
-    output_tokens: int
-    cached_tokens: int
-    cost_usd: float
-    unpriced_requests: int
-
-
 class Message(BaseModel):
     id: str
     status: Status
     reply: str | None
     error: str | None
     delivery: Literal["pending", "sent", "failed"]
-    usage: Usage | None = None
+    usage: Shown[Spending] | None = None
     cut_off: CutOff | None = None
 
 

@@ -1,22 +1,20 @@
 """Providers, models and spending. A key can be set here, and never read."""
 
 import asyncio
-from datetime import date
 from http import HTTPStatus
 from typing import Annotated
 
-import msgspec
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.errors import WakefulError
-from wakeful_common.messages import Empty, ProviderOrigin, Role
+from wakeful_common.messages import Empty, Role
 from wakeful_common.settings import Settings
 from wakeful_sdk import ChatMessage
 from wakeful_webui.routes import Body, Name
-from wakeful_webui.routes.messages import Usage
+from wakeful_webui.routes.replies import Shown
 
 _Line = Annotated[str, Field(min_length=1, max_length=2000)]
 _TRIAL, _TRIAL_TIMEOUT_S = "Say hello in a few words.", 90
@@ -24,17 +22,8 @@ _TRIAL, _TRIAL_TIMEOUT_S = "Say hello in a few words.", 90
 _Price = Annotated[float, Field(ge=0, le=1e6)]
 
 
-class Provider(BaseModel):
-    name: str
-    origin: ProviderOrigin
-    address: str | None
-    has_key: bool
-    locked: bool
-    error: str | None
-
-
 class Providers(BaseModel):
-    providers: list[Provider]
+    providers: list[Shown[messages.ProviderState]]
 
 
 class Access(Body):
@@ -42,29 +31,12 @@ class Access(Body):
     base_url: _Line | None = None
 
 
-class Model(BaseModel):
-    name: str
-    window_tokens: int | None
-
-
-class ListedModel(Model):
-    is_for_chat: bool
-    is_deprecated: bool
-    retires_on: str | None
-
-
 class ListedModels(BaseModel):
-    models: list[ListedModel]
-
-
-class ModelState(Model):
-    is_priced: bool
-    error: str | None
-    last_error: str | None
+    models: list[Shown[messages.ModelInfo]]
 
 
 class Roles(BaseModel):
-    roles: dict[Role, list[ModelState]]
+    roles: dict[Role, list[Shown[messages.ModelState]]]
     from_environment: list[Role]
 
 
@@ -85,17 +57,6 @@ class Details(Body):
     prices: Prices | None = None
 
 
-class Day(BaseModel):
-    day: date
-    total: Usage
-    models: dict[str, Usage]
-
-
-class UsageReport(BaseModel):
-    days: list[Day]
-    daily_cap_usd: float | None
-
-
 class Trial(BaseModel):
     model: str
     reply: str
@@ -106,7 +67,7 @@ def model_routes(bus: Bus, settings: Settings) -> APIRouter:
 
     @router.get("/providers")
     async def list_providers() -> Providers:
-        return Providers(providers=msgspec.to_builtins(await bus.call(messages.LIST_PROVIDERS, Empty())))
+        return Providers(providers=await bus.call(messages.LIST_PROVIDERS, Empty()))
 
     @router.put("/providers/{name}", status_code=HTTPStatus.NO_CONTENT)
     async def save_provider(name: Name, body: Access) -> None:
@@ -116,7 +77,7 @@ def model_routes(bus: Bus, settings: Settings) -> APIRouter:
 
     @router.get("/providers/{name}/models")
     async def list_provider_models(name: Name) -> ListedModels:
-        return ListedModels(models=msgspec.to_builtins(await bus.call(messages.LIST_MODELS, name)))
+        return ListedModels(models=await bus.call(messages.LIST_MODELS, name))
 
     @router.get("/roles")
     async def list_roles() -> Roles:
@@ -143,12 +104,12 @@ def model_routes(bus: Bus, settings: Settings) -> APIRouter:
         await bus.call(messages.DESCRIBE_MODEL, messages.ModelDetails(model, body.window_tokens, prices))
 
     @router.get("/usage")
-    async def report_usage(days: Annotated[int, Query(ge=1, le=366)] = 30) -> UsageReport:
-        return UsageReport.model_validate(msgspec.to_builtins(await bus.call(messages.USAGE, days)))
+    async def report_usage(days: Annotated[int, Query(ge=1, le=366)] = 30) -> Shown[messages.UsageReport]:
+        return await bus.call(messages.USAGE, days)
 
     return router
 
 
 def _described(settings: Settings, roles: dict[Role, list[messages.ModelState]]) -> Roles:
     configured = {"main": settings.model, "triage": settings.triage_model, "distil": settings.distil_model}
-    return Roles(roles=msgspec.to_builtins(roles), from_environment=[role for role in roles if configured[role]])
+    return Roles(roles=roles, from_environment=[role for role in roles if configured[role]])

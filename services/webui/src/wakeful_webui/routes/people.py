@@ -2,7 +2,6 @@
 
 from http import HTTPStatus
 
-import msgspec
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
@@ -11,30 +10,7 @@ from wakeful_common.bus import Bus
 from wakeful_common.errors import InvalidError
 from wakeful_common.messages import Access, Empty, Origin, Pairing, WithholdRequest
 from wakeful_webui.routes import Body, Name, Slug
-
-
-class Account(BaseModel):
-    channel: str
-    account: str
-
-
-class Person(BaseModel):
-    user: str | None
-    accounts: list[Account]
-    has_sign_in: bool
-    withheld_tools: list[str]
-    has_client_token: bool
-
-
-class GuestTool(BaseModel):
-    name: str
-    description: str
-
-
-class People(BaseModel):
-    people: list[Person]
-    strangers: list[Account]
-    guest_tools: list[GuestTool]
+from wakeful_webui.routes.replies import Shown
 
 
 class Holder(Body):
@@ -60,8 +36,8 @@ def people_routes(bus: Bus, public_url: str | None) -> APIRouter:
     router = APIRouter(prefix="/api/v1")
 
     @router.get("/people")
-    async def list_people() -> People:
-        return People(**msgspec.to_builtins(await bus.call(messages.LIST_PEOPLE, Empty())))
+    async def list_people() -> Shown[messages.People]:
+        return await bus.call(messages.LIST_PEOPLE, Empty())
 
     @router.put("/channels/{channel}/accounts/{account:path}", status_code=HTTPStatus.NO_CONTENT)
     async def pair(channel: Slug, account: Name, body: Holder) -> None:

@@ -10,9 +10,10 @@ from pydantic import BaseModel, Field
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.limits import PASSAGE_LIMIT_CHARS, RESIDENTS_LIST_LIMIT, WAIT_LIMIT_S
-from wakeful_common.messages import Empty, ReclaimRequest, ResidentQuery, Status
+from wakeful_common.messages import Empty, ReclaimRequest, ResidentQuery
 from wakeful_sdk import Sender
 from wakeful_webui.routes import Body, Name, Slug
+from wakeful_webui.routes.replies import Shown
 
 _Passage = Annotated[str, Field(max_length=PASSAGE_LIMIT_CHARS)]
 
@@ -35,20 +36,9 @@ class Residents(BaseModel):
     residents: list[Resident]
 
 
-class Progress(BaseModel):
-    id: str
-    status: Status
-    tools_called: list[str]
-
-
-class PastTurn(BaseModel):
-    text: str
-    reply: str
-
-
 class ResidentReport(Resident):
-    open: list[Progress]
-    recent: list[PastTurn]
+    open: list[Shown[messages.Progress]]
+    recent: list[Shown[messages.PastTurn]]
 
 
 class Facts(Body):
@@ -61,9 +51,8 @@ def resident_routes(bus: Bus) -> APIRouter:
 
     @router.post("", status_code=HTTPStatus.CREATED)
     async def create_resident(body: NewResident) -> Resident:
-        return Resident(
-            **msgspec.to_builtins(await bus.call(messages.CREATE_RESIDENT, messages.NewResident(**dict(body))))
-        )
+        created = await bus.call(messages.CREATE_RESIDENT, messages.NewResident(**dict(body)))
+        return Resident(**msgspec.to_builtins(created))
 
     @router.get("")
     async def list_residents() -> Residents:

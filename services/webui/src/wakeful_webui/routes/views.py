@@ -1,17 +1,16 @@
 """What the pages need beside messages: who is asking, the history, attachments, the schedulers and the settings."""
 
-from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
-import msgspec
 from fastapi import APIRouter, Query, Request
 from pydantic import AwareDatetime, BaseModel
 
 from wakeful_common import messages
 from wakeful_common.bus import Bus
-from wakeful_common.messages import EarlierQuery, Empty, Status, Upload
+from wakeful_common.messages import EarlierQuery, Empty, HistoryEntry, Upload
 from wakeful_webui.callers import caller_of
 from wakeful_webui.routes import Body, Name
+from wakeful_webui.routes.replies import Shown
 from wakeful_webui.uploads import uploaded
 
 _UPLOAD_TIMEOUT_S = 60
@@ -22,25 +21,8 @@ class Me(BaseModel):
     user: str | None
 
 
-class Call(BaseModel):
-    name: str
-    arguments: dict[str, Any]
-    result: str | None
-
-
-class Entry(BaseModel):
-    id: str
-    text: str
-    at: datetime
-    status: Status
-    reply: str | None
-    preview: str
-    tools: list[Call]
-    notice: str | None
-
-
 class History(BaseModel):
-    messages: list[Entry]
+    messages: list[Shown[HistoryEntry]]
 
 
 class Earlier(History):
@@ -49,37 +31,6 @@ class Earlier(History):
 
 class Attached(BaseModel):
     reference: str
-
-
-class Task(BaseModel):
-    id: str
-    text: str
-    level: int
-    user: str | None
-    group: str | None
-    status: Status
-    at: datetime
-    tool: str | None
-
-
-class Agent(BaseModel):
-    resident: str | None
-    running: Task | None
-    suspended: list[Task]
-    waiting: list[Task]
-    waiting_count: int
-
-
-class Preemption(BaseModel):
-    at: datetime
-    resident: str | None
-    victim: Task
-    by: Task
-
-
-class Scheduler(BaseModel):
-    agents: list[Agent]
-    preemptions: list[Preemption]
 
 
 class Preferences(BaseModel):
@@ -100,9 +51,7 @@ def view_routes(bus: Bus) -> APIRouter:
 
     @router.get("/history")
     async def history(request: Request, user: Name | None = None) -> History:
-        return History(
-            messages=msgspec.to_builtins(await bus.call(messages.HISTORY, caller_of(request).acting_as(user)))
-        )
+        return History(messages=await bus.call(messages.HISTORY, caller_of(request).acting_as(user)))
 
     @router.get("/history/earlier")
     async def earlier(
@@ -114,7 +63,7 @@ def view_routes(bus: Bus) -> APIRouter:
         """The exchanges that have left the history for memory. `has_more` is null if that is too large to tell."""
         query = EarlierQuery(caller_of(request).acting_as(user), before, limit)
         found = await bus.call(messages.EARLIER, query, _EARLIER_TIMEOUT_S)
-        return Earlier(messages=msgspec.to_builtins(found.entries), has_more=found.has_more)
+        return Earlier(messages=found.entries, has_more=found.has_more)
 
     @router.post("/attachments")
     async def attach(request: Request, name: Name | None = None, user: Name | None = None) -> Attached:
@@ -124,8 +73,8 @@ def view_routes(bus: Bus) -> APIRouter:
         return Attached(reference=await bus.call(messages.ATTACH, upload, _UPLOAD_TIMEOUT_S))
 
     @router.get("/scheduler")
-    async def scheduler() -> Scheduler:
-        return Scheduler.model_validate(msgspec.to_builtins(await bus.call(messages.SCHEDULER, Empty())))
+    async def scheduler() -> Shown[messages.SchedulerView]:
+        return await bus.call(messages.SCHEDULER, Empty())
 
     @router.get("/settings")
     async def read_settings() -> Preferences:
