@@ -12,6 +12,7 @@ NOTHING_RAN = "Error: nothing ran, because"
 
 _NEAREST_LIMIT, _PROBLEM_LIMIT = 3, 10
 _PLAIN_KEYWORDS = {"type", "enum", "description", "title", "default"}
+_PLAIN_OBJECT_KEYWORDS = {"type", "properties", "required", "additionalProperties", "title", "description", "$schema"}
 
 
 def no_such_tool(name: str, others: list[ToolSpec] | None = None) -> str:
@@ -44,15 +45,7 @@ def wrong_arguments(tool: ToolSpec, problems: list[str]) -> str:
     """It lists the arguments, since the model may never have seen this tool's schema."""
     said, schema = "; ".join(problems[:_PROBLEM_LIMIT]), tool.parameters
     is_plain = all(name in schema["properties"] for name in schema.get("required", ()))
-    if not is_plain or schema.keys() - {
-        "type",
-        "properties",
-        "required",
-        "additionalProperties",
-        "title",
-        "description",
-        "$schema",
-    }:
+    if not is_plain or schema.keys() - _PLAIN_OBJECT_KEYWORDS:
         listing = f"arguments of this schema: {_json(schema)}"
     else:
         at_fault, required = set(re.findall(r"[\w-]+", said)), schema.get("required", ())

@@ -68,7 +68,7 @@ class Sandbox:
         return is_ours or os.environ.get(variable) in self._settings.secrets()
 
     def command(self, capabilities: list[str], readable: Iterable[Path], writable: Iterable[Path]) -> list[str]:
-        """What goes in proxy of the plugin's own command."""
+        """What goes in front of the plugin's own command."""
         reads = [*self._common_reads, *readable, *map(_real, arguments_of(capabilities, "read"))]
         writes = [*_DEVICES, *writable, *map(_real, arguments_of(capabilities, "write"))]
         if "workspace" in capabilities:
