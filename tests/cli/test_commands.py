@@ -112,7 +112,7 @@ async def test_silence_and_a_tls_failure_are_not_taken_for_a_stopped_wakeful(tmp
     with socket.create_server(("127.0.0.1", 0)) as silent:
         async with connect(Settings(home=tmp_path, url=f"http://127.0.0.1:{silent.getsockname()[1]}")) as client:
             with pytest.raises(UnavailableError, match=r"did not answer in 0\.1 s"):
-                await client.request("GET", "status", patience_s=0.1)
+                await client.request("GET", "status", timeout_s=0.1)
     async with connect(Settings(home=tmp_path, url=f"https://127.0.0.1:{wakeful.port}")) as client:
         with pytest.raises(WakefulError, match=r"TLS with .* failed: .*SSL"):
             await client.request("GET", "status")

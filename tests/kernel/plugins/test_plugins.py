@@ -131,8 +131,8 @@ def test_a_file_saved_on_windows_loads_once_it_is_utf_8(wakeful):
         until(lambda: "saved" in wakeful.plugins(), "the plugin")
         wakeful.await_error("saved", cause)
     (wakeful.home / "plugins" / "saved.py").write_text(GREETER, "utf-8-sig", newline="\r\n")
-    until(lambda: wakeful.plugins()["saved"]["error"] is None, "the error to clear")
-    wakeful.await_plugin("saved")
+    until(lambda: wakeful.plugins()["saved"]["tools"], "its tool")
+    assert wakeful.await_plugin("saved")["error"] is None
     assert wakeful.use("greet") == "你好，世界"
 
 
