@@ -114,28 +114,25 @@ class AgentSession:
             self._record.write_text(session_id, errors="replace")
 
 
-class AgentSessions:
-    """All open sessions, by conversation and agent."""
+_sessions: dict[str, AgentSession] = {}  # by conversation and agent
 
-    def __init__(self, plugin: Plugin) -> None:
-        self._plugin = plugin
-        self._sessions: dict[str, AgentSession] = {}
 
-    async def ask(self, name: str, agent: Agent, sender: Sender, message: str, is_new: bool) -> str:
-        conversation = ["group", sender.group] if sender.group else ["user", sender.user]
-        key = hashlib.sha256(json.dumps([name, conversation]).encode()).hexdigest()[:32]
-        session = self._sessions.setdefault(key, AgentSession(self._plugin, key, name, agent))
-        stop = asyncio.Event()
-        asking = _detached(session.ask(message, is_new, stop))
-        asking.add_done_callback(self._tidy)
-        try:
-            return await asyncio.shield(asking)
-        finally:
-            stop.set()
+async def ask(plugin: Plugin, name: str, agent: Agent, sender: Sender, message: str, is_new: bool) -> str:
+    conversation = ["group", sender.group] if sender.group else ["user", sender.user]
+    key = hashlib.sha256(json.dumps([name, conversation]).encode()).hexdigest()[:32]
+    session = _sessions.setdefault(key, AgentSession(plugin, key, name, agent))
+    stop = asyncio.Event()
+    asking = _detached(session.ask(message, is_new, stop))
+    asking.add_done_callback(_tidy)
+    try:
+        return await asyncio.shield(asking)
+    finally:
+        stop.set()
 
-    def _tidy(self, asking: asyncio.Task[str]) -> None:
-        if not asking.cancelled():
-            asking.exception()  # after a stop, nobody else looks at it
-        resting = sorted((each for each in self._sessions.values() if each.is_resting), key=lambda each: each.used_at)
-        for session in resting[:-_RESTING_LIMIT]:
-            session.end()
+
+def _tidy(asking: asyncio.Task[str]) -> None:
+    if not asking.cancelled():
+        asking.exception()  # after a stop, nobody else looks at it
+    resting = sorted((each for each in _sessions.values() if each.is_resting), key=lambda each: each.used_at)
+    for session in resting[:-_RESTING_LIMIT]:
+        session.end()

@@ -42,12 +42,8 @@ class PageReader:
     async def _read_inner_frames(self, page: Page) -> AsyncIterator[str]:
         count = 0
         for frame in page.frames:
-            if (
-                count == _FRAME_LIMIT
-                or not frame.parent_frame
-                or frame.url.startswith("chrome-error:")
-                or not frame.url
-            ):
+            has_content = frame.url and not frame.url.startswith("chrome-error:")
+            if count == _FRAME_LIMIT or not (frame.parent_frame and has_content):
                 continue
             with suppress(Error):
                 if await (await frame.frame_element()).is_visible() and (text := (await self._read_frame(frame))[1]):

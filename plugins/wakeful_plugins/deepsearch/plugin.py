@@ -1,7 +1,7 @@
 """The tools, which search with any `web_search` back end, and SearXNG's."""
 
 import asyncio
-from typing import Annotated, Any
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
@@ -113,24 +113,14 @@ async def _search(
         raise ToolError(f"the web_search back end gave something other than results: {error}") from None
 
 
-class Searxng:
-    async def search(
-        self,
-        query: str,
-        news: bool = False,
-        time_range: TimeRange | None = None,
-        engines: list[str] | None = None,
-        language: str = "",
-        page: int = 1,
-    ) -> Any:
-        from .searxng import SearchQuery, search  # aiohttp is too slow to import on Wakeful's start-up path
+def _searxng() -> object:
+    from .searxng import Searxng  # aiohttp is too slow to import on Wakeful's start-up path
 
-        question = SearchQuery(query, news, time_range, engines or [], language, page)
-        return msgspec.to_builtins(await search(settings.searxng_url, question))
+    return Searxng(settings.searxng_url)
 
 
 if settings.searxng_url or settings.other_backend:
     plugin.tool(web_search, **_OPTIONS | {"guests": True})  # reading is the owner's: it reaches allow_private
     plugin.tool(web_research, **_OPTIONS)
 if settings.searxng_url and not settings.other_backend:
-    plugin.backend("web_search", "searxng")(Searxng)
+    plugin.backend("web_search", "searxng")(_searxng)

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import aiohttp
 import msgspec
@@ -25,15 +25,6 @@ _ADVICE = {
     404: "there is no SearXNG at searxng_url (HTTP 404). The owner should check that setting",
     429: "SearXNG's limiter refused the search (HTTP 429). Try later; the owner can set server.limiter to false",
 }
-
-
-class SearchQuery(NamedTuple):
-    query: str
-    news: bool
-    time_range: TimeRange | None
-    engines: list[str]
-    language: str
-    page: int
 
 
 class _Hit(Struct, rename="camel"):
@@ -58,18 +49,36 @@ class _Reply(Struct):
     unresponsive_engines: list[tuple[str, str]] = []
 
 
-async def search(url: str, question: SearchQuery) -> SearchResults:
-    engines = [name for each in question.engines if (name := each.strip().lower())]
-    parameters = {
-        "q": _COMMAND.sub(r'"\1"', question.query),
-        "format": "json",
-        "pageno": str(question.page),
-        "engines": ",".join(engines),
-        "categories": "" if engines else "news" if question.news else "general",  # it would add to the engines
-        "time_range": question.time_range,
-        "language": question.language,
-    }
-    reply = await _ask(url, {name: value for name, value in parameters.items() if value})
+class Searxng:
+    """The `web_search` back end for one SearXNG server."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+
+    async def search(
+        self,
+        query: str,
+        news: bool = False,
+        time_range: TimeRange | None = None,
+        engines: list[str] | None = None,
+        language: str = "",
+        page: int = 1,
+    ) -> Any:
+        engines = [name for each in engines or [] if (name := each.strip().lower())]
+        parameters = {
+            "q": _COMMAND.sub(r'"\1"', query),
+            "format": "json",
+            "pageno": str(page),
+            "engines": ",".join(engines),
+            "categories": "" if engines else "news" if news else "general",  # it would add to the engines
+            "time_range": time_range,
+            "language": language,
+        }
+        reply = await _ask(self._url, {name: value for name, value in parameters.items() if value})
+        return msgspec.to_builtins(_results_of(reply, engines, page))
+
+
+def _results_of(reply: _Reply, engines: list[str], page: int) -> SearchResults:
     hits = _well_formed(reply.results, _Hit)
     results = [
         Result(each.url, each.title or "", each.content or "", (each.published_date or "")[:10])
@@ -81,7 +90,7 @@ async def search(url: str, question: SearchQuery) -> SearchResults:
     answers = [each if isinstance(each, str) else each.get("answer") for each in reply.answers]
     notes = [f"Answer: {each}" for each in answers if each][:2]
     failures = ", ".join(f"{engine} ({reason})" for engine, reason in reply.unresponsive_engines)
-    if failures and not (results or boxes or notes) and question.page == 1:
+    if failures and not (results or boxes or notes) and page == 1:
         raise ToolError(
             f"nothing was found, but these engines failed: {one_line(failures, 400)}. Try other engines, or later"
         )
@@ -129,8 +138,7 @@ def _explain(status: int, body: bytes) -> str:
     if 300 <= status < 400:
         return f"SearXNG redirects (HTTP {status}): its limiter is on, or searxng_url is not its final address"
     try:
-        return (
-            f"SearXNG failed (HTTP {status}): {one_line(msgspec.json.decode(body, type=dict[str, str])['error'], 200)}"
-        )
+        said = msgspec.json.decode(body, type=dict[str, str])["error"]
     except (ValueError, KeyError):
         return f"SearXNG failed (HTTP {status}); try again later"
+    return f"SearXNG failed (HTTP {status}): {one_line(said, 200)}"

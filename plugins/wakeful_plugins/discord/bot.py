@@ -11,7 +11,7 @@ from discord.http import handle_message_parameters
 from wakeful_sdk import Media
 from wakeful_sdk.chat import Attachment, Chat, Incoming, Place, Platform, split_text
 
-from .cdn import Cdn
+from . import cdn
 from .interactions import buttons_of
 from .listener import Listener
 from .rest import Rest, checked_id
@@ -31,7 +31,7 @@ class Discord(Platform):
         has_groups = groups != "off"
         intents = discord.Intents(guilds=True, dm_messages=True, guild_messages=has_groups, message_content=has_groups)
         self._rest = Rest(chat, token, url, intents)
-        self._listener, self._cdn = Listener(self._rest, chat, groups), Cdn(self._rest, url, self.download_limit_bytes)
+        self._listener = Listener(self._rest, chat, groups)
         self._dms: dict[str, str] = {}
 
     async def listen(self, chat: Chat) -> None:
@@ -55,13 +55,12 @@ class Discord(Platform):
             await self._rest.call("POST", _MESSAGES, options, channel_id=await self._channel_of(to))
 
     async def download(self, attachment: Attachment) -> bytes:
-        return await self._cdn.download(attachment.source)
+        return await cdn.download(self._rest, attachment.source, self.download_limit_bytes)
 
     async def show_typing(self, message: Incoming, is_on: bool) -> None:
         if is_on:
-            await self._rest.call(
-                "POST", "/channels/{channel_id}/typing", channel_id=await self._channel_of(message.place)
-            )
+            channel = await self._channel_of(message.place)
+            await self._rest.call("POST", "/channels/{channel_id}/typing", channel_id=channel)
 
     async def _channel_of(self, place: Place) -> str:
         if place.group:

@@ -64,23 +64,20 @@ class File:
         raise ToolError(f"{self.name} is not a .{self.kind} file: it is {what}")
 
     def text(self) -> str:
-        return self._saved.text
+        return self.saved.text
 
     def encode(self, text: str) -> bytes:
         try:
-            return self._saved.encode(text)
+            return self.saved.encode(text)
         except ValueError as error:
             raise ToolError(f"nothing was changed in {self.name}: {error}") from None
 
-    def with_line_ends(self, text: str) -> str:
-        return self._saved.with_line_ends(text)
-
     def with_note(self, result: str) -> str:
         """Names the encoding of a text file, if it was guessed."""
-        return self._saved.with_note(result) if self.kind in _PLAIN else result
+        return self.saved.with_note(result) if self.kind in _PLAIN else result
 
     @cached_property
-    def _saved(self) -> SavedText:
+    def saved(self) -> SavedText:
         try:
             return SavedText(self.data)
         except ValueError as error:

@@ -69,7 +69,7 @@ def doc_edit(
         file = _open(path)
         if file.kind in TEXTS:
             text = file.text()
-            old, new = file.with_line_ends(old), file.with_line_ends(new)
+            old, new = file.saved.with_line_ends(old), file.saved.with_line_ends(new)
             data, count = file.encode(text.replace(old, new)), text.count(old)
         elif file.kind in ("docx", "pptx"):
             data, count = runs.replace(file, old, new)
@@ -93,7 +93,7 @@ def doc_append(path: _Path, content: Annotated[str, Meta(description="Markdown, 
         if file.kind in TEXTS:
             text = file.text()
             gap = "\n" if text and not text.endswith(("\n", "\r")) else ""
-            data = file.encode(text + file.with_line_ends(gap + content))
+            data = file.encode(text + file.saved.with_line_ends(gap + content))
         elif file.kind in ("docx", "pptx"):
             data = (word.write if file.kind == "docx" else slides.write)(content, plugin.workspace, file.data)
         else:

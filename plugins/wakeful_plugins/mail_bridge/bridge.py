@@ -1,13 +1,14 @@
 """Follows the mailbox, and answers over SMTP."""
 
 import asyncio
+import ssl
 import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
-from wakeful_sdk import Media, UndeliverableError
+from wakeful_sdk import Media, ToolError, UndeliverableError
 from wakeful_sdk.chat import Attachment, Chat, Place, Platform
 
 from .admission import MailFilter
@@ -17,7 +18,6 @@ from .mailbox_reader import GoneError, Mailbox, explained, is_refusal
 from .sending import SmtpSender, composed
 from .settings import Settings
 from .threads import MailHistory
-from .tls import verifying_context
 
 _FIRST_WAIT_S = 1.0
 _TRIES = 5
@@ -79,14 +79,14 @@ class Mail(Platform):
             chat.report("update", f"the mail with UID {uid} was skipped, as the IMAP server cannot give it")
             return 0
         try:
-            head = await asyncio.to_thread(mailbox.head, uid)
-            await self._filter.consider(chat, mailbox, uid, head.raw)
+            raw, arrived_at = await asyncio.to_thread(mailbox.head, uid)
+            await self._filter.consider(chat, mailbox, uid, raw)
         except GoneError:
             return 0
         except Exception as error:
             self._refusals[mailbox.validity, uid] += is_refusal(error)
             raise
-        return min(head.arrived_at, time.time())
+        return min(arrived_at, time.time())
 
     def _download(self, mailbox: Mailbox, attachment: Attachment) -> bytes:
         validity, uid, section, encoding = attachment.source.split(" ", 3)
@@ -106,3 +106,10 @@ class Mail(Platform):
         original = MailHistory(self._folder, to.account).original(to.thread) if to.thread else None
         mail = await asyncio.to_thread(composed, self._settings.address, address, content, key, original)
         await self._smtp.send(address, mail)
+
+
+def verifying_context(ca_certificate: str) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cadata=ca_certificate or None)
+    except (ssl.SSLError, TypeError, ValueError):
+        raise ToolError("ca_certificate is not a certificate in PEM form") from None

@@ -5,7 +5,7 @@ import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any
 
 from imapclient import IMAPClient, exceptions  # type: ignore[import-untyped]
 
@@ -20,11 +20,6 @@ _BATCH = 500
 
 class GoneError(Exception):
     """The mail was deleted or moved meanwhile."""
-
-
-class Head(NamedTuple):
-    raw: bytes
-    arrived_at: float
 
 
 class Mailbox:
@@ -86,10 +81,11 @@ class Mailbox:
             if found[b"INTERNALDATE"].timestamp() >= at
         ]
 
-    def head(self, uid: int) -> Head:
+    def head(self, uid: int) -> tuple[bytes, float]:
+        """Its headers, and when it arrived."""
         found = self._fetch(uid, ["INTERNALDATE", f"BODY.PEEK[HEADER]<0.{HEADER_LIMIT_BYTES}>"])
         arrived = found.get(b"INTERNALDATE")
-        return Head(_section_of(found, "HEADER"), arrived.timestamp() if arrived else 0)
+        return _section_of(found, "HEADER"), arrived.timestamp() if arrived else 0
 
     def structure(self, uid: int) -> Any:
         return self._fetch(uid, ["BODYSTRUCTURE"])[b"BODYSTRUCTURE"]

@@ -15,10 +15,8 @@ _SIGNATURE_LIMIT_LINES = 8
 _ATTRIBUTION = re.compile(r"(wrote|writes|schrieb.*|a écrit|escribió|写道|寫道) ?[:：]$")
 _ATTRIBUTION_START = re.compile(r"(On|Am|Le|El) .*\d|在 ?\d")
 _DIVIDER = re.compile(r"[-_ ]{4,}(Original( Message)?|原始邮件|原始郵件|回复的原邮件)[-_ ]{4,}", re.IGNORECASE)
-_FROM, _NEXT_FIELD = (
-    re.compile(r"\*?(From|Von|De|发件人) ?[:：]"),
-    re.compile(r"\*?(Sent|Date|Gesendet|Envoyé|发送时间) ?[:：]"),
-)
+_FROM = re.compile(r"\*?(From|Von|De|发件人) ?[:：]")
+_NEXT_FIELD = re.compile(r"\*?(Sent|Date|Gesendet|Envoyé|发送时间) ?[:：]")
 _MARKER_LIMIT_CHARS = 300
 
 

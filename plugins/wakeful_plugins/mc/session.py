@@ -31,16 +31,12 @@ class GameSession:
         self._wish_changed, self._settled = asyncio.Event(), asyncio.Event()
         self._problem: str | None = None
         self.is_connected = False
-        self._line_limit: int = self._marks.get("line_limit", 256)
+        # As of the last login, so that a reply which outlives a restart is cut in the same places.
+        self.line_limit: int = self._marks.get("line_limit", 256)
 
     @property
     def is_wanted(self) -> bool:
         return bool(self._marks.get("wanted", True))
-
-    @property
-    def line_limit(self) -> int:
-        """As of the last login, so that a reply which outlives a restart is cut in the same places."""
-        return self._line_limit
 
     async def connect(self) -> None:
         self._marks.set("wanted", True)
@@ -108,7 +104,7 @@ class GameSession:
                         case {"event": "spawned", "line_limit": line_limit} if self.is_wanted:
                             login.reschedule(None)
                             self._marks.set("line_limit", line_limit)
-                            self._line_limit, self.is_connected, has_spawned = line_limit, True, True
+                            self.line_limit, self.is_connected, has_spawned = line_limit, True, True
                             self._wish_changed.clear()
                             self._report(None)
                         case {"event": "sign_in", "url": url, "code": code}:

@@ -12,10 +12,8 @@ from wakeful_sdk import Media, ToolError
 
 def result_of(result: CallToolResult, masked: Callable[[str], str]) -> str | list[str | Media]:
     parts = list(map(_part_of, result.content))
-    texts, media = (
-        [each for each in parts if isinstance(each, str)],
-        [each for each in parts if isinstance(each, Media)],
-    )
+    texts = [each for each in parts if isinstance(each, str)]
+    media = [each for each in parts if isinstance(each, Media)]
     has_text = any(isinstance(each, TextContent) and each.text for each in result.content)
     if result.structured_content is not None and not has_text:  # the text is meant to repeat it
         texts.append(json.dumps(result.structured_content, ensure_ascii=False))

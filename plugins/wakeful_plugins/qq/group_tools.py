@@ -13,12 +13,7 @@ from .actions import Json
 _GROUP = ("group_id", "group_name", "member_count")
 
 
-def offer(plugin: Plugin, access: Access) -> None:
-    _offer_looking(plugin, access)
-    _offer_managing(plugin, access)
-
-
-def _offer_looking(plugin: Plugin, access: Access) -> None:
+def offer_looking(plugin: Plugin, access: Access) -> None:
     @plugin.tool(read_only=True, untrusted=True)
     async def qq_groups(context: ToolContext, search: str = "") -> Json:
         """List the QQ groups that the account is in."""
@@ -47,7 +42,7 @@ def _offer_looking(plugin: Plugin, access: Access) -> None:
         ]
 
 
-def _offer_managing(plugin: Plugin, access: Access) -> None:
+def offer_managing(plugin: Plugin, access: Access) -> None:
     @plugin.tool(sensitive=True)
     async def qq_post_notice(
         context: ToolContext, group: Number, text: Annotated[str, Meta(min_length=1, max_length=2000)]

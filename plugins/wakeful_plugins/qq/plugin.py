@@ -34,7 +34,8 @@ def _offer() -> None:
     Chat(plugin, make_platform, settings)
     access = Access(actions, plugin.name)
     message_tools.offer(plugin, access)
-    group_tools.offer(plugin, access)
+    group_tools.offer_looking(plugin, access)
+    group_tools.offer_managing(plugin, access)
     friend_tools.offer(plugin, access, requests)
     file_tools.offer(plugin, access)
 

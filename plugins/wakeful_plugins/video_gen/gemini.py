@@ -11,7 +11,7 @@ from yarl import URL
 
 from wakeful_sdk import Media, ToolError
 
-from .progress import Progress
+from .progress import Progress, Shape
 
 _Reply = TypeVar("_Reply")
 
@@ -74,15 +74,16 @@ class _File(Struct):
     state: str
 
 
-class Client:
+class Gemini:
     """Starts, follows and downloads Gemini's video jobs."""
 
-    def __init__(self, url: str, key: str) -> None:
-        self._url, self._key = url.rstrip("/"), key.strip()
+    def __init__(self, url: str, key: str, model: str) -> None:
+        self._url, self._key, self._model = url.rstrip("/"), key.strip(), model
 
-    async def start(self, model: str, prompt: str, aspect_ratio: str, seconds: int) -> str:
+    async def start(self, prompt: str, shape: Shape, seconds: int) -> str:
+        aspect_ratio = "16:9" if shape == "landscape" else "9:16"
         video = {"type": "video", "aspect_ratio": aspect_ratio, "duration": f"{seconds}s", "delivery": "uri"}
-        request = {"model": model, "input": prompt, "response_format": video, "background": True}
+        request = {"model": self._model, "input": prompt, "response_format": video, "background": True}
         return (await self._json(_Interaction, "interactions", request)).id
 
     async def poll(self, job: str) -> Progress:

@@ -2,17 +2,14 @@
 
 import asyncio
 import time
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
 from wakeful_sdk import KernelError, Media, NotConfiguredError, Plugin, Secret, ToolError
 
-from .progress import Progress
-
-if TYPE_CHECKING:
-    from .gemini import Client
+from .progress import Progress, Shape
 
 _WAIT_S = 600
 _TOOL_TIMEOUT_S = _WAIT_S + 3 * 120 + 30  # the start, a last poll and the fetch may each take a back end's 120 s
@@ -34,8 +31,6 @@ class Settings(Struct):
 settings = plugin.settings(Settings)
 if not (settings.api_key or settings.other_backend):
     raise NotConfiguredError("the setting api_key, from aistudio.google.com, or else other_backend")
-
-Shape = Literal["landscape", "portrait"]
 
 
 @plugin.tool(timeout_s=_TOOL_TIMEOUT_S)
@@ -89,22 +84,11 @@ async def _outcome_of(job: str) -> Progress:
     raise TimeoutError(f"the video is not ready after {_WAIT_S // 60} minutes")
 
 
-class Gemini:
-    async def start(self, prompt: str, shape: Shape, seconds: int) -> str:
-        return await _client().start(settings.model, prompt, "16:9" if shape == "landscape" else "9:16", seconds)
+def _gemini() -> object:
+    from .gemini import Gemini  # aiohttp is too slow to import on Wakeful's start-up path
 
-    async def poll(self, job: str) -> Progress:
-        return await _client().poll(job)
-
-    async def fetch(self, job: str) -> Media:
-        return await _client().fetch(job)
-
-
-def _client() -> "Client":
-    from .gemini import Client  # aiohttp is too slow to import on Wakeful's start-up path
-
-    return Client(settings.url, settings.api_key)
+    return Gemini(settings.url, settings.api_key, settings.model)
 
 
 if not settings.other_backend:
-    plugin.backend("video_generation", "gemini-video")(Gemini)
+    plugin.backend("video_generation", "gemini-video")(_gemini)

@@ -1,8 +1,10 @@
-"""What a back end's `poll` gives."""
+"""What a back end's `start` takes, and what its `poll` gives."""
 
 from typing import Literal
 
 from msgspec import Struct
+
+Shape = Literal["landscape", "portrait"]
 
 
 class Progress(Struct):

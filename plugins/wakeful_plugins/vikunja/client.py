@@ -17,6 +17,8 @@ TIMEOUT_S, FILE_TIMEOUT_S = 30, 300
 _LIMIT_MIB, _FILE_LIMIT_MIB = 8, 25
 _UNSURE = "The change may have been made: look before you try again"
 
+Form = dict[str, Media | str]
+
 
 class _UnwellError(ToolError):
     """A failure of every request, not just this one. It holds none of the server's words."""
@@ -68,13 +70,13 @@ class Client:
         path: str,
         query: Mapping[str, Any] | None = None,
         body: Any = None,
-        form: Mapping[str, Media | str] | None = None,
+        form: Form | None = None,
         is_file: bool = False,
     ) -> Reply:
         """`path` starts at the API's version, and is made of `segment`s."""
         try:
             reply = await self._send(method, path, query or {}, body, form, is_file)
-            await self._check(reply, method, path, is_file)
+            await self._check(reply, method, is_file)
         except _UnwellError as error:
             await self._plugin.report_health(str(error).partition(". ")[0])
             raise ToolError(str(error)) from None
@@ -83,7 +85,7 @@ class Client:
             raise ToolError(_refusal(reply, method, path))
         return reply
 
-    async def _check(self, reply: Reply, method: str, path: str, is_file: bool) -> None:
+    async def _check(self, reply: Reply, method: str, is_file: bool) -> None:
         # A token that lacks one permission gets the same 401 as a wrong one. This route asks for no permission.
         if reply.status == 401:
             reply = await self._send("GET", "/v1/token/test", {}, None, None, False)
@@ -100,13 +102,7 @@ class Client:
             raise _UnwellError("the answer is not from Vikunja's API. The owner must check the setting url")
 
     async def _send(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, Any],
-        body: Any,
-        form: Mapping[str, Media | str] | None,
-        is_file: bool,
+        self, method: str, path: str, query: Mapping[str, Any], body: Any, form: Form | None, is_file: bool
     ) -> Reply:
         timeout_s = FILE_TIMEOUT_S if form or is_file else TIMEOUT_S
         limit_mib, received = _FILE_LIMIT_MIB if is_file else _LIMIT_MIB, bytearray()
@@ -157,7 +153,7 @@ def _pairs(query: Mapping[str, Any]) -> list[tuple[str, str]]:
     return [(name, each if isinstance(each, str) else json.dumps(each)) for name in lists for each in lists[name]]
 
 
-def _multipart(form: Mapping[str, Media | str]) -> aiohttp.FormData:
+def _multipart(form: Form) -> aiohttp.FormData:
     data = aiohttp.FormData(quote_fields=False)  # Go would keep the percent signs in a file's name
     for name, value in form.items():
         if isinstance(value, Media):

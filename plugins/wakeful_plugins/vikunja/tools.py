@@ -9,7 +9,7 @@ from msgspec import Meta
 from wakeful_sdk import Media, Plugin, ToolError, ToolOptions
 
 from .actions import Actions, checked, description_of, listing, schema_of
-from .client import FILE_TIMEOUT_S, TIMEOUT_S, Client, segment
+from .client import FILE_TIMEOUT_S, TIMEOUT_S, Client, Form, segment
 from .fields import Service, Source
 from .operations import GROUPS, Group, Operation
 from .results import shown, whole
@@ -37,23 +37,17 @@ class Tools:
     def offer(self) -> None:
         for name, group in GROUPS.items():
             self._offer_group(name, group)
-        for name, method, kind in [
-            ("attach", self.attach, "write"),
-            ("import", self.import_, "sensitive"),
-            ("api_read", self.api_read, "read"),
-            ("api_write", self.api_write, "sensitive"),
-        ]:
-            self._offer(method, kind, {"name": f"vikunja_{name}"})
+        self._plugin.tool(self.attach, **_OPTIONS["write"] | {"name": "vikunja_attach"})
+        self._plugin.tool(self.import_, **_OPTIONS["sensitive"] | {"name": "vikunja_import"})
+        self._plugin.tool(self.api_read, **_OPTIONS["read"] | {"name": "vikunja_api_read"})
+        self._plugin.tool(self.api_write, **_OPTIONS["sensitive"] | {"name": "vikunja_api_write"})
 
     def _offer_group(self, name: str, group: Group) -> None:
         async def act(**arguments: Any) -> str | Media:
             return await self._actions.run(*checked(group, arguments), await self._plugin.time_zone())
 
         described = ToolOptions(name=f"vikunja_{name}", description=description_of(group), parameters=schema_of(group))
-        self._offer(act, group.kind, described)
-
-    def _offer(self, function: Any, kind: str, options: ToolOptions) -> None:
-        self._plugin.tool(function, **(_OPTIONS[kind] | options))
+        self._plugin.tool(act, **_OPTIONS[group.kind] | described)
 
     async def attach(
         self,
@@ -85,7 +79,7 @@ class Tools:
         elif file is None:
             raise ToolError(f"{source} needs the exported file")
         else:
-            form: dict[str, Media | str] = {"import": file}
+            form: Form = {"import": file}
             if source == "csv":
                 form["config"] = await self._csv_config(file, columns)
             reply = await self._client.request("PUT", path, form=form)

@@ -10,13 +10,13 @@ from tests.plugins.channels.suite import ChatConformance, asked, await_state, be
 from tests.support.model import call, say
 from tests.support.processes import until
 from tests.support.wakeful import unique
+from wakeful_plugins.mail_bridge.bridge import verifying_context
 from wakeful_plugins.mail_bridge.decoding import file_name_of, headers_of, readable
 from wakeful_plugins.mail_bridge.identity import account_of, vouches
 from wakeful_plugins.mail_bridge.mailbox_reader import Mailbox, explained
 from wakeful_plugins.mail_bridge.sending import SmtpSender, composed
 from wakeful_plugins.mail_bridge.settings import Settings
 from wakeful_plugins.mail_bridge.threads import Original
-from wakeful_plugins.mail_bridge.tls import verifying_context
 from wakeful_plugins.mail_bridge.trimming import said_in, unflowed
 from wakeful_sdk import ToolError
 
