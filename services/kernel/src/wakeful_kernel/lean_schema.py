@@ -7,7 +7,13 @@ from msgspec.structs import replace
 
 from wakeful_sdk import ToolSpec
 
-_IDLE = (("additionalProperties", False), ("required", []), ("default", None), ("default", ""), ("minLength", 1))
+_IDLE: tuple[tuple[str, object], ...] = (
+    ("additionalProperties", False),
+    ("required", []),
+    ("default", None),
+    ("default", ""),
+    ("minLength", 1),
+)
 _EXPECTED = "x-required"  # of a model, though a program may give a deprecated argument in its place
 _LONG_CHARS = 1000
 
