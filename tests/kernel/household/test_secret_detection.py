@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from tests.support.credentials import HEX, github_token, noise, password, private_key, self_evident
 from wakeful_common.errors import NotFoundError
 from wakeful_common.limits import MIB
-from wakeful_common.logs import _RedactingFormatter, _Withheld
+from wakeful_common.logs import _LogSecrets, _RedactingFormatter
 from wakeful_common.masking import MASK, KeyLines, KnownSecrets, Secret, find, mask
 from wakeful_common.messages import SIGN_IN_PREFIX
 from wakeful_common.secret_shapes import SHAPES, SLICE_CHARS, shapes_in
@@ -166,7 +166,7 @@ def test_a_known_secret_is_masked_in_each_spelling(value):
 def test_a_dummy_key_is_masked_only_in_logs():
     values = ["anything", "not-needed", "qwhzkvbnmtrplxsd"]
     assert Kernel(values).paste(text := " ".join(values)) == f"anything not-needed {MASK}"
-    logs = _Withheld()
+    logs = _LogSecrets()
     logs.configured.add_own(values)
     assert logs.mask(text) == f"{MASK} {MASK} {MASK}"
 
