@@ -240,9 +240,9 @@ class Kernel:
 
     def paste(self, text, sender=OWNER):
         self.now += 1
-        sieve = self.filter.sieve(sender)
-        text = sieve.text(text)
-        sieve.keep()
+        scan = self.filter.scan(sender)
+        text = scan.text(text)
+        scan.keep()
         return text
 
     def read(self, text):
@@ -272,7 +272,7 @@ def test_a_password_is_known_without_its_label_from_then_on():
     assert again == placeholder == kernel.read(quote(value))
     assert (kernel.filter.masked(OWNER, value), kernel.paste(value, KID)) == (MASK, value)
     other = password(random.Random(4))
-    bare, labelled = asyncio.run(kernel.filter.sieve(OWNER).texts([other, f"password: {other}"]))
+    bare, labelled = asyncio.run(kernel.filter.scan(OWNER).texts([other, f"password: {other}"]))
     assert labelled == f"password: {bare}"
     assert PLACEHOLDER.fullmatch(bare)
 
