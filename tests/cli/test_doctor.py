@@ -16,7 +16,7 @@ from tests.support.processes import Program, free_port, is_alive, until
 from tests.support.servers import PASSWORD
 from tests.support.wakeful import COMMAND, KEY, SERVICES, TOKEN, Wakeful, clean_environment
 from wakeful_cli.doctor.checks.environment import examine_settings, public_settings
-from wakeful_cli.doctor.checks.folder import examine_folder
+from wakeful_cli.doctor.checks.files import examine_folder
 from wakeful_cli.doctor.checks.models import examine_models
 from wakeful_cli.doctor.checks.services import split_off_sandbox
 from wakeful_common.messages import ModelInfo, ModelState

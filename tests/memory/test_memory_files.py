@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from wakeful_cli.memory import export_format
-from wakeful_cli.memory.decoding import text_of
 from wakeful_cli.memory.importing import batches_of
-from wakeful_cli.memory.reading import contents_of
+from wakeful_cli.memory.reading import contents_of, text_of
 from wakeful_cli.memory.records import from_export
 from wakeful_common.documents.passages import markdown_sections, passages_of
 from wakeful_common.errors import InvalidError

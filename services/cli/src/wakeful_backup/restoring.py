@@ -1,20 +1,25 @@
-"""Putting a checked archive back.
+"""Reading an archive to its end before anything is changed, and then putting it back.
 
 No transaction spans the back ends. So each store is marked first: no service starts on a marked store, and a second
 restore may erase it unasked.
 """
 
 import asyncio
-from collections.abc import Iterable, Iterator
+import struct
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
-from wakeful_backup.archive import read_archive
-from wakeful_backup.encryption import Keys
+import msgspec
+
+from wakeful_backup.archive import DamagedError, read_archive
+from wakeful_backup.encryption import Keys, unlock
+from wakeful_backup.files import PathCheck
 from wakeful_backup.layouts import LAYOUTS
 from wakeful_backup.placing import FileRestorer
 from wakeful_backup.records import Blob, Chunk, Content, End, Fact, Point, Row
-from wakeful_backup.sealed import sealed_again
+from wakeful_backup.sealed import sealed_again, secret_names
 from wakeful_backup.storage import Storage, open_storage
 from wakeful_common.backends import RESTORING
 from wakeful_common.errors import ConflictError
@@ -25,6 +30,32 @@ from wakeful_memory.vectors import Where
 
 _BATCH_RECORDS = 500
 _BATCH_BYTES = 4 << 20
+
+
+class Checked(NamedTuple):
+    counts: Counter[type]
+    keys: Keys
+    missing: list[str]  # the names of the keys to enter again
+
+
+def check(file: IO[bytes], ask_passphrase: Callable[[], str | None]) -> Checked:
+    paths, counts = PathCheck(), Counter[type]()
+    for record in read_archive(file):
+        if isinstance(record, End):
+            end = record
+            continue
+        paths.see(record)
+        counts[type(record)] += 1
+        if isinstance(record, Point):
+            try:
+                record.entry()
+            except (msgspec.DecodeError, struct.error):
+                raise DamagedError("a memory in it cannot be read") from None
+    keys = Keys(None, [])
+    if end.keys and (passphrase := ask_passphrase()):
+        keys = unlock(end.keys, passphrase, end.checksum)
+    present = {name for row in keys.rows for name in secret_names(row)}
+    return Checked(counts, keys, [name for name in end.key_names if name not in present])
 
 
 async def restore(settings: Settings, file: IO[bytes], keys: Keys, may_replace: bool) -> list[Path]:

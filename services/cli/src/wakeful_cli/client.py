@@ -2,10 +2,10 @@
 
 import asyncio
 import io
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 import aiohttp
@@ -16,6 +16,8 @@ from wakeful_common.home import saved_token, saved_url
 from wakeful_common.messages import MessageState
 from wakeful_common.settings import Settings
 from wakeful_common.sse import EventParser
+
+_Result = TypeVar("_Result")
 
 _POLL_S = 30
 _TIMEOUT_S = _POLL_S + 30
@@ -31,10 +33,6 @@ class Client:
 
     def __init__(self, session: aiohttp.ClientSession, url: str) -> None:
         self._session, self._url = session, url
-
-    async def problems(self) -> list[str]:
-        services = (await self.request("GET", "status"))["services"]
-        return [service["problem"] for service in services if service["problem"]]
 
     async def send(self, message_id: str, text: str, user: str | None, level: int) -> None:
         await self.request("POST", "messages", {"id": message_id, "text": text, "user": user, "level": level})
@@ -79,22 +77,18 @@ class Client:
     async def request(self, method: str, path: str, body: object = None, timeout_s: float = _TIMEOUT_S) -> Any:
         """A body of bytes is sent as it is, and any other as JSON."""
         content: dict[str, Any] = {"data": io.BytesIO(body)} if isinstance(body, bytes) else {"json": body}
-        return await self._exchange(method, path, timeout_s, content)
+        return await self._exchange(method, path, timeout_s, **content)
 
     async def upload(self, path: str, data: bytes, mime: str, timeout_s: float) -> Any:
-        content = {"data": io.BytesIO(data), "headers": {"Content-Type": mime}}
-        return await self._exchange("POST", path, timeout_s, content)
+        return await self._exchange("POST", path, timeout_s, data=io.BytesIO(data), headers={"Content-Type": mime})
 
     async def download(self, path: str) -> bytes:
-        return bytes(await self._exchange("GET", path, _TIMEOUT_S, {}, is_raw=True))
+        return bytes(await self._exchange("GET", path, _TIMEOUT_S, is_raw=True))
 
-    async def _exchange(
-        self, method: str, path: str, timeout_s: float, content: dict[str, Any], is_raw: bool = False
-    ) -> Any:
-        url = self._url + (path if path.startswith("/") else f"/api/v1/{path}")
-        timeout = _timeout(timeout_s)
+    async def _exchange(self, method: str, path: str, timeout_s: float, is_raw: bool = False, **content: Any) -> Any:
+        url = f"{self._url}/api/v1/{path}"
         try:
-            async with self._session.request(method, url, timeout=timeout, **content) as response:
+            async with self._session.request(method, url, timeout=_timeout(timeout_s), **content) as response:
                 if is_raw and response.ok:
                     return await response.read()
                 reply = None if response.status == HTTPStatus.NO_CONTENT else await response.json()
@@ -129,3 +123,13 @@ async def connect(settings: Settings) -> AsyncIterator[Client]:
         connector=aiohttp.TCPConnector(limit=0), headers=headers, timeout=_timeout(_TIMEOUT_S)
     ) as session:
         yield Client(session, saved_url(settings))
+
+
+def with_client(settings: Settings, work: Callable[[Client], Awaitable[_Result]]) -> _Result:
+    """Runs a command's work to its end, on an event loop of its own."""
+
+    async def connected() -> _Result:
+        async with connect(settings) as client:
+            return await work(client)
+
+    return asyncio.run(connected())

@@ -1,19 +1,19 @@
 """The commands. Each imports what it needs when it runs, so that none pays for another's start-up."""
 
+import logging
+import os
 import sys
-from enum import StrEnum
+from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, get_args
 
 import typer
 
-from wakeful_cli.acp.commands import acp
-from wakeful_cli.backup.commands import backup, restore
-from wakeful_cli.doctor.commands import doctor, logs, status
 from wakeful_cli.failures import command_settings
 from wakeful_cli.memory.commands import memory_app
 from wakeful_cli.plugins.commands import plugin_app
-from wakeful_common.errors import InvalidError
+from wakeful_common.errors import InvalidError, WakefulError
 from wakeful_common.limits import HIGHEST_CLIENT_LEVEL
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -21,16 +21,11 @@ app.add_typer(plugin_app, name="plugin")
 app.add_typer(memory_app, name="memory")
 
 
-class Service(StrEnum):
-    KERNEL = "kernel"
-    MEMORY = "memory"
-    GATEWAY = "provider-gw"
-    WEBUI = "webui"
-
-
+_Service = Literal["kernel", "memory", "provider-gw", "webui"]
 _Host = Annotated[str, typer.Option(help="The address that the web server listens on.")]
 _Port = Annotated[int, typer.Option(min=0, max=65535, envvar="WAKEFUL_PORT", help="Its port.")]
 _User = Annotated[str | None, typer.Option(help="Speak as this guest.")]
+_NoKeys = Annotated[bool, typer.Option("--no-keys", help="Leave keys out, and ask for no passphrase.")]
 
 
 def _print_version(is_asked: bool) -> None:
@@ -54,12 +49,12 @@ def up(host: _Host = "127.0.0.1", port: _Port = 8080) -> None:
     from wakeful_cli.server.run import run_services
 
     with command_settings() as settings:
-        run_services(settings, list(Service), host, port)
+        run_services(settings, get_args(_Service), host, port)
 
 
 @app.command()
 def serve(
-    service: Service,
+    service: _Service,
     host: _Host = "127.0.0.1",
     port: _Port = 8080,
     heartbeat: Annotated[
@@ -91,10 +86,11 @@ def ask(
 @app.command()
 def chat(user: _User = None) -> None:
     """Talk to the running Wakeful. Ctrl-C stops the task, and Ctrl-D leaves."""
+    from wakeful_cli.client import with_client
     from wakeful_cli.conversation.chat import chat_until_done
 
     with command_settings() as settings:
-        chat_until_done(settings, user)
+        with_client(settings, lambda client: chat_until_done(client, user))
 
 
 @app.command()
@@ -106,5 +102,96 @@ def token() -> None:
         typer.echo(ensure_token(settings))
 
 
-for _command in (acp, doctor, status, logs, backup, restore):
-    app.command()(_command)
+@app.command()
+def acp(
+    user: Annotated[str | None, typer.Option(help="Act as this guest, instead of the guest editor.")] = None,
+    owner: Annotated[bool, typer.Option("--owner", help="Act as the owner, with all tools and approvals.")] = False,
+) -> None:
+    """Let an editor drive the running Wakeful, by the Agent Client Protocol on standard input and output."""
+    with command_settings() as settings:
+        if owner and user is not None:
+            raise InvalidError("Give either --owner or --user, not both.")
+        if user is not None and not user.strip():
+            raise InvalidError("--user needs a guest's name.")
+        if not find_spec("acp"):
+            raise WakefulError("This needs the library agent-client-protocol. Install the extra wakeful[plugins].")
+        from wakeful_cli.acp.agent import serve_editor
+
+        serve_editor(settings, user, owner)
+
+
+@app.command()
+def doctor(
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+    ask: Annotated[bool, typer.Option("--ask", help="Also ask the model a question, which spends tokens.")] = False,
+) -> None:
+    """Check everything, running or not, and print each fault's cause and fix. Exits with 1 if there is one."""
+    import asyncio
+
+    from wakeful_cli.doctor.checks.environment import examine_settings
+    from wakeful_cli.doctor.display import OutputRedactor, print_json, print_text
+    from wakeful_cli.doctor.examination import examine
+    from wakeful_cli.doctor.findings import Report
+
+    logging.disable()  # what the clients and the gateway would log is in the report
+    settings, about_settings = examine_settings(os.environ)
+    report = asyncio.run(examine(settings, ask)) if settings else Report([])
+    # In Docker, the report has the container's settings too.
+    report.findings = list(dict.fromkeys([*about_settings, *report.findings]))
+    (print_json if as_json else print_text)(report, OutputRedactor(settings))
+    raise typer.Exit(1 if report.fault_count else 0)
+
+
+@app.command()
+def status() -> None:
+    """Show the containers or the services. Exits with 1 unless all are well."""
+    from wakeful_cli.doctor.deployment import look_around
+    from wakeful_cli.doctor.display import OutputRedactor
+    from wakeful_cli.doctor.status import show_status
+
+    with command_settings() as settings:
+        is_well = show_status(look_around(settings), OutputRedactor(settings))
+    raise typer.Exit(0 if is_well else 1)
+
+
+@app.command()
+def logs(
+    service: Annotated[str | None, typer.Argument(help="Only this container's.")] = None,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until Ctrl-C.")] = False,
+    tail: Annotated[int, typer.Option("--tail", "-n", min=0, max=10**9, help="Lines of each log.")] = 100,
+) -> None:
+    """Show the containers' logs, or the log of `wakeful up`."""
+    from wakeful_cli.doctor.deployment import look_around
+    from wakeful_cli.doctor.display import OutputRedactor
+    from wakeful_cli.doctor.logs import log_lines
+    from wakeful_cli.screen import show
+
+    with command_settings() as settings, suppress(KeyboardInterrupt):
+        redactor = OutputRedactor(settings)
+        for line in log_lines(settings, look_around(settings), service, tail, follow):
+            show(redactor.clean(line).expandtabs())
+
+
+@app.command()
+def backup(
+    file: Annotated[str, typer.Argument(help="The archive to write, or - for standard output.")],
+    no_keys: _NoKeys = False,
+) -> None:
+    """Save everything in one archive, while Wakeful is stopped. Keys go in only under a passphrase."""
+    from wakeful_cli.backup.terminal import run_backup
+
+    with command_settings() as settings:
+        run_backup(settings, file, with_keys=not no_keys)
+
+
+@app.command()
+def restore(
+    file: Annotated[str, typer.Argument(help="The archive to read, or - for standard input.")],
+    replace: Annotated[bool, typer.Option("--replace", help="Erase what Wakeful holds now.")] = False,
+    no_keys: _NoKeys = False,
+) -> None:
+    """Put an archive back, on any back ends, while Wakeful is stopped."""
+    from wakeful_cli.backup.terminal import run_restore
+
+    with command_settings() as settings:
+        run_restore(settings, file, may_replace=replace, with_keys=not no_keys)

@@ -1,23 +1,32 @@
-"""The protocol's methods. A session is only a window on the one conversation that its person has with Wakeful."""
+"""The process, which speaks the protocol on its standard streams, and the protocol's methods.
 
+A session is only a window on the one conversation that its person has with Wakeful.
+"""
+
+import asyncio
+import os
 import re
+import signal
+import stat
 import sys
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from importlib.metadata import version
-from typing import Any
+from typing import Any, cast
 
 import acp
 from acp import RequestError, schema
+from acp.core import DEFAULT_STDIO_BUFFER_LIMIT_BYTES
 
 from wakeful_cli.acp.content import Block, message_of
 from wakeful_cli.acp.prompt_run import PromptRun
 from wakeful_cli.acp.session import Session
-from wakeful_cli.client import Client
+from wakeful_cli.client import Client, connect
 from wakeful_cli.screen import printable
 from wakeful_common.errors import ForbiddenError, InvalidError, NotFoundError, WakefulError
-from wakeful_common.tasks import Background
+from wakeful_common.settings import Settings
+from wakeful_common.tasks import Background, background
 
 DEFAULT_GUEST = "editor"
 _INVALID_PARAMS, _INTERNAL_ERROR = -32602, -32603
@@ -82,6 +91,30 @@ class WakefulAgent:
             await self._client.send(message_id := uuid.uuid4().hex, "/help", session.user, level=0)
             commands = _commands_in((await self._client.outcome(message_id)).reply or "")
             await session.show(schema.AvailableCommandsUpdate(available_commands=list(commands)))
+
+
+def serve_editor(settings: Settings, user: str | None, is_owner: bool) -> None:
+    if not all(map(_is_stream, (0, 1))):
+        raise InvalidError("This is for an editor to start: its standard input and output must be pipes.")
+    with suppress(asyncio.CancelledError):
+        asyncio.run(_serve(settings, user, is_owner))
+
+
+async def _serve(settings: Settings, user: str | None, is_owner: bool) -> None:
+    serving = asyncio.current_task()
+    assert serving
+    for number in (signal.SIGTERM, signal.SIGHUP):  # so that open prompts stop their tasks
+        asyncio.get_running_loop().add_signal_handler(number, serving.cancel)
+    reader, writer = await acp.stdio_streams(DEFAULT_STDIO_BUFFER_LIMIT_BYTES)
+    with redirect_stdout(sys.stderr):
+        async with connect(settings) as client, background() as tasks:
+            # The library answers "method not found" for the methods that the agent lacks.
+            await acp.run_agent(cast(acp.Agent, WakefulAgent(client, tasks, user, is_owner)), writer, reader)
+
+
+def _is_stream(descriptor: int) -> bool:
+    mode = os.fstat(descriptor).st_mode
+    return stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(descriptor)
 
 
 def _commands_in(listing: str) -> Iterator[schema.AvailableCommand]:

@@ -1,1 +1,1 @@
-"""`wakeful backup` and `wakeful restore`: their options, prompts and messages. `wakeful_backup` does the work."""
+"""`wakeful backup` and `wakeful restore`: their streams, prompts and messages. `wakeful_backup` does the work."""

@@ -9,9 +9,8 @@ from pathlib import Path
 import typer
 import uvloop
 
-from wakeful_backup.checking import check
 from wakeful_backup.records import Blob, Fact, File, Point, Row
-from wakeful_backup.restoring import restore
+from wakeful_backup.restoring import check, restore
 from wakeful_backup.saving import save
 from wakeful_backup.storage import variable
 from wakeful_cli.backup.streams import reading, writing

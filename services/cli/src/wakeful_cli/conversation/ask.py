@@ -7,7 +7,7 @@ import uuid
 from contextlib import suppress
 from typing import BinaryIO
 
-from wakeful_cli.client import Client, connect
+from wakeful_cli.client import Client, with_client
 from wakeful_cli.screen import printable
 from wakeful_common.errors import InvalidError, TooLargeError, WakefulError
 from wakeful_common.limits import TEXT_LIMIT_BYTES
@@ -37,11 +37,7 @@ def _decoded(data: bytes) -> str:
 
 
 def ask_once(settings: Settings, text: str, user: str | None, level: int) -> None:
-    async def ask() -> MessageState:
-        async with connect(settings) as client:
-            return await _converse(client, text, user, level)
-
-    state = asyncio.run(ask())
+    state = with_client(settings, lambda client: _converse(client, text, user, level))
     if state.reply is None:
         raise WakefulError(printable(state.error or "The task was stopped."))
     print(printable(state.reply))

@@ -8,11 +8,10 @@ from typing import Any
 from prompt_toolkit import PromptSession
 from prompt_toolkit.patch_stdout import patch_stdout
 
-from wakeful_cli.client import Client, connect
+from wakeful_cli.client import Client
 from wakeful_cli.conversation.ask import chat_through_pipe, text_of
 from wakeful_cli.screen import printable
 from wakeful_common.errors import WakefulError
-from wakeful_common.settings import Settings
 from wakeful_common.tasks import Background, background
 
 _GREETING = (
@@ -100,18 +99,14 @@ class _Chat:
             self._session.app.invalidate()
 
 
-async def _chat_on_terminal(client: Client, user: str | None) -> None:
+async def chat_until_done(client: Client, user: str | None) -> None:
+    for service in (await client.request("GET", "status"))["services"]:
+        if service["problem"]:
+            print(printable(service["problem"]), file=sys.stderr)
+    if not sys.stdin.isatty():
+        await chat_through_pipe(client, user)
+        return
     print(_GREETING)
     with patch_stdout():
         async with background() as tasks:
             await _Chat(client, user, tasks).run()
-
-
-def chat_until_done(settings: Settings, user: str | None) -> None:
-    async def chat() -> None:
-        async with connect(settings) as client:
-            for problem in await client.problems():
-                print(printable(problem), file=sys.stderr)
-            await (_chat_on_terminal if sys.stdin.isatty() else chat_through_pipe)(client, user)
-
-    asyncio.run(chat())

@@ -3,11 +3,10 @@
 import asyncio
 from typing import NamedTuple
 
-from wakeful_cli.client import Client
+from wakeful_cli.client import Client, with_client
 from wakeful_cli.doctor.checks.services import Answer, ask_services
 from wakeful_cli.doctor.docker_engine import Project, ProjectContainer, read_project
-from wakeful_cli.doctor.findings import Finding, warning
-from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S
+from wakeful_cli.doctor.findings import CHECK_LIMIT_S, Finding, warning
 from wakeful_common.home import has_served
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import in_daemon_thread
@@ -18,6 +17,10 @@ class Deployment(NamedTuple):
     members: list[ProjectContainer]  # none if they are only what an earlier `docker compose up` left behind
     is_compose: bool  # and so the data folder here is not Wakeful's
     remarks: list[Finding]
+
+
+def look_around(settings: Settings) -> Deployment:
+    return with_client(settings, lambda client: find_deployment(settings, client))
 
 
 async def find_deployment(settings: Settings, client: Client) -> Deployment:

@@ -7,24 +7,27 @@ from typing import NamedTuple
 import docker
 from docker.models.containers import Container
 
-from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S
+from wakeful_cli.doctor.findings import CHECK_LIMIT_S
 
 _LABEL = "com.docker.compose"
 
 
-class ProjectContainer(NamedTuple):
-    """One container of the project."""
+class ProjectContainer:
+    """One container of the project, as it was when the engine was asked."""
 
-    name: str  # its service's, and from the second replica on, its number
-    service: str
-    status: str
-    health: str | None
-    health_output: str
-    restarts: int
-    exit_code: int
-    is_out_of_memory: bool
-    start_error: str
-    container: Container
+    def __init__(self, container: Container) -> None:
+        state, labels = container.attrs["State"], container.labels
+        number, health = labels.get(f"{_LABEL}.container-number", "1"), state.get("Health") or {}
+        self.container = container
+        self.service: str = labels.get(f"{_LABEL}.service") or container.name or container.short_id
+        self.name = self.service if number == "1" else f"{self.service}-{number}"
+        self.status: str = state["Status"]
+        self.health: str | None = health.get("Status") if self.status == "running" else None
+        self.health_output = _last_line((health.get("Log") or [{}])[-1].get("Output", ""))
+        self.restarts: int = container.attrs.get("RestartCount", 0)
+        self.exit_code: int = state.get("ExitCode", 0)
+        self.is_out_of_memory: bool = state.get("OOMKilled", False)
+        self.start_error: str = state.get("Error", "")
 
     @property
     def is_active(self) -> bool:
@@ -43,26 +46,22 @@ class Project(NamedTuple):
     obstacle: str | None = None
 
 
-def _project_name() -> str:
-    return os.environ.get("COMPOSE_PROJECT_NAME") or "wakeful"
-
-
 def read_project() -> Project:
     """Blocks. Where there is no engine, the project is empty."""
     try:
         client = docker.from_env(timeout=CHECK_LIMIT_S - 1)
-        label = f"{_LABEL}.project={_project_name()}"
+        label = f"{_LABEL}.project={os.environ.get('COMPOSE_PROJECT_NAME') or 'wakeful'}"
         containers = client.containers.list(all=True, filters={"label": label}, ignore_removed=True)
     except Exception as error:  # its own, those of its HTTP and SSH clients, and ValueError for a bad DOCKER_HOST
         return Project([], _obstacle_in(error))
     lasting = [each for each in containers if each.labels.get(f"{_LABEL}.oneoff") != "True"]
-    return Project(sorted(map(_member_of, lasting), key=lambda member: member.name))
+    return Project(sorted(map(ProjectContainer, lasting), key=lambda member: member.name))
 
 
 def last_words(member: ProjectContainer) -> str:
     """Blocks."""
     with suppress(OSError):  # the client's errors are these
-        return member.container.logs(tail=3).decode(errors="replace").strip().rpartition("\n")[2][-300:]
+        return _last_line(member.container.logs(tail=3).decode(errors="replace"))
     return ""
 
 
@@ -75,19 +74,5 @@ def _obstacle_in(error: BaseException) -> str | None:
     return str(causes[-1]) or type(causes[-1]).__name__
 
 
-def _member_of(container: Container) -> ProjectContainer:
-    state, labels = container.attrs["State"], container.labels
-    service = labels.get(f"{_LABEL}.service") or container.name or container.short_id
-    number, health = labels.get(f"{_LABEL}.container-number", "1"), state.get("Health") or {}
-    return ProjectContainer(
-        name=service if number == "1" else f"{service}-{number}",
-        service=service,
-        status=state["Status"],
-        health=health.get("Status") if state["Status"] == "running" else None,
-        health_output=(health.get("Log") or [{}])[-1].get("Output", "").strip().rpartition("\n")[2][-300:],
-        restarts=container.attrs.get("RestartCount", 0),
-        exit_code=state.get("ExitCode", 0),
-        is_out_of_memory=state.get("OOMKilled", False),
-        start_error=state.get("Error", ""),
-        container=container,
-    )
+def _last_line(text: str) -> str:
+    return text.strip().rpartition("\n")[2][-300:]

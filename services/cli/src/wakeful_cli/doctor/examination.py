@@ -2,23 +2,21 @@
 
 import asyncio
 import importlib
-from contextlib import AsyncExitStack
+from contextlib import nullcontext
 from functools import partial
 
 from wakeful_cli.client import Client, connect
 from wakeful_cli.doctor.checks.containers import examine_containers, examine_from_inside
 from wakeful_cli.doctor.checks.embedder import embedder_finding, examine_embedder_files
-from wakeful_cli.doctor.checks.files import embedded_checks
-from wakeful_cli.doctor.checks.folder import examine_folder
-from wakeful_cli.doctor.checks.gateways import ANSWER_LIMIT_S, Gateway, RunningGateway, own_gateway
+from wakeful_cli.doctor.checks.files import embedded_checks, examine_folder
+from wakeful_cli.doctor.checks.gateways import ANSWER_LIMIT_S, RunningGateway, own_gateway
 from wakeful_cli.doctor.checks.last_good import Plugin, changes_between, load_snapshot, snapshot_of
 from wakeful_cli.doctor.checks.models import examine_models
 from wakeful_cli.doctor.checks.plugins import survey_files, survey_running
 from wakeful_cli.doctor.checks.servers import examine_servers, load_clients
 from wakeful_cli.doctor.checks.services import Answer, sandbox_finding, service_finding
 from wakeful_cli.doctor.deployment import find_deployment
-from wakeful_cli.doctor.findings import Finding, Report, fault, ok, warning
-from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S, bounded
+from wakeful_cli.doctor.findings import CHECK_LIMIT_S, Finding, Report, bounded, fault, ok, together, warning
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import ModelState, Role
 from wakeful_common.settings import Settings
@@ -58,9 +56,10 @@ class _Examination:
         missing_clients, sandbox = load_clients(self._settings), sandbox_finding(self._answer)
         if not self._answer.is_up("provider-gw"):
             importlib.import_module("wakeful_gateway.service")  # before any check is timed
+        stores = embedded_checks(self._settings)
         models_limit_s = _LIMIT_WITH_IMPORTS_S + ANSWER_LIMIT_S * self._may_ask
         files, servers, models, embedder, plugins = await asyncio.gather(
-            self._examine_files(),
+            together(bounded(subject, in_daemon_thread(check), _CHECK_DISK) for subject, check in stores.items()),
             examine_servers(self._settings, missing_clients),
             bounded("model", self._examine_models(), "Read `wakeful logs provider-gw`.", models_limit_s),
             bounded("embedder", self._examine_embedder(), "Check WAKEFUL_EMBEDDING_MODEL.", _LIMIT_WITH_IMPORTS_S),
@@ -88,23 +87,14 @@ class _Examination:
             findings.append(finding)
         return findings
 
-    async def _examine_files(self) -> list[Finding]:
-        checks = embedded_checks(self._settings).items()
-        found = await asyncio.gather(
-            *(bounded(subject, in_daemon_thread(check), _CHECK_DISK) for subject, check in checks)
-        )
-        return [finding for findings in found for finding in findings]
-
     async def _examine_models(self) -> list[Finding]:
         answer, worked_before = self._answer, []
         if answer.services and not answer.is_up("provider-gw") and not self._settings.model:
             return [_unchecked("model", "provider-gw")]  # its settings are not in this environment
         if not answer.is_up("kernel") and self._last_good and self._last_good.models:
             worked_before = [name for chain in self._last_good.models.values() for name in chain]
-        async with AsyncExitStack() as stack:
-            gateway: Gateway = RunningGateway(self._client)
-            if not answer.is_up("provider-gw"):
-                gateway = await stack.enter_async_context(own_gateway(self._settings))
+        running = nullcontext(RunningGateway(self._client))
+        async with running if answer.is_up("provider-gw") else own_gateway(self._settings) as gateway:
             findings, self._roles = await examine_models(gateway, self._may_ask, worked_before)
         return findings
 

@@ -1,16 +1,19 @@
-"""`wakeful logs`: the containers' logs, or the file that a Wakeful without Docker writes to."""
+"""`wakeful logs`: the containers' logs as one, in the order of time, or the file of a Wakeful without Docker."""
 
 import os
+import queue
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from datetime import datetime
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
-from wakeful_cli.doctor.container_logs import new_lines, recent_lines
 from wakeful_cli.doctor.deployment import Deployment
 from wakeful_cli.doctor.docker_engine import ProjectContainer, read_project
-from wakeful_common.errors import NotFoundError, WakefulError
+from wakeful_common.errors import NotFoundError, UnavailableError, WakefulError
 from wakeful_common.home import has_served, saved_log_place
 from wakeful_common.settings import Settings
 
@@ -21,6 +24,14 @@ _ELSEWHERE = (
     "Wakeful logs to its standard error: look in the terminal that runs it, or in its service manager, such as "
     "`journalctl`. Start it as `wakeful up 2>>wakeful.log`, and this command shows that file."
 )
+_LOOK_EVERY_S = 2
+_BACKLOG_LIMIT_LINES = 10_000
+
+
+class Line(NamedTuple):
+    stamp: str  # the engine's, of a fixed width, so that it sorts
+    source: str
+    text: str
 
 
 def log_lines(
@@ -48,10 +59,60 @@ def _of_containers(members: list[ProjectContainer], service: str | None, tail: i
         return [each for each in among if service in (None, each.service)]
 
     began_at, width = time.time(), max(len(each.name) for each in chosen(members))
-    recent = recent_lines(chosen(members), tail)
-    later = new_lines(lambda: chosen(read_project().members), began_at, recent) if follow else iter(())
+    recent = _recent_lines(chosen(members), tail)
+    later = _new_lines(lambda: chosen(read_project().members), began_at, recent) if follow else iter(())
     for line in chain(recent, later):
         yield f"{line.source:{width}} | {line.text}"
+
+
+def _recent_lines(members: list[ProjectContainer], tail: int) -> list[Line]:
+    lines: list[Line] = []
+    for member in members:
+        try:
+            lines += _lines_in(member, [member.container.logs(tail=tail, timestamps=True)])
+        except OSError as error:  # the client's errors are these
+            raise UnavailableError(f"The log of {member.name} cannot be read: {error}") from None
+    return sorted(lines, key=lambda line: line.stamp)
+
+
+def _new_lines(find_members: Callable[[], list[ProjectContainer]], since: float, shown: list[Line]) -> Iterator[Line]:
+    """Never ends. A container's stream ends when it stops, so the project is looked at again and again."""
+    arrivals: queue.Queue[Line] = queue.Queue(_BACKLOG_LIMIT_LINES)
+    readers: dict[str, threading.Thread] = {}
+    newest = {line.source: line.stamp for line in shown}
+
+    def read(member: ProjectContainer) -> None:
+        seen = newest.get(member.name, "")
+        start = max(since, datetime.fromisoformat(seen).timestamp()) if seen else since
+        with suppress(Exception):  # whatever broke the stream, it is opened again
+            stream = member.container.logs(stream=True, follow=True, timestamps=True, since=start)
+            for line in _lines_in(member, stream):
+                if line.stamp > seen:
+                    newest[member.name] = line.stamp
+                    arrivals.put(line)
+
+    while True:
+        for member in find_members():
+            if member.name not in readers or not readers[member.name].is_alive():
+                readers[member.name] = threading.Thread(target=read, args=[member], daemon=True)
+                readers[member.name].start()
+        deadline = time.monotonic() + _LOOK_EVERY_S
+        with suppress(queue.Empty):
+            while (left_s := deadline - time.monotonic()) > 0:
+                yield arrivals.get(timeout=left_s)
+
+
+def _lines_in(member: ProjectContainer, chunks: Iterable[bytes]) -> Iterator[Line]:
+    def line_of(data: bytes) -> Line:
+        stamp, _, text = data.decode(errors="replace").partition(" ")
+        return Line(stamp, member.name, text)
+
+    rest = b""
+    for chunk in chunks:
+        *whole, rest = (rest + chunk).split(b"\n")
+        yield from map(line_of, whole)
+    if rest:
+        yield line_of(rest)
 
 
 def lines_of_file(path: Path, tail: int, follow: bool) -> Iterator[str]:

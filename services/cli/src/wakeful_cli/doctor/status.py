@@ -1,18 +1,11 @@
 """`wakeful status`: a line for each container or service."""
 
-from wakeful_cli.client import connect
 from wakeful_cli.doctor.checks.services import Answer, service_finding
-from wakeful_cli.doctor.deployment import Deployment, find_deployment
+from wakeful_cli.doctor.deployment import Deployment
 from wakeful_cli.doctor.display import OutputRedactor
 from wakeful_cli.doctor.docker_engine import ProjectContainer
 from wakeful_cli.screen import columns, show
 from wakeful_common.errors import WakefulError
-from wakeful_common.settings import Settings
-
-
-async def look_around(settings: Settings) -> Deployment:
-    async with connect(settings) as client:
-        return await find_deployment(settings, client)
 
 
 def show_status(deployment: Deployment, redactor: OutputRedactor) -> bool:

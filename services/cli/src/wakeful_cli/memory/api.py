@@ -1,27 +1,19 @@
 """The HTTP API's memory routes, for one scope."""
 
-import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
 from urllib.parse import quote, urlencode
 
 import msgspec
 
-from wakeful_cli.client import Client, connect
+from wakeful_cli.client import Client
 from wakeful_common.errors import InvalidError
-from wakeful_common.settings import Settings
 from wakeful_sdk import Document, Recollection
 
 _CHANGE_TIMEOUT_S = 630  # longer than the server's own, so that its answer is the one shown
 _PAGE_DOCUMENTS = 1000
 
 FIELDS = ("id", "text", "speaker", "at", "thread", "source", "scene", "role", "parents")
-
-
-class MemoryOwner(msgspec.Struct, frozen=True, omit_defaults=True):
-    user: str | None = None
-    group: str | None = None
-    shared: bool = False
 
 
 def fields_of(document: Document) -> dict[str, Any]:
@@ -32,9 +24,14 @@ def fields_of(document: Document) -> dict[str, Any]:
 class MemoryApi:
     """Calls the memory routes on behalf of one person, group or the household."""
 
-    def __init__(self, client: Client, whose: MemoryOwner) -> None:
+    def __init__(self, client: Client, user: str | None, group: str | None, shared: bool) -> None:
         self._client = client
-        self._whose: dict[str, object] = msgspec.to_builtins(whose)
+        options = {"user": user, "group": group, "shared": shared or None}
+        self._whose: dict[str, object] = {name: value for name, value in options.items() if value is not None}
+        if len(self._whose) > 1:
+            raise InvalidError("Give at most one of --user, --group and --shared.")
+        if not all(name and name.isprintable() for name in map(str, self._whose.values())):  # or it would be the owner
+            raise InvalidError("The name after --user or --group is empty or not printable.")
 
     async def store(self, documents: Sequence[Document]) -> None:
         body = msgspec.json.encode({"documents": list(map(fields_of, documents)), **self._whose})
@@ -77,19 +74,6 @@ class MemoryApi:
 
     def _path(self, route: str, **query: object) -> str:
         return f"memory/{route}?{urlencode(self._whose | query, errors='replace')}"
-
-
-def run_with_api(settings: Settings, whose: MemoryOwner, work: Callable[[MemoryApi], Awaitable[None]]) -> None:
-    if len(given := msgspec.to_builtins(whose)) > 1:
-        raise InvalidError("Give at most one of --user, --group and --shared.")
-    if not all(name.isprintable() and name for name in map(str, given.values())):  # an empty one would be the owner
-        raise InvalidError("The name after --user or --group is empty or not printable.")
-
-    async def connected() -> None:
-        async with connect(settings) as client:
-            await work(MemoryApi(client, whose))
-
-    asyncio.run(connected())
 
 
 def _route_of(id: str) -> str:

@@ -23,12 +23,13 @@ _Shared = Annotated[bool, typer.Option("--shared", help="The household's memory,
 def _with_api(
     user: str | None, group: str | None, shared: bool, work: Callable[["MemoryApi"], Awaitable[None]]
 ) -> None:
-    from wakeful_cli.memory.api import MemoryOwner, run_with_api
+    from wakeful_cli.client import with_client
+    from wakeful_cli.memory.api import MemoryApi
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale cannot spell must not end an import
         sys.stdout.reconfigure(errors="backslashreplace")
     with command_settings() as settings:
-        run_with_api(settings, MemoryOwner(user, group, shared), work)
+        with_client(settings, lambda client: work(MemoryApi(client, user, group, shared)))
 
 
 @memory_app.command("import")

@@ -4,6 +4,7 @@ A memory's text stands between two comments, of which the first holds its other 
 Whatever in the text an editor might change, or a reader take for a comment, is written as a character reference.
 """
 
+import mimetypes
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -24,6 +25,17 @@ _HEADER = re.compile(r"\s*<!-- wakeful export, format (\d{1,9}) -->")
 _OPENING, _CLOSING = "<!-- memory ", "<!-- end -->"
 _FRAGILE = re.compile(r"&(?=#[0-9])|<(?=!--)|[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ufeff]|\A\s|\s\Z|[^\S\n](?=\n)")
 _CHARACTER_REFERENCE = re.compile(r"&#([0-9]{1,7});")
+PICTURE_TYPES = {
+    ".png": "image/png",
+    ".jpg": "image/jpeg",
+    ".jpeg": "image/jpeg",
+    ".gif": "image/gif",
+    ".webp": "image/webp",
+    ".bmp": "image/bmp",
+    ".tif": "image/tiff",
+    ".tiff": "image/tiff",
+}
+EXPORTED_NAME = re.compile(r"([0-9a-f]{16})\.[\w.+-]{1,20}")
 
 
 class _Manifest(msgspec.Struct):
@@ -92,6 +104,17 @@ def entries_in(text: str) -> Iterator[ExportEntry | DamagedLine]:
             yield DamagedLine(number, f"The memory that ends here has no {_OPENING}… --> line.")
     if start:
         yield DamagedLine(start, unclosed)
+
+
+def mime_in(text: str, digest: str) -> str | None:
+    """As the text's reference gives it, since the route tells the type only of pictures."""
+    found = re.search(rf"\[([\w.+-]{{1,60}}/[\w.+-]{{1,100}}) {digest}\]", text)
+    return found[1] if found else None
+
+
+def exported_name(digest: str, mime: str) -> str:
+    suffixes = [suffix for suffix, each in PICTURE_TYPES.items() if each == mime]
+    return digest + (suffixes[0] if suffixes else mimetypes.guess_extension(mime) or ".bin")
 
 
 def _check_version(version: int) -> None:

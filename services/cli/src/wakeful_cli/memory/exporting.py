@@ -7,7 +7,7 @@ from pathlib import Path
 
 from wakeful_cli.memory import export_format
 from wakeful_cli.memory.api import MemoryApi
-from wakeful_cli.memory.media import exported_name, mime_in
+from wakeful_cli.memory.export_format import exported_name, mime_in
 from wakeful_cli.memory.naming import counted
 from wakeful_cli.screen import show
 from wakeful_common.errors import InvalidError, NotFoundError

@@ -11,11 +11,9 @@ import msgspec
 import typer
 
 from wakeful_cli.memory.api import MemoryApi, fields_of
-from wakeful_cli.memory.decoding import read_bytes
-from wakeful_cli.memory.export_format import MEDIA_FOLDER
-from wakeful_cli.memory.media import PICTURE_TYPES
+from wakeful_cli.memory.export_format import MEDIA_FOLDER, PICTURE_TYPES
 from wakeful_cli.memory.naming import FileOrigin, prefix_of
-from wakeful_cli.memory.reading import contents_of
+from wakeful_cli.memory.reading import contents_of, read_bytes
 from wakeful_cli.memory.report import ImportReport
 from wakeful_cli.memory.walking import FileFinder
 from wakeful_common.errors import InvalidError, UnavailableError, WakefulError
@@ -35,7 +33,7 @@ async def import_paths(api: MemoryApi, paths: list[Path]) -> None:
     with report.shown():
         for path, cause in walk.refused:
             report.refuse(path, cause)
-        for done, path in enumerate(walk.files):
+        for done, path in enumerate(walk.files.values()):
             report.begin(path, done)
             await importer.take(path)
     if report.refusals:

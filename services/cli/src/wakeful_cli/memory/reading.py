@@ -1,21 +1,25 @@
-"""From a file to its documents, by its suffix."""
+"""From a file's bytes to its text, however that was saved, and to its documents, by its suffix."""
 
+import re
+import stat
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from wakeful_cli.memory.decoding import read_bytes, text_of
-from wakeful_cli.memory.export_format import is_exported
-from wakeful_cli.memory.media import PICTURE_TYPES
+from wakeful_cli.memory.export_format import PICTURE_TYPES, is_exported
 from wakeful_cli.memory.naming import FileOrigin
 from wakeful_cli.memory.records import Contents, from_export, from_json_lines
 from wakeful_common.documents.extraction import extracted
 from wakeful_common.documents.passages import Section, markdown_sections, passages_of
-from wakeful_common.errors import InvalidError
-from wakeful_sdk import Document
+from wakeful_common.errors import InvalidError, TooLargeError
+from wakeful_common.limits import MEDIA_LIMIT_BYTES, MIB
+from wakeful_sdk import Document, SavedText, decode_utf8
 
 _MARKDOWN, _JSON_LINES = (".md", ".markdown"), (".jsonl", ".ndjson")
 SUFFIXES = {".txt", ".text", ".rst", ".pdf", ".docx", *_MARKDOWN, *_JSON_LINES, *PICTURE_TYPES}
+_SAMPLE_CHARS = 4096
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+_LINE_END = re.compile(r"\r\r\n|\r\n?")  # the first is what a second conversion to CRLF leaves
 
 
 def contents_of(path: Path) -> Contents:
@@ -32,6 +36,34 @@ def contents_of(path: Path) -> Contents:
         return replace(from_export(text), note=note)
     sections = markdown_sections(text) if suffix in _MARKDOWN else [Section("", text)]
     return replace(_from_prose(sections, origin), note=note)
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if not stat.S_ISREG((status := path.stat()).st_mode):  # a pipe could block for ever
+            raise InvalidError("It is not a regular file.")
+        if status.st_size > MEDIA_LIMIT_BYTES:
+            raise TooLargeError(f"It is over the limit of {MEDIA_LIMIT_BYTES // MIB} MiB.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise InvalidError(f"It cannot be read: {error.strerror}.") from None
+    if not data:
+        raise InvalidError("It is empty.")
+    return data
+
+
+def text_of(data: bytes, *, is_json: bool = False) -> tuple[str, str]:
+    """The text, with a line feed alone at each line's end, and a note that names its encoding if that was guessed."""
+    try:
+        text, note = (decode_utf8(data), "") if is_json else ((saved := SavedText(data)).text, saved.note)
+    except ValueError as error:
+        raise InvalidError(f"It cannot be read: {error}.") from None
+    sample = text[:_SAMPLE_CHARS]
+    if len(_CONTROL.findall(sample)) * 10 > len(sample):
+        raise InvalidError("It is binary, not text.")
+    if not (text := text.lstrip("\ufeff")).strip():
+        raise InvalidError("It is empty.")
+    return _LINE_END.sub("\n", text), note
 
 
 def _from_prose(sections: Iterable[Section], origin: FileOrigin) -> Contents:

@@ -7,8 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from wakeful_cli.memory.api import FIELDS
-from wakeful_cli.memory.export_format import DamagedLine, entries_in
-from wakeful_cli.memory.media import EXPORTED_NAME, mime_in
+from wakeful_cli.memory.export_format import EXPORTED_NAME, DamagedLine, entries_in, mime_in
 from wakeful_cli.memory.naming import FileOrigin
 from wakeful_common.errors import InvalidError
 from wakeful_common.limits import NAME_LIMIT_CHARS

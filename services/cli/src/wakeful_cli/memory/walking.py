@@ -4,9 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from wakeful_cli.memory.decoding import read_bytes, text_of
 from wakeful_cli.memory.export_format import MANIFEST, MEDIA_FOLDER, check_manifest
-from wakeful_cli.memory.reading import SUFFIXES
+from wakeful_cli.memory.reading import SUFFIXES, read_bytes, text_of
 from wakeful_common.errors import WakefulError
 
 _HIDDEN = (".", "~$")  # the second is Word's lock file
@@ -18,19 +17,15 @@ class FileFinder:
     def __init__(self, paths: Iterable[Path]) -> None:
         self.refused: list[tuple[Path, str]] = []
         self.skipped = 0
-        self._files: dict[str, Path] = {}
+        self.files: dict[str, Path] = {}  # by real path, so that none comes twice
         for path in paths:
             if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where it may not look)
                 self._enter(path)
             else:
                 self._add(path)
 
-    @property
-    def files(self) -> list[Path]:
-        return list(self._files.values())
-
     def _add(self, path: Path) -> None:
-        self._files.setdefault(os.path.realpath(path), path)
+        self.files.setdefault(os.path.realpath(path), path)
 
     def _enter(self, folder: Path) -> None:
         try:

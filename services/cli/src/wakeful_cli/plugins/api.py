@@ -1,18 +1,16 @@
 """The HTTP API's plugin routes."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
 import msgspec
 
-from wakeful_cli.client import Client, connect
+from wakeful_cli.client import Client
 from wakeful_cli.screen import show
 from wakeful_common.errors import NotFoundError
 from wakeful_common.messages import PluginSettings, PluginState
-from wakeful_common.settings import Settings
 
 _CHANGE_TIMEOUT_S = 200  # longer than the server's own, so that its answer is the one shown
 _POLL_S = 0.5
@@ -80,14 +78,6 @@ class PluginApi:
             await asyncio.sleep(_POLL_S)
             state = await self.state(state.name)
         return state
-
-
-def run_with_api(settings: Settings, work: Callable[[PluginApi], Awaitable[None]]) -> None:
-    async def connected() -> None:
-        async with connect(settings) as client:
-            await work(PluginApi(client))
-
-    asyncio.run(connected())
 
 
 def _state_of(fields: dict[str, Any]) -> PluginState:

@@ -20,10 +20,11 @@ _Yes = Annotated[bool, typer.Option("--yes", "-y", help="Grant all that it asks 
 
 
 def _with_api(work: Callable[["PluginApi"], Awaitable[None]]) -> None:
-    from wakeful_cli.plugins.api import run_with_api
+    from wakeful_cli.client import with_client
+    from wakeful_cli.plugins.api import PluginApi
 
     with command_settings() as settings:
-        run_with_api(settings, work)
+        with_client(settings, lambda client: work(PluginApi(client)))
 
 
 def _checked_sha256(text: str | None) -> str | None:
@@ -107,7 +108,7 @@ def logs(
     name: _Name, follow: Annotated[bool, typer.Option("--follow", "-f", help="Keep printing until Ctrl-C.")] = False
 ) -> None:
     """Show what a plugin has printed, and what has happened to it."""
-    from wakeful_cli.plugins.logs import print_log
+    from wakeful_cli.plugins.status import print_log
 
     _with_api(lambda api: print_log(api, name, follow))
 

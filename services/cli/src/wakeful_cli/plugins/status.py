@@ -1,15 +1,18 @@
-"""A plugin's state in words, with the command that moves it on."""
+"""A plugin's log, and its state in words, with the command that moves it on."""
 
+import asyncio
 import json
 import shlex
 import textwrap
+from contextlib import suppress
 
-from wakeful_cli.plugins.api import PluginApi
+from wakeful_cli.plugins.api import LogLine, PluginApi
 from wakeful_cli.screen import columns, one_line, show
-from wakeful_common.errors import WakefulError
+from wakeful_common.errors import UnavailableError, WakefulError
 from wakeful_common.messages import PluginState
 
 _TOOLS_LIMIT_CHARS = 60
+_POLL_S = 0.25
 
 
 async def list_plugins(api: PluginApi, as_json: bool) -> None:
@@ -26,6 +29,27 @@ async def list_plugins(api: PluginApi, as_json: bool) -> None:
 
 async def restart_plugin(api: PluginApi, name: str) -> None:
     report(await api.restart(name))
+
+
+async def print_log(api: PluginApi, name: str, follow: bool) -> None:
+    lines, last = await api.log(name, after=0), None
+    while True:
+        show(*(f"{line.at.astimezone():%Y-%m-%d %H:%M:%S}  {line.text}" for line in lines))
+        if not follow:
+            return
+        last, lines = lines[-1] if lines else last, []
+        await asyncio.sleep(_POLL_S)
+        with suppress(UnavailableError):  # Wakeful may be restarting
+            lines = await _lines_since(api, name, last)
+
+
+async def _lines_since(api: PluginApi, name: str, last: LogLine | None) -> list[LogLine]:
+    """Numbers begin again when Wakeful restarts. So the last line is asked for too, to see that it is the same log."""
+    if last:
+        lines = await api.log(name, after=last.number - 1)
+        if lines[:1] == [last]:
+            return lines[1:]
+    return await api.log(name, after=0)
 
 
 def require_loaded(state: PluginState) -> None:

@@ -132,9 +132,7 @@ class _OncePerHour(logging.Filter):
     A back end that is down, or that takes no metrics, would otherwise fill the log.
     """
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._quiet_until = 0.0
+    _quiet_until = 0.0
 
     def filter(self, record: logging.LogRecord) -> bool:
         if is_due := time.monotonic() >= self._quiet_until:

@@ -15,7 +15,6 @@ import uvloop
 from msgspec.structs import replace
 
 from wakeful_cli.server.diagnosis import diagnose
-from wakeful_cli.server.heartbeat import beat
 from wakeful_cli.server.start_record import record_start
 from wakeful_cli.server.telemetry import exporting_spans
 from wakeful_common import backends
@@ -23,7 +22,7 @@ from wakeful_common.bus import Bus
 from wakeful_common.errors import WakefulError
 from wakeful_common.home import ensure_encryption_key, ensure_token, prepare_home, save_url
 from wakeful_common.logs import start_logging
-from wakeful_common.messages import DIAGNOSE
+from wakeful_common.messages import DIAGNOSE, Empty, liveness_of
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_common.vault import Vault
@@ -32,6 +31,7 @@ _log = logging.getLogger(__name__)
 
 _COLLECT_AFTER_OBJECTS = 20_000  # a search or a long turn makes thousands, which go without the collector
 _COLLECT_ALL_EVERY_S = 60
+_BEAT_EVERY_S = 2
 
 
 def run_services(
@@ -60,12 +60,9 @@ async def _run(
         # A terminal and `make` may both pass on one Ctrl-C, and the second must not cut the clean-up short.
         loop.add_signal_handler(number, lambda: task.cancelling() or task.cancel())
     with suppress(asyncio.CancelledError):
-        # Each starts after those that it calls, and ends before them.
         async with AsyncExitStack() as running:
             bus = await running.enter_async_context(backends.open_bus(settings))
-            for name, start in (("provider-gw", _start_gateway), ("memory", _start_memory), ("kernel", _start_kernel)):
-                if name in names:
-                    await start(running, settings, bus)
+            await _start_services(running, names, settings, bus)
             if listener:
                 await _start_webui(running, settings, bus, listener, host)
                 await running.enter_async_context(bus.serve(DIAGNOSE, lambda _: diagnose(settings)))
@@ -73,7 +70,7 @@ async def _run(
             else:
                 _log.info("%s is serving.", ", ".join(names))
             if heartbeat:
-                (await running.enter_async_context(background())).spawn(beat(bus, next(iter(names)), heartbeat))
+                (await running.enter_async_context(background())).spawn(_beat(bus, next(iter(names)), heartbeat))
             gc.freeze()  # what start-up made lasts, so the collector need not walk it again
             gc.set_threshold(_COLLECT_AFTER_OBJECTS)
             while True:  # at that threshold the oldest cycles, such as a reloaded plugin's, would hardly ever go
@@ -81,28 +78,24 @@ async def _run(
                 gc.collect()
 
 
-async def _start_gateway(running: AsyncExitStack, settings: Settings, bus: Bus) -> None:
-    from wakeful_gateway.layout import GATEWAY_STORE
-    from wakeful_gateway.service import run_gateway
+async def _start_services(running: AsyncExitStack, names: Collection[str], settings: Settings, bus: Bus) -> None:
+    """Each starts after those that it calls, and ends before them. Only those that are named are imported."""
+    enter, vault = running.enter_async_context, Vault(lambda: ensure_encryption_key(settings))
+    if "provider-gw" in names:
+        from wakeful_gateway.layout import GATEWAY_STORE
+        from wakeful_gateway.service import run_gateway
 
-    store = await running.enter_async_context(backends.open_store(settings, GATEWAY_STORE))
-    await running.enter_async_context(run_gateway(settings, bus, store, Vault(lambda: ensure_encryption_key(settings))))
+        await enter(run_gateway(settings, bus, await enter(backends.open_store(settings, GATEWAY_STORE)), vault))
+    if "memory" in names:
+        from wakeful_memory.service import run_memory
+        from wakeful_memory.stores import open_memory_stores
 
+        await enter(run_memory(settings, bus, await enter(open_memory_stores(settings))))
+    if "kernel" in names:
+        from wakeful_kernel.service import run_kernel
+        from wakeful_kernel.state.layout import KERNEL_STORE
 
-async def _start_memory(running: AsyncExitStack, settings: Settings, bus: Bus) -> None:
-    from wakeful_memory.service import run_memory
-    from wakeful_memory.stores import open_memory_stores
-
-    stores = await running.enter_async_context(open_memory_stores(settings))
-    await running.enter_async_context(run_memory(settings, bus, stores))
-
-
-async def _start_kernel(running: AsyncExitStack, settings: Settings, bus: Bus) -> None:
-    from wakeful_kernel.service import run_kernel
-    from wakeful_kernel.state.layout import KERNEL_STORE
-
-    store = await running.enter_async_context(backends.open_store(settings, KERNEL_STORE))
-    await running.enter_async_context(run_kernel(settings, bus, store, Vault(lambda: ensure_encryption_key(settings))))
+        await enter(run_kernel(settings, bus, await enter(backends.open_store(settings, KERNEL_STORE)), vault))
 
 
 async def _start_webui(
@@ -118,6 +111,20 @@ async def _start_webui(
     save_url(settings.home, url)
     link = f"{(settings.public_url or url).rstrip('/')}/#code={credentials.issue('link')}"
     print(f"Wakeful is up. Sign in at {link}", flush=True)
+
+
+async def _beat(bus: Bus, service: str, file: Path) -> None:
+    """A health check that costs nothing: starting Python for one would take a second of CPU each time."""
+
+    async def echo(request: Empty) -> Empty:
+        return request
+
+    async with bus.serve(subject := liveness_of(service, socket.gethostname()), echo):
+        while True:
+            with suppress(WakefulError, OSError):
+                await bus.call(subject, Empty(), timeout_s=10)
+                await asyncio.to_thread(file.touch)
+            await asyncio.sleep(_BEAT_EVERY_S)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -25,7 +25,7 @@ def exporting_spans(service_name: str) -> Iterator[None]:
         elif _has_endpoint("TRACES") or _has_endpoint("METRICS"):
             from wakeful_cli.server.otlp import Pipeline
 
-            pipeline = Pipeline(service_name, _is_wanted_at_endpoint)
+            pipeline = Pipeline(service_name, lambda signal: _has_endpoint(signal) and _is_wanted(signal))
             stack.enter_context(closing(pipeline)).switch(True)
         elif url := os.environ.get("WAKEFUL_COLLECTOR_URL"):
             stack.enter_context(closing(_CollectorWatcher(service_name, _checked(url))))
@@ -40,10 +40,6 @@ def _has_endpoint(signal: str) -> bool:
 
 def _is_wanted(signal: str) -> bool:
     return os.environ.get(f"OTEL_{signal}_EXPORTER") != "none"
-
-
-def _is_wanted_at_endpoint(signal: str) -> bool:
-    return _has_endpoint(signal) and _is_wanted(signal)
 
 
 def _checked(url: str) -> str:

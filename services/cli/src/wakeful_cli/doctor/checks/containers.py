@@ -6,8 +6,7 @@ import msgspec
 
 from wakeful_cli.doctor.checks.gateways import ANSWER_LIMIT_S
 from wakeful_cli.doctor.docker_engine import ProjectContainer, last_words
-from wakeful_cli.doctor.findings import Finding, Report, fault, ok, warning
-from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S, bounded
+from wakeful_cli.doctor.findings import CHECK_LIMIT_S, Finding, Report, bounded, fault, ok, together, warning
 from wakeful_common.tasks import in_daemon_thread
 
 _INSIDE_LIMIT_S = 4 * CHECK_LIMIT_S
@@ -19,7 +18,7 @@ async def examine_containers(members: list[ProjectContainer]) -> list[Finding]:
         check = in_daemon_thread(lambda: [_finding_of(member)])
         return await bounded(f"container {member.name}", check, "Restart the Docker engine.")
 
-    return [finding for findings in await asyncio.gather(*map(examine, members)) for finding in findings]
+    return await together(map(examine, members))
 
 
 async def examine_from_inside(members: list[ProjectContainer], may_ask: bool) -> Report:

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Protocol
 from urllib.parse import quote
 
 import msgspec
@@ -30,17 +29,6 @@ _QUESTION = "Say hello in a few words."
 _CHOICES_LIMIT_S = 2
 
 
-class Gateway(Protocol):
-    async def roles(self) -> dict[Role, list[ModelState]]: ...
-
-    async def providers(self) -> list[ProviderState]: ...
-
-    async def models_of(self, provider: str) -> list[ModelInfo]: ...
-
-    async def ask(self) -> None:
-        """Spends tokens. Raises WakefulError if no model answers."""
-
-
 class RunningGateway:
     """Asks the running Wakeful about its models, over HTTP."""
 
@@ -58,6 +46,7 @@ class RunningGateway:
         return msgspec.convert(reply["models"], list[ModelInfo])
 
     async def ask(self) -> None:
+        """Spends tokens. Raises WakefulError if no model answers."""
         await self._client.request("POST", "roles/main/test")  # a task would wait its turn, and wait out an outage
 
 
@@ -79,6 +68,9 @@ class _OwnGateway:
     async def ask(self) -> None:
         request = ModelRequest("Be brief.", [ChatMessage(role="user", text=_QUESTION)], [])
         await self._bus.stream(messages.COMPLETE, request)
+
+
+Gateway = RunningGateway | _OwnGateway
 
 
 @asynccontextmanager

@@ -7,8 +7,7 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 
 from wakeful_cli.doctor.checks.gateways import ANSWER_LIMIT_S, Gateway
-from wakeful_cli.doctor.findings import Finding, fault, ok, sentence, warning
-from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S, bounded
+from wakeful_cli.doctor.findings import CHECK_LIMIT_S, Finding, bounded, fault, ok, sentence, together, warning
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import ModelInfo, ModelState, Role
 from wakeful_common.settings import variable_of
@@ -40,8 +39,7 @@ async def examine_models(
             findings.append(warning(f"model {model.name}", sentence(model.error), fix))
         else:
             findings.append(_explained(model, model.error))
-    for found in await asyncio.gather(*(_examine_provider(gateway, *each) for each in by_provider.items())):
-        findings += found
+    findings += await together(_examine_provider(gateway, *each) for each in by_provider.items())
     if may_ask and roles["main"]:
         findings += await bounded("answer", _ask(gateway), "Correct what it names.", ANSWER_LIMIT_S)
     return findings, roles

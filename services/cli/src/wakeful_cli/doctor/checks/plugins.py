@@ -3,7 +3,6 @@
 import ast
 import warnings
 from pathlib import Path
-from typing import NamedTuple
 
 from wakeful_cli.client import Client
 from wakeful_cli.doctor.checks.last_good import Plugin, plugins_of
@@ -18,26 +17,21 @@ from wakeful_common.settings import Settings
 _SOURCE_LIMIT_BYTES = 2 * MIB
 
 
-class PluginFindings(NamedTuple):
-    findings: list[Finding]
-    plugins: dict[str, Plugin]
-
-
-async def survey_running(client: Client) -> PluginFindings:
+async def survey_running(client: Client) -> tuple[list[Finding], dict[str, Plugin]]:
     states = await PluginApi(client).states()
-    return PluginFindings([_finding_of(state) for state in states], plugins_of(states))
+    return [_finding_of(state) for state in states], plugins_of(states)
 
 
-def survey_files(settings: Settings) -> PluginFindings:
+def survey_files(settings: Settings) -> tuple[list[Finding], dict[str, Plugin]]:
     from wakeful_kernel.plugins.install.discovery import discover, find_bundled
     from wakeful_kernel.plugins.runtime.folders import Folders
 
-    folders, survey = Folders(settings.home), PluginFindings([], {})
+    folders, findings, plugins = Folders(settings.home), [], {}
     try:
         bundled = find_bundled(folders.bundled, settings.bundled_plugins)
     except InvalidError as error:
         bundled = find_bundled(folders.bundled, "all")
-        survey.findings.append(fault("settings", str(error), "Correct WAKEFUL_BUNDLED_PLUGINS, or unset it."))
+        findings.append(fault("settings", str(error), "Correct WAKEFUL_BUNDLED_PLUGINS, or unset it."))
     for name, source in sorted(discover(folders.watched, bundled).items()):
         version, cause = "", None
         try:
@@ -46,10 +40,10 @@ def survey_files(settings: Settings) -> PluginFindings:
             cause = f"{error.filename}, line {error.lineno}: {error.msg}."
         except (OSError, ValueError, RecursionError, MemoryError) as error:
             cause = str(error)
-        survey.plugins[name] = Plugin(version, "failed" if cause else None)
+        plugins[name] = Plugin(version, "failed" if cause else None)
         subject, fix = f"plugin {name}", f"Correct or remove {source.path}."
-        survey.findings.append(fault(subject, cause, fix) if cause else ok(subject, "its files are sound"))
-    return survey
+        findings.append(fault(subject, cause, fix) if cause else ok(subject, "its files are sound"))
+    return findings, plugins
 
 
 def _read_version(path: Path) -> str:

@@ -1,6 +1,5 @@
 """Checks the servers that the settings name. It only reads: opening a store as Wakeful does would also set it up."""
 
-import asyncio
 import importlib
 from http import HTTPStatus
 from urllib.parse import unquote, urlsplit
@@ -9,8 +8,7 @@ import aiohttp
 
 from wakeful_backup.layouts import LAYOUTS
 from wakeful_cli.doctor.checks.files import format_finding
-from wakeful_cli.doctor.findings import Finding, fault, ok, warning
-from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S, bounded
+from wakeful_cli.doctor.findings import CHECK_LIMIT_S, Finding, bounded, fault, ok, together, warning
 from wakeful_common import store
 from wakeful_common.errors import UnavailableError
 from wakeful_common.settings import Settings, address_of
@@ -44,7 +42,7 @@ async def examine_servers(settings: Settings, missing: list[Finding]) -> list[Fi
         for name, check in {"nats": _nats, "redis": _redis, "qdrant": _qdrant, "neo4j": _neo4j}.items()
         if (url := getattr(settings, f"{name}_url")) and all(each.subject != f"store {name}" for each in missing)
     ]
-    return [*missing, *(finding for findings in await asyncio.gather(*checks) for finding in findings)]
+    return missing + await together(checks)
 
 
 async def _nats(url: str) -> list[Finding]:

@@ -8,8 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from wakeful_cli.client import Client
-from wakeful_cli.doctor.findings import Finding, fault, ok, warning
-from wakeful_cli.doctor.timeouts import CHECK_LIMIT_S
+from wakeful_cli.doctor.findings import CHECK_LIMIT_S, Finding, fault, ok, warning
 from wakeful_common.errors import UnavailableError, WakefulError
 from wakeful_common.home import has_served, saved_url
 from wakeful_common.settings import Settings
