@@ -24,7 +24,6 @@ from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_common.terms import telling_terms
 from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
-from wakeful_memory.graph.knowledge import Knowledge
 from wakeful_memory.media import MediaStore
 from wakeful_memory.search.pool import CandidateFinder, CandidatePool
 from wakeful_memory.search.ranking import WEIGHTS, Signals, rank
@@ -58,16 +57,17 @@ async def _no_leads(_: list[str]) -> dict[str, float]:
 async def _pools(conversations: list[dict[str, Any]], embedder: str) -> list[tuple[int, dict[str, Any], CandidatePool]]:
     async with AsyncExitStack() as running:
         settings = Settings(home=Path(running.enter_context(tempfile.TemporaryDirectory())), embedding_model=embedder)
-        vectors, graph, blobs, records = await running.enter_async_context(open_memory_stores(settings))
+        stores = await running.enter_async_context(open_memory_stores(settings))
         embeddings = TextEmbeddings(settings.embedding_model)
         embeddings.want()
         (await running.enter_async_context(background())).spawn(embeddings.load_when_wanted())
-        media = MediaStore(vectors, blobs, JointEmbeddings(settings.image_embedding_model), time.time)
-        writer, pools = Writer(vectors, Knowledge(graph, time.time), records, embeddings, media, time.time), []
+        media = MediaStore(stores.vectors, stores.blobs, JointEmbeddings(settings.image_embedding_model), time.time)
+        writer, pools = Writer(stores, embeddings, media, time.time), []
         for number, conversation in enumerate(conversations):
             await writer.store(StoreRequest(str(number), msgspec.convert(conversation["documents"], list[Document])))
             for question in conversation["questions"]:
-                finder, text = CandidateFinder(vectors, embeddings, [str(number)], limit=10, wait_s=0), question["text"]
+                finder = CandidateFinder(stores.vectors, embeddings, [str(number)], limit=10, wait_s=0)
+                text = question["text"]
                 pools.append(
                     (number, question, await finder.gather(text, telling_terms(text), datetime.now(UTC), _no_leads))
                 )

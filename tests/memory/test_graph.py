@@ -100,8 +100,8 @@ async def test_scopes_are_apart(graph, knowledge, scope):
     await knowledge.learn(other, HOMES + FAMILY)
     assert await close(knowledge, scope, "Where do Tom and I live?") == ["paris"]
     assert await ends(knowledge, scope, HOMES) == {}
-    await knowledge.forget(other, ["paris"])
-    await knowledge.erase(other)
+    await graph.forget(other, ["paris"])
+    await graph.erase(other)
     assert await graph.known(other, ["me", "tom", "acme"]) == set()
     assert await close(knowledge, scope, "Paris") == ["paris"]
 
@@ -155,16 +155,16 @@ async def test_a_name_is_found_however_it_is_written(knowledge, scope):
     assert await close(knowledge, scope, "Will it rain?") == []
 
 
-async def test_the_latest_value_is_current_in_any_order_of_arrival(knowledge, scope):
+async def test_the_latest_value_is_current_in_any_order_of_arrival(graph, knowledge, scope):
     for order in permutations(HOMES):
-        await knowledge.erase(scope)
+        await graph.erase(scope)
         for claim in order:
             await knowledge.learn(scope, [claim])
         assert await ends(knowledge, scope, HOMES) == {"paris": 200, "berlin": 300}
     for query in ("Where do I live?", "我住哪里", "How is Paris?"):
         leads = await knowledge.leads(scope, query, 10)
         assert leads["shanghai"] > leads["paris"]
-    await knowledge.forget(scope, ["berlin", "shanghai"])
+    await graph.forget(scope, ["berlin", "shanghai"])
     assert await ends(knowledge, scope, HOMES) == {}
 
 
@@ -187,7 +187,7 @@ async def test_only_single_valued_relations_supersede(knowledge, scope, first, s
     assert await ends(knowledge, scope, claims) == ({"old": 2} if is_ended else {})
 
 
-async def test_an_alias_merges_until_it_is_forgotten(knowledge, scope):
+async def test_an_alias_merges_until_it_is_forgotten(graph, knowledge, scope):
     claims = [
         Claim("Robert Smith", "lives in", "Leeds", "leeds", 1),
         Claim("Bob", "lives in", "New York", "new york", 2),
@@ -198,7 +198,7 @@ async def test_an_alias_merges_until_it_is_forgotten(knowledge, scope):
     await knowledge.learn(scope, claims)
     assert await ends(knowledge, scope, claims) == {"leeds": 2}
     assert (await close(knowledge, scope, "Where does Robert Smith live?"))[:2] == ["nyc", "new york"]
-    await knowledge.forget(scope, ["bob"])
+    await graph.forget(scope, ["bob"])
     assert await ends(knowledge, scope, claims) == {}
     assert await close(knowledge, scope, "Where does Robert Smith live?") == ["leeds"]
 
@@ -231,7 +231,7 @@ async def test_a_query_that_names_nothing_costs_one_statement(tmp_path, monkeypa
 async def test_a_forgotten_name_is_gone_from_the_files(tmp_path):
     async with open_sqlite_graph(tmp_path / "graph.sqlite") as graph:
         await Knowledge(graph).learn("owner", [*FAMILY, Claim("Tom", "alias", "Zanzibar", "secret", 1)])
-        await Knowledge(graph).forget("owner", ["secret"])
+        await graph.forget("owner", ["secret"])
         assert not any(b"zanzibar" in path.read_bytes().lower() for path in tmp_path.iterdir())
 
 

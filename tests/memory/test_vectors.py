@@ -15,7 +15,7 @@ from tests.support.processes import until
 from wakeful_common.errors import WakefulError
 from wakeful_common.terms import terms_of
 from wakeful_memory.blocks import Block, key_of
-from wakeful_memory.vectors import DenseVector, Entry, Where, embedded, in_order, server, shard, unchanged
+from wakeful_memory.vectors import DenseVector, Entry, Where, embedded, in_order, server, shard
 from wakeful_memory.words import document_vector, query_vector
 from wakeful_sdk import Document
 
@@ -111,7 +111,7 @@ async def test_a_conditional_write_brings_back_nothing_that_was_replaced_or_dele
     await vectors.upsert([entry("same", "one"), entry("replaced", "two again")])
     late = [entry("same", "one", 1.0, 0.0), entry("replaced", "two", 1.0, 0.0), entry("deleted", "three", 1.0, 0.0)]
     await vectors.upsert(late, only_if_unchanged=True)
-    await vectors.set_fields(unchanged([each.block for each in late]), state="kept")
+    await vectors.set_fields(Where.unchanged([each.block for each in late]), state="kept")
     assert (
         ids(await vectors.match_meaning(OWNER, EAST, 5))
         == ids(await vectors.read(Where(None, any_of={"state": ["kept"]}), 5))

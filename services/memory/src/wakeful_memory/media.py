@@ -44,9 +44,6 @@ class MediaStore:
     ) -> None:
         self._vectors, self._blobs, self._joint, self._clock = vectors, blobs, joint, clock
 
-    async def check(self) -> None:
-        await self._blobs.check()
-
     async def put(self, scope: str, media: Attachment, state: State, wait_s: float) -> None:
         now = self._clock()
         meaning = await self._joint.of(media.data, wait_s) if state == "picture" else None

@@ -15,14 +15,12 @@ from wakeful_common.messages import Embedded, Empty, Health, StoreRequest
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
-from wakeful_memory.graph.knowledge import Knowledge
 from wakeful_memory.media import MediaStore
 from wakeful_memory.search.reader import Reader
 from wakeful_memory.stores import Stores
 from wakeful_memory.upkeep.backfill import VectorBackfill, texts_without
 from wakeful_memory.upkeep.distiller import Distiller
 from wakeful_memory.upkeep.worker import Upkeep
-from wakeful_memory.vectors import VectorStore
 from wakeful_memory.writing import Writer
 
 _WRITE_USES_EVERY_S = 10
@@ -33,19 +31,14 @@ _EMBEDDER_WAIT_S = 2  # enough for one that is on disk to load, and little to lo
 async def run_memory(
     settings: Settings, bus: Bus, stores: Stores, clock: Callable[[], float] = time.time
 ) -> AsyncIterator[None]:
-    vectors, graph, blobs, records = stores
-    knowledge, secrets = Knowledge(graph, clock), KnownSecrets(settings.secrets())
+    secrets = KnownSecrets(settings.secrets())
     text, joint = TextEmbeddings(settings.embedding_model), JointEmbeddings(settings.image_embedding_model)
     text.want()
-    media = MediaStore(vectors, blobs, joint, clock)
-    reader = Reader(vectors, knowledge, text, joint, clock, settings.recall_timeout_s)
-    writer = Writer(vectors, knowledge, records, text, media, clock)
-    upkeep = Upkeep(
-        records,
-        partial(VectorBackfill, vectors, blobs, records, text, joint, clock),
-        partial(Distiller, vectors, knowledge, records, clock, settings, bus),
-        settings.distil_batches_per_hour,
-    )
+    media = MediaStore(stores.vectors, stores.blobs, joint, clock)
+    reader, writer = Reader(stores, text, joint, clock, settings.recall_timeout_s), Writer(stores, text, media, clock)
+    make_backfill = partial(VectorBackfill, stores, text, joint, clock)
+    make_distiller = partial(Distiller, stores, clock, settings, bus)
+    upkeep = Upkeep(stores.records, make_backfill, make_distiller, settings.distil_batches_per_hour)
 
     async def store(request: StoreRequest) -> Empty:
         """The kernel has masked all but the passwords that only this service is told."""
@@ -66,7 +59,7 @@ async def run_memory(
             bus.serve(messages.GET_DOCUMENT, reader.get),
             bus.serve(messages.GET_MEDIA, media.get),
             bus.serve(messages.EMBED, lambda texts: _embed(text, texts)),
-            bus.serve(messages.MEMORY_HEALTH, lambda _: _health(vectors, knowledge, text, joint, upkeep)),
+            bus.serve(messages.MEMORY_HEALTH, lambda _: _health(stores, text, joint, upkeep)),
         ):
             await running.enter_async_context(endpoint)
         yield
@@ -88,16 +81,14 @@ async def _embed(text: TextEmbeddings, texts: list[str]) -> Embedded:
     return Embedded(text.vector_name, without_direction(vectors, empty))
 
 
-async def _health(
-    vectors: VectorStore, knowledge: Knowledge, text: TextEmbeddings, joint: JointEmbeddings, upkeep: Upkeep
-) -> Health:
-    await vectors.check()
-    await knowledge.check()
+async def _health(stores: Stores, text: TextEmbeddings, joint: JointEmbeddings, upkeep: Upkeep) -> Health:
+    await stores.vectors.check()
+    await stores.graph.check()
     detail = "recall by words"
     if text.vector_name:
         detail += f" and by meaning ({text.model})"
-        if waiting := await vectors.count(texts_without(text.vector_name)):
+        if waiting := await stores.vectors.count(texts_without(text.vector_name)):
             detail += f"; {waiting:,} documents wait for their vectors"
     elif text.model and not text.problem:
         detail += "; the embedder is loading"
-    return Health(detail, " ".join(filter(None, [text.problem, joint.problem, *upkeep.problems])) or None)
+    return Health(detail, " ".join(filter(None, [text.problem, joint.problem, *upkeep.problems.values()])) or None)

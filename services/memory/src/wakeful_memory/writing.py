@@ -7,13 +7,12 @@ from datetime import UTC
 from wakeful_common.errors import ConflictError
 from wakeful_common.messages import Empty, ForgetRequest, Forgotten, StoreRequest
 from wakeful_common.scopes import RESIDENT_PREFIX
-from wakeful_common.store import Store
 from wakeful_memory.blocks import Block, fingerprint, key_of, slot_of
 from wakeful_memory.embedders.embeddings import TextEmbeddings
-from wakeful_memory.graph.knowledge import Knowledge
 from wakeful_memory.media import MediaStore, state_of
+from wakeful_memory.stores import Stores
 from wakeful_memory.tombstones import Tombstones
-from wakeful_memory.vectors import Entry, VectorStore, Where, blocks_in, blocks_with, in_order
+from wakeful_memory.vectors import Entry, Where, blocks_in, blocks_with, in_order
 from wakeful_memory.words import document_vector, spoken
 from wakeful_protocol.references import digests_in
 from wakeful_sdk import Document
@@ -24,24 +23,17 @@ _WAITS_FOR_EMBEDDER_S = 60
 class Writer:
     """Stores, forgets and erases documents, and keeps their vectors, facts and media in step."""
 
-    def __init__(
-        self,
-        vectors: VectorStore,
-        knowledge: Knowledge,
-        records: Store,
-        text: TextEmbeddings,
-        media: MediaStore,
-        clock: Callable[[], float],
-    ) -> None:
-        self._vectors, self._knowledge, self._text, self._media, self._clock = vectors, knowledge, text, media, clock
-        self._tombstones = Tombstones(records)
+    def __init__(self, stores: Stores, text: TextEmbeddings, media: MediaStore, clock: Callable[[], float]) -> None:
+        self._vectors, self._graph, self._blobs = stores.vectors, stores.graph, stores.blobs
+        self._text, self._media, self._clock = text, media, clock
+        self._tombstones = Tombstones(stores.records)
         self._last_order = 0
 
     async def store(self, request: StoreRequest) -> Empty:
         scope, wait_s = request.scope, 0 if request.is_archive else _WAITS_FOR_EMBEDDER_S
         states = [await state_of(each, is_strict=not request.is_archive) for each in request.media]
         if request.media:
-            await self._media.check()
+            await self._blobs.check()
         documents = {each.id: each for each in request.documents}
         late = await self._forgotten_since(request)
         await self._write(scope, [each for each in documents.values() if each.id not in late], wait_s)
@@ -72,14 +64,14 @@ class Writer:
                 break
             known = found
         await self._vectors.delete(Where([scope], _keys(scope, [*known.ids])))
-        await self._knowledge.forget(scope, [*known.ids])  # second, since the distiller looks at documents last
+        await self._graph.forget(scope, [*known.ids])  # second, since the distiller looks at documents last
         await self._media.release(scope, known.digests - request.spares)
         return known
 
     async def erase(self, scope: str) -> Empty:
         await self._media.erase(scope)
         await self._vectors.delete(Where([scope]))
-        await self._knowledge.erase(scope)
+        await self._graph.erase(scope)
         return Empty()
 
     async def _forgotten_since(self, request: StoreRequest) -> set[str]:
@@ -115,7 +107,7 @@ class Writer:
 
     async def _drop_facts(self, scope: str, blocks: list[Block]) -> None:
         if blocks:
-            await self._knowledge.forget(scope, [block.document.id for block in blocks])
+            await self._graph.forget(scope, [block.document.id for block in blocks])
 
     async def _blocks_for(
         self, scope: str, documents: list[Document], earlier: dict[str, Block], embedder: str

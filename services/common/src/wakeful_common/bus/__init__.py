@@ -9,13 +9,12 @@ import logging
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
-from typing import Generic, Never, TypeVar
+from typing import Generic, Never, Protocol, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
 from opentelemetry.trace import SpanKind
 
-from wakeful_common.bus.transport import Send, Transport
 from wakeful_common.errors import NoAnswerError, TooLargeError, UnreachedError, WakefulError, error_from
 from wakeful_common.limits import BUS_BODY_LIMIT_BYTES
 from wakeful_common.telemetry import TraceContext, current_trace, span
@@ -27,6 +26,8 @@ _Item = TypeVar("_Item")
 _Reply = TypeVar("_Reply")
 
 _SUBJECT_PREFIX = "wakeful.v1"
+Send = Callable[[bytes], Awaitable[None]]
+Responder = Callable[[bytes, Send], Awaitable[bytes]]
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,24 @@ class Topic(Generic[_Item]):
     @property
     def subject(self) -> str:
         return f"{_SUBJECT_PREFIX}.topics.{self.name}"
+
+
+class Transport(Protocol):
+    """What the bus needs from whatever carries its bytes."""
+
+    async def call(self, subject: str, request: bytes, on_item: Send) -> bytes:
+        """Raises ConnectionRefusedError if no responder got the request, and ConnectionError if one may have."""
+
+    def serve(self, subject: str, responder: Responder) -> AbstractAsyncContextManager[None]:
+        """Leaving the block ends the calls under way."""
+
+    async def publish(self, subject: str, event: bytes) -> None: ...
+
+    def subscribe(self, subject: str, listener: Callable[[bytes], None]) -> AbstractAsyncContextManager[None]: ...
+
+
+class Empty(Struct):
+    """The body of a call that has nothing to say."""
 
 
 class _Question(Struct):

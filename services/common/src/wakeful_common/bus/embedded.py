@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
-from wakeful_common.bus.transport import Responder, Send
+from wakeful_common.bus import Responder, Send
 
 
 class _Server(NamedTuple):

@@ -20,8 +20,8 @@ import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
+from wakeful_common.bus import Responder, Send, Transport
 from wakeful_common.bus.link import Joiner, Kind, Splitter
-from wakeful_common.bus.transport import Responder, Send, Transport
 from wakeful_common.errors import UnavailableError
 from wakeful_common.settings import address_of
 from wakeful_common.tasks import background

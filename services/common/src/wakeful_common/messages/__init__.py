@@ -5,9 +5,9 @@ The journal stores some of these too, such as `Origin`, `MessageState` and `Deli
 
 # ruff: noqa: F403
 
+from wakeful_common.bus import Empty as Empty
 from wakeful_common.messages.approvals import *
 from wakeful_common.messages.channels import *
-from wakeful_common.messages.empty import *
 from wakeful_common.messages.health import *
 from wakeful_common.messages.inputs import *
 from wakeful_common.messages.memory import *

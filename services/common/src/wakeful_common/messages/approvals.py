@@ -4,8 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from wakeful_common.bus import Endpoint
-from wakeful_common.messages.empty import Empty
+from wakeful_common.bus import Empty, Endpoint
 
 
 class Approval(Struct):

@@ -5,8 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from wakeful_common.bus import Endpoint
-from wakeful_common.messages.empty import Empty
+from wakeful_common.bus import Empty, Endpoint
 from wakeful_common.messages.inputs import Origin
 
 SLUG = re.compile(r"[\w-]{1,64}")  # the name of a channel or a resident

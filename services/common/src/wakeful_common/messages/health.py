@@ -2,8 +2,7 @@
 
 from msgspec import Struct
 
-from wakeful_common.bus import Endpoint
-from wakeful_common.messages.empty import Empty
+from wakeful_common.bus import Empty, Endpoint
 from wakeful_sdk import Diagnosis
 
 

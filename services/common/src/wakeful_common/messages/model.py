@@ -5,8 +5,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from wakeful_common.bus import Endpoint, StreamEndpoint, Topic
-from wakeful_common.messages.empty import Empty
+from wakeful_common.bus import Empty, Endpoint, StreamEndpoint, Topic
 from wakeful_sdk import ChatMessage, ToolSpec
 
 Role = Literal["main", "triage", "distil"]

@@ -5,8 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from wakeful_common.bus import Endpoint
-from wakeful_common.messages.empty import Empty
+from wakeful_common.bus import Empty, Endpoint
 from wakeful_common.messages.model import Role, Spending
 
 ProviderOrigin = Literal["bundled", "dropped", "plugin", "address"]

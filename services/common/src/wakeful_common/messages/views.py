@@ -5,8 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from wakeful_common.bus import Endpoint
-from wakeful_common.messages.empty import Empty
+from wakeful_common.bus import Empty, Endpoint
 from wakeful_common.messages.inputs import Status
 from wakeful_sdk import Sender
 

@@ -5,7 +5,7 @@ so the order of arrival does not matter and forgetting a claim undoes all that f
 """
 
 from collections.abc import AsyncIterator, Collection, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 FORMAT_VERSION = 1
 
@@ -29,6 +29,11 @@ class Edge(NamedTuple):
     object: str
     topic: str  # the relation's main word
     claim: Claim
+
+    @classmethod
+    def of(cls, row: Sequence[Any]) -> "Edge":
+        """From a row that starts with the four keys, and then the claim's fields."""
+        return cls._make((*row[:4], Claim._make((*row[4:9], bool(row[9])))))
 
 
 class Probe(NamedTuple):

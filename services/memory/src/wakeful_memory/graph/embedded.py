@@ -3,14 +3,13 @@
 import sqlite3
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from wakeful_common.store.sqlite import Database, open_database
-from wakeful_memory.graph import FORMAT_VERSION, Claim, Edge, GraphStore, Probe
+from wakeful_memory.graph import FORMAT_VERSION, Edge, GraphStore, Probe
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS edges (
@@ -49,7 +48,7 @@ AND relation = json_extract(value, '$[1]') AND object != json_extract(value, '$[
 AND topic = json_extract(value, '$[3]') AND at > json_extract(value, '$[4]') ORDER BY at
 """)
 _STATED = _FOR_EACH.format("WHERE scope = :scope AND source = value")
-_PAGE = "SELECT rowid, * FROM edges WHERE rowid > ? ORDER BY rowid LIMIT 500"
+_PAGE = "SELECT rowid, * FROM edges WHERE rowid > :last ORDER BY rowid LIMIT 500"
 _NO_LIMIT = -1
 
 
@@ -63,8 +62,7 @@ class _SqliteGraph:
         await self._write(_ADD, [(scope, *edge[:4], *edge.claim) for edge in edges])
 
     async def known(self, scope: str, entities: Collection[str]) -> set[str]:
-        parameters = {"scope": scope, "items": _as_json(entities)}
-        return await self._database.run(lambda connection: {key for (key,) in connection.execute(_KNOWN, parameters)})
+        return {key for (key,) in await self._read(_KNOWN, scope=scope, items=_as_json(entities))}
 
     async def newest(self, scope: str, probes: Collection[Probe], limit: int) -> set[Edge]:
         return await self._edges(_NEWEST, scope, probes, limit)
@@ -83,17 +81,18 @@ class _SqliteGraph:
 
     async def everything(self) -> AsyncIterator[list[tuple[str, Edge]]]:
         last = 0
-        while rows := await self._database.run(partial(_page_after, last)):
-            yield [(row[1], _edge_of(row[2:])) for row in rows]
+        while rows := await self._read(_PAGE, last=last):
+            yield [(row[1], Edge.of(row[2:])) for row in rows]
             last = rows[-1][0]
 
     async def check(self) -> None:
         await self.known("", [""])
 
     async def _edges(self, query: str, scope: str, items: Collection[object], limit: int) -> set[Edge]:
-        parameters = {"scope": scope, "items": _as_json(items), "limit": limit}
-        rows = await self._database.run(lambda connection: connection.execute(query, parameters).fetchall())
-        return set(map(_edge_of, rows))
+        return set(map(Edge.of, await self._read(query, scope=scope, items=_as_json(items), limit=limit)))
+
+    async def _read(self, query: str, **parameters: object) -> list[Any]:
+        return await self._database.run(lambda connection: connection.execute(query, parameters).fetchall())
 
     async def _write(self, statement: str, rows: Sequence[tuple[object, ...]]) -> None:
         def write(connection: sqlite3.Connection) -> None:
@@ -106,14 +105,6 @@ class _SqliteGraph:
         await self._write(statement, rows)
         # The log holds the pages as they were.
         await self._database.run(lambda connection: connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").close())
-
-
-def _page_after(rowid: int, connection: sqlite3.Connection) -> list[Any]:
-    return connection.execute(_PAGE, (rowid,)).fetchall()
-
-
-def _edge_of(row: Sequence[Any]) -> Edge:
-    return Edge._make((*row[:4], Claim._make((*row[4:9], bool(row[9])))))
 
 
 def _as_json(items: Collection[object]) -> str:

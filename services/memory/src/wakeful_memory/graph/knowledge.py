@@ -60,16 +60,6 @@ class Knowledge:
             facts[claim.source] = (*facts.get(claim.source, ()), fact)
         return facts
 
-    async def forget(self, scope: str, source_ids: Sequence[str]) -> None:
-        if source_ids:
-            await self._graph.forget(scope, source_ids)
-
-    async def erase(self, scope: str) -> None:
-        await self._graph.erase(scope)
-
-    async def check(self) -> None:
-        await self._graph.check()
-
 
 def edge_of(claim: Claim) -> Edge:
     relation = relation_of(claim.relation)

@@ -14,7 +14,7 @@ from neo4j.exceptions import AuthError, DriverError, Neo4jError
 
 from wakeful_common.errors import UnavailableError, require_format
 from wakeful_common.settings import address_of
-from wakeful_memory.graph import FORMAT_VERSION, Claim, Edge, GraphStore, Probe
+from wakeful_memory.graph import FORMAT_VERSION, Edge, GraphStore, Probe
 
 # Following an entity's relationships would read all of a hub's. These properties are indexed with the time instead.
 _WAYS = {
@@ -125,7 +125,7 @@ class _Neo4jGraph:
     async def everything(self) -> AsyncIterator[list[tuple[str, Edge]]]:
         last = ""
         while rows := list(map(list, await self._run(_PAGE, after=last))):
-            yield [(row[10], Edge._make((*row[:4], Claim._make(row[4:10])))) for row in rows]
+            yield [(row[10], Edge.of(row)) for row in rows]
             last = max(row[11] for row in rows)
 
     async def check(self) -> None:
@@ -135,8 +135,7 @@ class _Neo4jGraph:
             raise self._unavailable(error) from None
 
     async def _edges(self, query: str, **parameters: object) -> set[Edge]:
-        rows = map(list, await self._run(query, **parameters))
-        return {Edge._make((*row[:4], Claim._make(row[4:]))) for row in rows}
+        return {Edge.of(list(row)) for row in await self._run(query, **parameters)}
 
     async def _run(self, query: str, **parameters: object) -> list[neo4j.Record]:
         """The driver may run a query again after a deadlock or a lost connection, so each is idempotent."""

@@ -22,7 +22,8 @@ from wakeful_memory.graph.relations import relation_of
 from wakeful_memory.search.optional_graph import OptionalGraph, facts_of
 from wakeful_memory.search.pool import CandidateFinder, CandidatePool
 from wakeful_memory.search.ranking import Ranked, rank
-from wakeful_memory.vectors import VectorStore, Where, blocks_in, blocks_with, in_order
+from wakeful_memory.stores import Stores
+from wakeful_memory.vectors import Where, blocks_in, blocks_with, in_order
 from wakeful_sdk import Fact, Recollection
 
 _WAITS_FOR_EMBEDDER_S = 10
@@ -34,17 +35,13 @@ class Reader:
     """Answers searches, recalls and listings, and notes which documents were used."""
 
     def __init__(
-        self,
-        vectors: VectorStore,
-        knowledge: Knowledge,
-        text: TextEmbeddings,
-        joint: JointEmbeddings,
-        clock: Callable[[], float],
-        recall_timeout_s: float,
+        self, stores: Stores, text: TextEmbeddings, joint: JointEmbeddings, clock: Callable[[], float], timeout_s: float
     ) -> None:
-        self._vectors, self._knowledge, self._text, self._joint, self._clock = vectors, knowledge, text, joint, clock
-        self._recalls_graph = OptionalGraph(knowledge, timeout_s=0.4 * recall_timeout_s)
-        self._searches_graph = OptionalGraph(knowledge, timeout_s=max(4, recall_timeout_s))
+        """`timeout_s` is how long a turn waits for a recall."""
+        self._vectors, self._text, self._joint, self._clock = stores.vectors, text, joint, clock
+        self._knowledge = Knowledge(stores.graph, clock)
+        self._recalls_graph = OptionalGraph(self._knowledge, timeout_s=0.4 * timeout_s)
+        self._searches_graph = OptionalGraph(self._knowledge, timeout_s=max(4, timeout_s))
         self._used: set[str] = set()
 
     async def search(self, request: Search) -> list[Recollection]:

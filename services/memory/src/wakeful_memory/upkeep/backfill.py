@@ -7,13 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from wakeful_common.errors import InvalidError, TooLargeError
-from wakeful_common.store import Change, Lease, Store
-from wakeful_memory.blobs import BlobStore
+from wakeful_common.store import Change, Lease
 from wakeful_memory.blocks import TEXT_STATES
 from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
 from wakeful_memory.media import blob_key
-from wakeful_memory.stores import EMBEDDERS_TABLE
-from wakeful_memory.vectors import Entry, VectorStore, Where, unchanged
+from wakeful_memory.stores import EMBEDDERS_TABLE, Stores
+from wakeful_memory.vectors import Entry, Where
 from wakeful_memory.words import spoken
 
 _BATCH = 64
@@ -35,16 +34,9 @@ class VectorBackfill:
     """Embeds the blocks that lack a vector from the current embedder, one batch at a time."""
 
     def __init__(
-        self,
-        vectors: VectorStore,
-        blobs: BlobStore,
-        records: Store,
-        text: TextEmbeddings,
-        joint: JointEmbeddings,
-        clock: Callable[[], float],
-        lease: Lease,
+        self, stores: Stores, text: TextEmbeddings, joint: JointEmbeddings, clock: Callable[[], float], lease: Lease
     ) -> None:
-        self._vectors, self._blobs, self._records, self._lease = vectors, blobs, records, lease
+        self._vectors, self._blobs, self._records, self._lease = stores.vectors, stores.blobs, stores.records, lease
         self._text, self._joint, self._clock = text, joint, clock
         self._rest_s, self._rests_until = 0.0, 0.0
 
@@ -88,7 +80,7 @@ class VectorBackfill:
             try:
                 entry = Entry(replace(label, embedder=name), {}, await joint.of(data or b"", wait_s=0))
             except (InvalidError, TooLargeError):
-                await self._vectors.set_fields(unchanged([label]), state="file")
+                await self._vectors.set_fields(Where.unchanged([label]), state="file")
             else:
                 await self._vectors.upsert([entry], only_if_unchanged=True)
         return bool(labels)

@@ -13,13 +13,14 @@ from wakeful_common.errors import UnavailableError, WakefulError, WindowError
 from wakeful_common.limits import MIB
 from wakeful_common.messages import COMPLETE
 from wakeful_common.settings import Settings
-from wakeful_common.store import Change, Lease, Store
+from wakeful_common.store import Change, Lease
 from wakeful_memory.blocks import Block, key_of
 from wakeful_memory.graph import Claim
 from wakeful_memory.graph.extraction import BATCH_LIMIT_CHARS, BATCH_LIMIT_DOCUMENTS, batch_of, claims_in, request_for
 from wakeful_memory.graph.knowledge import Knowledge
 from wakeful_memory.periods import DAY_S
-from wakeful_memory.vectors import Entry, VectorStore, Where, blocks_in, blocks_with, in_order, unchanged
+from wakeful_memory.stores import Stores
+from wakeful_memory.vectors import Entry, Where, blocks_in, blocks_with, in_order
 from wakeful_memory.words import document_vector
 from wakeful_sdk import Document
 
@@ -38,18 +39,10 @@ class _Batch(Struct):
 class Distiller:
     """Asks a model for the facts in cold documents, one batch at a time."""
 
-    def __init__(
-        self,
-        vectors: VectorStore,
-        knowledge: Knowledge,
-        records: Store,
-        clock: Callable[[], float],
-        settings: Settings,
-        bus: Bus,
-        lease: Lease,
-    ) -> None:
-        self._vectors, self._knowledge, self._records, self._lease = vectors, knowledge, records, lease
-        self._clock, self._settings, self._bus = clock, settings, bus
+    def __init__(self, stores: Stores, clock: Callable[[], float], settings: Settings, bus: Bus, lease: Lease) -> None:
+        self._vectors, self._graph, self._records = stores.vectors, stores.graph, stores.records
+        self._knowledge = Knowledge(stores.graph, clock)
+        self._clock, self._settings, self._bus, self._lease = clock, settings, bus, lease
         self._measure_again_at = 0.0
         self._batch_limit_chars = BATCH_LIMIT_CHARS
 
@@ -93,19 +86,19 @@ class Distiller:
         """They come back apart, over a day, or one that the model refuses would hold up the same others each time."""
         for place, block in enumerate(reversed(blocks)):
             wait_s = DAY_S * place / BATCH_LIMIT_DOCUMENTS if len(blocks) > 1 else DAY_S
-            await self._vectors.set_fields(unchanged([block]), used_at=cold_at + wait_s)
+            await self._vectors.set_fields(Where.unchanged([block]), used_at=cold_at + wait_s)
 
     async def _apply(self, batch: _Batch) -> None:
         """A document changes tier once the graph has its facts. One that gave none stays as it is."""
-        scope, knowledge, before = batch.scope, self._knowledge, await self._still_there(batch)
+        scope, before = batch.scope, await self._still_there(batch)
         claims = [claim for claim in batch.claims if claim.source in before]
-        await knowledge.learn(scope, claims)
+        await self._knowledge.learn(scope, claims)
         sources = {claim.source for claim in claims}
         for state, ids in (("distilled", sources), ("kept", before.keys() - sources)):
             if ids:
-                await self._vectors.set_fields(unchanged([before[each] for each in ids]), state=state)
+                await self._vectors.set_fields(Where.unchanged([before[each] for each in ids]), state=state)
         if gone := batch.revisions.keys() - await self._still_there(batch):  # forgotten or replaced meanwhile
-            await knowledge.forget(scope, list(gone))
+            await self._graph.forget(scope, list(gone))
 
     async def _still_there(self, batch: _Batch) -> dict[str, Block]:
         blocks = await blocks_with(self._vectors, batch.scope, [key_of(batch.scope, each) for each in batch.revisions])
@@ -132,7 +125,7 @@ class Distiller:
             short = replace(block, document=replace(document, text=text), state="abridged", embedder="")
             await self._vectors.upsert([Entry(short, document_vector(short.document))], only_if_unchanged=True)
         else:
-            await self._vectors.set_fields(unchanged([block]), state="kept")
+            await self._vectors.set_fields(Where.unchanged([block]), state="kept")
         return _size(block)
 
     async def _source_bytes(self) -> int:

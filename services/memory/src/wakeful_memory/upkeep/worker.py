@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from wakeful_common.errors import ConflictError, UnavailableError, WakefulError
 from wakeful_common.store import Lease, LeaseLostError, Store
@@ -16,36 +17,28 @@ _LOOK_EVERY_S = 5
 _FIRST_BATCH_AFTER_S = 60  # so that a home which is restarted often still distils
 
 
+@dataclass
 class Upkeep:
     """Runs the backfill and the distiller while it holds the lease, and remembers their failures."""
 
-    def __init__(
-        self,
-        records: Store,
-        make_backfill: Callable[[Lease], VectorBackfill],
-        make_distiller: Callable[[Lease], Distiller],
-        batches_per_hour: float,
-    ) -> None:
-        self._records, self._batches_per_hour = records, batches_per_hour
-        self._make_backfill, self._make_distiller = make_backfill, make_distiller
-        self._problems: dict[str, str] = {}
-
-    @property
-    def problems(self) -> list[str]:
-        return list(self._problems.values())
+    records: Store
+    make_backfill: Callable[[Lease], VectorBackfill]
+    make_distiller: Callable[[Lease], Distiller]
+    batches_per_hour: float
+    problems: dict[str, str] = field(default_factory=dict)  # by job
 
     async def run(self) -> None:
         while True:
             with suppress(ConflictError, UnavailableError, LeaseLostError):
-                async with self._records.lease("memory") as lease:
+                async with self.records.lease("memory") as lease:
                     await self._work(lease)
-            self._problems.clear()
+            self.problems.clear()
             await asyncio.sleep(_LOOK_EVERY_S)
 
     async def _work(self, lease: Lease) -> None:
         """One loop, since both write whole blocks back."""
-        backfill, distiller = self._make_backfill(lease), self._make_distiller(lease)
-        clock, rate = asyncio.get_running_loop().time, self._batches_per_hour
+        backfill, distiller = self.make_backfill(lease), self.make_distiller(lease)
+        clock, rate = asyncio.get_running_loop().time, self.batches_per_hour
         gap_s = 3600 / rate if rate else float("inf")
         batch_at = clock() + (min(gap_s, _FIRST_BATCH_AFTER_S) if rate else gap_s)
         while True:
@@ -61,9 +54,9 @@ class Upkeep:
         except LeaseLostError:
             raise
         except Exception as error:  # a bug here must not end the service
-            if job not in self._problems:
+            if job not in self.problems:
                 _log.warning("%s failed. %s", job, error, exc_info=not isinstance(error, WakefulError))
-            self._problems[job] = f"{job} failed, and will be tried again. {error}"
+            self.problems[job] = f"{job} failed, and will be tried again. {error}"
             return False
-        self._problems.pop(job, None)
+        self.problems.pop(job, None)
         return bool(has_more)

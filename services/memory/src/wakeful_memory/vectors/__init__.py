@@ -34,11 +34,31 @@ class Entry(NamedTuple):
     words: SparseVector
     meaning: DenseVector | None = None
 
+    @classmethod
+    def of(cls, payload: Mapping[str, Any] | None, vectors: object) -> "Entry":
+        """From a point that was read with its vectors, of which one at most is dense."""
+        named = vectors.items() if isinstance(vectors, dict) else ()
+        meaning = next((DenseVector(name, values) for name, values in named if name != WORDS and values), None)
+        block, words, _ = Match.of(payload)
+        return cls(block, words, meaning)
+
+    def payload(self) -> dict[str, Any]:
+        """With a copy of its words, since to read a stored sparse vector costs as much again."""
+        packed = struct.pack(f"<{len(self.words)}I{len(self.words)}f", *self.words, *self.words.values())
+        fields = msgspec.json.decode(msgspec.json.encode(self.block), type=dict)
+        return fields | {WORDS: base64.b64encode(packed).decode()}
+
 
 class Match(NamedTuple):
     block: Block
     words: SparseVector
     score: float = 0
+
+    @classmethod
+    def of(cls, payload: Mapping[str, Any] | None, score: float = 0) -> "Match":
+        packed = base64.b64decode(payload[WORDS] if payload else "")
+        numbers = struct.unpack(f"<{(count := len(packed) // 8)}I{count}f", packed)
+        return cls(msgspec.convert(payload, Block), dict(zip(numbers[:count], numbers[count:], strict=True)), score)
 
 
 class Where(NamedTuple):
@@ -49,6 +69,11 @@ class Where(NamedTuple):
     any_of: Mapping[str, Collection[str]] = {}
     none_of: Mapping[str, Collection[str]] = {}
     between: tuple[str, float | None, float | None] | None = None  # a field, from and up to, both included
+
+    @classmethod
+    def unchanged(cls, blocks: Sequence[Block]) -> "Where":
+        scopes, keys = list({block.scope for block in blocks}), [block.key for block in blocks]
+        return cls(scopes, keys, {"revision": [block.revision for block in blocks]})
 
     def wanted(self) -> dict[str, list[str]]:
         fields = {**self.any_of, **({} if self.scopes is None else {"scope": self.scopes})}
@@ -84,31 +109,6 @@ class VectorStore(Protocol):
         """In pages that are not empty, with the dense vectors."""
 
     async def check(self) -> None: ...
-
-
-def payload_of(entry: Entry) -> dict[str, Any]:
-    """With a copy of its words, since to read a stored sparse vector costs as much again."""
-    packed = struct.pack(f"<{len(entry.words)}I{len(entry.words)}f", *entry.words, *entry.words.values())
-    return msgspec.json.decode(msgspec.json.encode(entry.block), type=dict) | {WORDS: base64.b64encode(packed).decode()}
-
-
-def match_of(payload: Mapping[str, Any] | None, score: float) -> Match:
-    packed = base64.b64decode(payload[WORDS] if payload else "")
-    numbers = struct.unpack(f"<{(count := len(packed) // 8)}I{count}f", packed)
-    return Match(msgspec.convert(payload, Block), dict(zip(numbers[:count], numbers[count:], strict=True)), score)
-
-
-def entry_of(payload: Mapping[str, Any] | None, vectors: object) -> Entry:
-    """From a point that was read with its vectors, of which one at most is dense."""
-    named = vectors.items() if isinstance(vectors, dict) else ()
-    meaning = next((DenseVector(name, values) for name, values in named if name != WORDS and values), None)
-    block, words, _ = match_of(payload, 0)
-    return Entry(block, words, meaning)
-
-
-def unchanged(blocks: Sequence[Block]) -> Where:
-    scopes, keys = list({block.scope for block in blocks}), [block.key for block in blocks]
-    return Where(scopes, keys, {"revision": [block.revision for block in blocks]})
 
 
 async def blocks_in(vectors: VectorStore, where: Where, limit: int, order: Order | None = None) -> list[Block]:

@@ -8,19 +8,7 @@ from pathlib import Path
 import qdrant_edge as edge
 
 from wakeful_common.tasks import background
-from wakeful_memory.vectors import (
-    WORDS,
-    DenseVector,
-    Entry,
-    Match,
-    Order,
-    VectorStore,
-    Where,
-    entry_of,
-    match_of,
-    payload_of,
-    unchanged,
-)
+from wakeful_memory.vectors import WORDS, DenseVector, Entry, Match, Order, VectorStore, Where
 from wakeful_memory.vectors.shard import Shard
 from wakeful_memory.words import SparseVector
 
@@ -52,7 +40,7 @@ class _EdgeStore:
             self._only_scope = self._only_scope if entry.block.scope == self._only_scope else None
         for meaning in filter(None, (entry.meaning for entry in entries)):
             await self._ensure_dense(meaning)
-        condition = _filter(unchanged([each.block for each in entries])) if only_if_unchanged else None
+        condition = _filter(Where.unchanged([each.block for each in entries])) if only_if_unchanged else None
         mode = edge.UpdateMode.UpdateOnly if condition else None
         points = list(map(_point, entries))
         slices = [points[start : start + _POINTS_AT_ONCE] for start in range(0, len(points), _POINTS_AT_ONCE)]
@@ -74,9 +62,7 @@ class _EdgeStore:
         direction = edge.Direction.Desc if order == "-order" else edge.Direction.Asc
         order_by = edge.OrderBy(order.removeprefix("-"), direction) if order else None
         request = edge.ScrollRequest(None, limit, _filter(where), True, False, order_by)
-        return await self._shard.read(
-            lambda engine: [match_of(record.payload, 0) for record in engine.scroll(request)[0]]
-        )
+        return await self._shard.read(lambda engine: [Match.of(record.payload) for record in engine.scroll(request)[0]])
 
     async def count(self, where: Where) -> int:
         return await self._shard.read(lambda engine: engine.count(edge.CountRequest(True, _filter(where))))
@@ -94,18 +80,22 @@ class _EdgeStore:
         return await self._query(where, edge.Query.Nearest(meaning.values, meaning.name), limit, effort)
 
     async def everything(self) -> AsyncIterator[list[Entry]]:
-        records, offset = await self._shard.read(partial(_page_from, None))
+        records, offset = await self._page_from(None)
         while records:
-            yield [entry_of(record.payload, record.vector) for record in records]
-            records, offset = await self._shard.read(partial(_page_from, offset)) if offset else ([], None)
+            yield [Entry.of(record.payload, record.vector) for record in records]
+            records, offset = await self._page_from(offset) if offset else ([], None)
 
     async def check(self) -> None:
         await self._shard.read(lambda engine: engine.info())
 
+    async def _page_from(self, offset: "edge.PointId | None") -> "tuple[list[edge.Record], edge.PointId | None]":
+        request = edge.ScrollRequest(offset, _PAGE_POINTS, None, True, True)
+        return await self._shard.read(lambda engine: engine.scroll(request))
+
     async def _query(self, where: Where, query: edge.Query, limit: int, params: edge.SearchParams) -> list[Match]:
         request = edge.QueryRequest(limit, query=query, filter=_filter(where), params=params, with_payload=True)
         return await self._shard.read(
-            lambda engine: [match_of(point.payload, point.score) for point in engine.query(request)]
+            lambda engine: [Match.of(point.payload, point.score) for point in engine.query(request)]
         )
 
     async def _ensure_dense(self, vector: DenseVector) -> None:
@@ -113,12 +103,6 @@ class _EdgeStore:
             size = len(vector.values)
             await self._shard.reshape(edge.UpdateOperation.create_dense_vector(vector.name, size, edge.Distance.Cosine))
             self._dense_names.add(vector.name)
-
-
-def _page_from(
-    offset: "edge.PointId | None", engine: edge.EdgeShard
-) -> "tuple[list[edge.Record], edge.PointId | None]":
-    return engine.scroll(edge.ScrollRequest(offset, _PAGE_POINTS, None, True, True))
 
 
 def _sizes_of(scope: str, engine: edge.EdgeShard) -> tuple[int, int]:
@@ -129,7 +113,7 @@ def _point(entry: Entry) -> edge.Point:
     vectors: dict[str, edge.NamedVector] = {WORDS: _sparse(entry.words)}
     if entry.meaning:
         vectors[entry.meaning.name] = entry.meaning.values
-    return edge.Point(entry.block.key, vectors, payload_of(entry))
+    return edge.Point(entry.block.key, vectors, entry.payload())
 
 
 def _sparse(words: SparseVector) -> edge.SparseVector:

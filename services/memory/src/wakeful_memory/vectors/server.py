@@ -4,6 +4,7 @@ import warnings
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from http import HTTPStatus
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from qdrant_client import AsyncQdrantClient, models
@@ -11,22 +12,7 @@ from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedR
 
 from wakeful_common.errors import UnavailableError, require_format
 from wakeful_common.settings import address_of
-from wakeful_memory.vectors import (
-    COLLECTION,
-    FORMAT_VERSION,
-    INDEXES,
-    WORDS,
-    DenseVector,
-    Entry,
-    Match,
-    Order,
-    VectorStore,
-    Where,
-    entry_of,
-    match_of,
-    payload_of,
-    unchanged,
-)
+from wakeful_memory.vectors import COLLECTION, FORMAT_VERSION, INDEXES, WORDS, DenseVector, Entry, Match, Order, Where
 from wakeful_memory.words import SparseVector
 
 _TIMEOUT_S = 30
@@ -68,7 +54,7 @@ class _QdrantStore:
         return list(scopes)
 
     async def upsert(self, entries: Sequence[Entry], only_if_unchanged: bool = False) -> None:
-        condition = _filter(unchanged([each.block for each in entries])) if only_if_unchanged else None
+        condition = _filter(Where.unchanged([each.block for each in entries])) if only_if_unchanged else None
         with self._reaching():
             points: list[models.PointStruct] = []
             chars = 0
@@ -77,7 +63,7 @@ class _QdrantStore:
                 if meaning:
                     await self._ensure_dense(meaning)
                     vectors[meaning.name] = meaning.values
-                points.append(models.PointStruct(id=block.key, vector=vectors, payload=payload_of(Entry(block, words))))
+                points.append(models.PointStruct(id=block.key, vector=vectors, payload=Entry(block, words).payload()))
                 chars += len(block.document.text) + 2000
                 if chars > _BATCH_CHARS or number == len(entries):
                     mode = models.UpdateMode.UPDATE_ONLY if condition else None
@@ -102,7 +88,7 @@ class _QdrantStore:
         order_by = models.OrderBy(key=order.removeprefix("-"), direction=direction) if order else None
         with self._reaching():
             records, _ = await self._client.scroll(self._collection, _filter(where), limit, order_by)
-        return [match_of(record.payload, 0) for record in records]
+        return [Match.of(record.payload) for record in records]
 
     async def count(self, where: Where) -> int:
         with self._reaching():
@@ -111,12 +97,12 @@ class _QdrantStore:
     async def match_words(self, where: Where, words: SparseVector, limit: int) -> list[Match]:
         rarity = models.SearchParams(idf=models.IdfCorpusParams(corpus=_filter(Where(where.scopes))))
         with self._reaching():
-            return await self._query(where, _sparse(words), WORDS, limit, rarity)
+            return await self._query(where, _sparse(words), using=WORDS, limit=limit, search_params=rarity)
 
     async def match_meaning(self, where: Where, meaning: DenseVector, limit: int) -> list[Match]:
         with self._reaching():
             await self._ensure_dense(meaning)
-            return await self._query(where, meaning.values, meaning.name, limit)
+            return await self._query(where, meaning.values, using=meaning.name, limit=limit)
 
     async def everything(self) -> AsyncIterator[list[Entry]]:
         offset = None
@@ -126,7 +112,7 @@ class _QdrantStore:
                     self._collection, limit=_PAGE_POINTS, offset=offset, with_vectors=True
                 )
             if records:
-                yield [entry_of(record.payload, record.vector) for record in records]
+                yield [Entry.of(record.payload, record.vector) for record in records]
             if offset is None:
                 return
 
@@ -134,23 +120,9 @@ class _QdrantStore:
         with self._reaching():
             await self._client.collection_exists(self._collection)
 
-    async def _query(
-        self,
-        where: Where,
-        vector: list[float] | models.SparseVector,
-        name: str,
-        limit: int,
-        params: models.SearchParams | None = None,
-    ) -> list[Match]:
-        response = await self._client.query_points(
-            self._collection,
-            vector,
-            using=name,
-            query_filter=_filter(where),
-            search_params=params,
-            limit=limit,
-        )
-        return [match_of(point.payload, point.score) for point in response.points]
+    async def _query(self, where: Where, vector: list[float] | models.SparseVector, **options: Any) -> list[Match]:
+        response = await self._client.query_points(self._collection, vector, query_filter=_filter(where), **options)
+        return [Match.of(point.payload, point.score) for point in response.points]
 
     async def _ensure_dense(self, vector: DenseVector) -> None:
         if vector.name not in self._dense_names:
@@ -196,7 +168,7 @@ def _has_any(field: str, values: list[str]) -> models.FieldCondition:
 
 
 @asynccontextmanager
-async def open_qdrant_store(url: str, collection: str = COLLECTION) -> AsyncIterator[VectorStore]:
+async def open_qdrant_store(url: str, collection: str = COLLECTION) -> AsyncIterator[_QdrantStore]:
     parts, address = urlsplit(url), address_of(url)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Api key is used with an insecure connection")  # compose's network is private
