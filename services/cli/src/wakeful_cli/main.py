@@ -178,7 +178,7 @@ def backup(
     no_keys: _NoKeys = False,
 ) -> None:
     """Save everything in one archive, while Wakeful is stopped. Keys go in only under a passphrase."""
-    from wakeful_cli.backup.terminal import run_backup
+    from wakeful_cli.backup import run_backup
 
     with command_settings() as settings:
         run_backup(settings, file, with_keys=not no_keys)
@@ -191,7 +191,7 @@ def restore(
     no_keys: _NoKeys = False,
 ) -> None:
     """Put an archive back, on any back ends, while Wakeful is stopped."""
-    from wakeful_cli.backup.terminal import run_restore
+    from wakeful_cli.backup import run_restore
 
     with command_settings() as settings:
         run_restore(settings, file, may_replace=replace, with_keys=not no_keys)

@@ -64,7 +64,7 @@ class ToolCallView:
 
     async def _from_history(self) -> list[PastCall]:
         try:
-            entries = (await self._session.client.request("GET", self._session.route("history")))["messages"]
+            entries = await self._session.client.history(self._session.user)
         except WakefulError:  # the reply matters, and this does not
             return []
         calls: object = next((entry["tools"] for entry in entries if entry["id"] == self._message_id), [])

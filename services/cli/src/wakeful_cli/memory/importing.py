@@ -13,9 +13,8 @@ import typer
 from wakeful_cli.memory.api import MemoryApi, fields_of
 from wakeful_cli.memory.export_format import MEDIA_FOLDER, PICTURE_TYPES
 from wakeful_cli.memory.naming import FileOrigin, prefix_of
-from wakeful_cli.memory.reading import contents_of, read_bytes
+from wakeful_cli.memory.reading import FileFinder, contents_of, read_bytes
 from wakeful_cli.memory.report import ImportReport
-from wakeful_cli.memory.walking import FileFinder
 from wakeful_common.errors import InvalidError, UnavailableError, WakefulError
 from wakeful_common.limits import MIB
 from wakeful_protocol.references import Hashed

@@ -1,17 +1,18 @@
-"""From a file's bytes to its text, however that was saved, and to its documents, by its suffix."""
+"""Finds the files to import, and reads each one's text, however it was saved, and its documents, by its suffix."""
 
+import os
 import re
 import stat
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from wakeful_cli.memory.export_format import PICTURE_TYPES, is_exported
+from wakeful_cli.memory.export_format import MANIFEST, MEDIA_FOLDER, PICTURE_TYPES, check_manifest, is_exported
 from wakeful_cli.memory.naming import FileOrigin
 from wakeful_cli.memory.records import Contents, from_export, from_json_lines
 from wakeful_common.documents.extraction import extracted
 from wakeful_common.documents.passages import Section, markdown_sections, passages_of
-from wakeful_common.errors import InvalidError, TooLargeError
+from wakeful_common.errors import InvalidError, TooLargeError, WakefulError
 from wakeful_common.limits import MEDIA_LIMIT_BYTES, MIB
 from wakeful_sdk import Document, SavedText, decode_utf8
 
@@ -20,6 +21,46 @@ SUFFIXES = {".txt", ".text", ".rst", ".pdf", ".docx", *_MARKDOWN, *_JSON_LINES, 
 _SAMPLE_CHARS = 4096
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _LINE_END = re.compile(r"\r\r\n|\r\n?")  # the first is what a second conversion to CRLF leaves
+_HIDDEN = (".", "~$")  # the second is Word's lock file
+
+
+class FileFinder:
+    """Collects the importable files under some paths, and notes what it skipped or could not read."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self.refused: list[tuple[Path, str]] = []
+        self.skipped = 0
+        self.files: dict[str, Path] = {}  # by real path, so that none comes twice
+        for path in paths:
+            if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises where it may not look)
+                self._enter(path)
+            else:
+                self._add(path)
+
+    def _add(self, path: Path) -> None:
+        self.files.setdefault(os.path.realpath(path), path)
+
+    def _enter(self, folder: Path) -> None:
+        try:
+            with os.scandir(folder) as listing:
+                entries = {entry.name: entry for entry in listing if not entry.name.startswith(_HIDDEN)}
+            if entries.pop(MANIFEST, None):
+                manifest, _ = text_of(read_bytes(folder / MANIFEST), is_json=True)
+                check_manifest(manifest)
+                entries.pop(MEDIA_FOLDER, None)  # they come with the memories that hold them
+        except OSError as error:
+            self.refused.append((folder, f"It cannot be read: {error.strerror}."))
+            return
+        except WakefulError as error:
+            self.refused.append((folder / MANIFEST, str(error)))
+            return
+        for name, entry in sorted(entries.items()):
+            if entry.is_dir(follow_symlinks=False):
+                self._enter(folder / name)
+            elif Path(name).suffix.lower() in SUFFIXES:
+                self._add(folder / name)
+            else:
+                self.skipped += 1
 
 
 def contents_of(path: Path) -> Contents:

@@ -1,21 +1,32 @@
-"""What the two commands ask and say. It all goes to standard error, since standard output may carry the archive."""
+"""`wakeful backup` and `wakeful restore`: their prompts, messages and streams. `wakeful_backup` does the work.
 
+All that they ask and say goes to standard error, since standard output may carry the archive.
+"""
+
+import os
+import shutil
+import stat
 import sys
+import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 import typer
 import uvloop
 
+from wakeful_backup.files import ROOTS, paths_under
+from wakeful_backup.placing import ASIDE
 from wakeful_backup.records import Blob, Fact, File, Point, Row
 from wakeful_backup.restoring import check, restore
 from wakeful_backup.saving import save
 from wakeful_backup.storage import variable
-from wakeful_cli.backup.streams import reading, writing
 from wakeful_cli.screen import printable
+from wakeful_common.disk import writing_privately
 from wakeful_common.errors import InvalidError, WakefulError
+from wakeful_common.home import prepare_home
 from wakeful_common.settings import Settings
 
 _PASSPHRASE = "WAKEFUL_BACKUP_PASSPHRASE"
@@ -25,7 +36,7 @@ _NOUNS = {Row: "record", Point: "memory block", Fact: "fact", Blob: "media file"
 def run_backup(settings: Settings, name: str, with_keys: bool) -> None:
     if not (settings.home.is_dir() or settings.redis_url):
         raise InvalidError(f"There is nothing to back up at {settings.home}. Check WAKEFUL_HOME.")
-    with _explained("The backup"), writing(name, settings.home) as output:
+    with _explained("The backup"), _writing(name, settings.home) as output:
         passphrase = _new_passphrase() if with_keys else None
         saved = uvloop.run(save(settings, output, passphrase))
     _say(f"Saved {_summary(saved.counts)}.")
@@ -36,7 +47,7 @@ def run_backup(settings: Settings, name: str, with_keys: bool) -> None:
 
 
 def run_restore(settings: Settings, name: str, may_replace: bool, with_keys: bool) -> None:
-    with _explained("The restore"), reading(name, settings.home) as file:
+    with _explained("The restore"), _reading(name, settings.home) as file:
         checked = check(file, lambda: _known_passphrase(name) if with_keys else None)
         set_aside = uvloop.run(restore(settings, file, checked.keys, may_replace))
     _say(f"Restored {_summary(checked.counts)}.")
@@ -47,6 +58,59 @@ def run_restore(settings: Settings, name: str, may_replace: bool, with_keys: boo
         "Some files belong in folders that are read-only here. Copy them there yourself; under Docker, with:",
         list(map(_copy_command, set_aside)),
     )
+
+
+@contextmanager
+def _writing(name: str, home: Path) -> Iterator[IO[bytes]]:
+    """A file is private, and appears whole or not at all."""
+    if name == "-":
+        _refuse_terminal(sys.stdout)
+        yield sys.stdout.buffer
+        return
+    path = _outside_the_files(name, home)
+    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
+        raise InvalidError(f"{name} is not the name of a file in a folder that exists.")
+    with writing_privately(path) as file:
+        yield file
+
+
+@contextmanager
+def _reading(name: str, home: Path) -> Iterator[IO[bytes]]:
+    """An archive is read twice, so what comes through a pipe is kept in a file with no name."""
+    if name == "-":
+        _refuse_terminal(sys.stdin)
+        _refuse_redirection_from_the_files(home)
+    else:
+        _outside_the_files(name, home)
+    with sys.stdin.buffer if name == "-" else Path(name).open("rb") as source:
+        if source.seekable():
+            yield source
+            return
+        prepare_home(home)
+        with tempfile.TemporaryFile(dir=home) as copy:
+            shutil.copyfileobj(source, copy)
+            yield copy
+
+
+def _outside_the_files(name: str, home: Path) -> Path:
+    path = Path(name).resolve()
+    for root in (*ROOTS, ASIDE):
+        if path.is_relative_to((home / root).resolve()):
+            raise InvalidError(f"Keep the archive outside {home / root}, which a restore erases.")
+    return path
+
+
+def _refuse_redirection_from_the_files(home: Path) -> None:
+    if stat.S_ISREG((source := os.fstat(sys.stdin.fileno())).st_mode):
+        for root in (*ROOTS, ASIDE):
+            for path in paths_under(home / root):
+                if os.path.samestat(source, path.lstat()):
+                    _outside_the_files(str(path), home)
+
+
+def _refuse_terminal(stream: IO[str]) -> None:
+    if stream.isatty():
+        raise InvalidError("With -, the archive needs a pipe or a redirection, and `docker compose run` needs -T.")
 
 
 def _new_passphrase() -> str | None:
