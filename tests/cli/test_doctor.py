@@ -124,7 +124,7 @@ def test_with_nothing_running_every_fault_is_named_and_nothing_is_written(unstar
         "store graph": "Upgrade Wakeful",
         "store vectors": "Upgrade Wakeful",
         "adapter mine": "adapters/mine.lua",
-        "model openai/scripted": "cannot be reached (Connection refused). Check OPENAI_BASE_URL",
+        "model openai/scripted": "cannot be reached (Connection refused). Start that server, or check OPENAI_BASE_URL",
         "model nobody/model": "NOBODY_BASE_URL",
         "embedder": "WAKEFUL_EMBEDDING_MODEL",
         "plugin odd": "plugin.toml, line 1",
