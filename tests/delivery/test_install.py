@@ -78,8 +78,8 @@ def test_make_run(clone, wheels, tmp_path, model):
         make.kill(15)  # make passes SIGTERM on
 
 
-def test_the_sdk_installs_alone_with_one_dependency(clone, wheels, tmp_path):
+def test_the_sdk_installs_alone_with_two_dependencies(clone, wheels, tmp_path):
     python = install(clone / "sdk", tmp_path / "environment", wheels) / "python"
     listing = "import importlib.metadata as m; print(*sorted(each.name for each in m.distributions()))"
     output = subprocess.check_output([python, "-c", f"{readme_plugin()}\n{listing}"], cwd=tmp_path, text=True)
-    assert output == "msgspec wakeful-sdk\n"
+    assert output == "chardet msgspec wakeful-sdk\n"

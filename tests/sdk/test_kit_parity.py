@@ -4,6 +4,7 @@ import msgspec
 
 from tests.support import model as server
 from tests.support.processes import until
+from wakeful_kernel.tools.lean_schema import lean
 from wakeful_protocol.rules import BUILT_IN_TOOLS
 from wakeful_sdk import Sender
 from wakeful_sdk.testing import Harness, call
@@ -117,7 +118,7 @@ def in_the_kit(agent, text, user, replies):
     requests = [
         (
             [(message.role, message.text.rpartition("</context>\n\n")[2]) for message in request.messages],
-            msgspec.to_builtins(request.tools),
+            msgspec.to_builtins(list(map(lean, request.tools))),
         )
         for request in turn.requests
     ]

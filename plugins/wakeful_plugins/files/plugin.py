@@ -36,7 +36,7 @@ def file_write(
     content: str,
     append: Annotated[bool, Meta(description="True adds to the end of the file. False replaces all of it")] = False,
 ) -> str:
-    """Write a text file, by its name, or add to the end of one. Folders are made."""
+    """Write a text file that the user names, or add to the end of one. Folders are made."""
     with _changing:
         try:
             saved = _saved(path)

@@ -99,7 +99,9 @@ async def test_a_connection_that_times_out_is_not_blamed_on_the_models_time_limi
             "openai", "m", adapter_of("openai"), Provider(KEY, f"https://127.0.0.1:{silent.getsockname()[1]}")
         )
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(sock_connect=0.05)) as session:
-            with pytest.raises(AttemptError, match=r"\(connecting timed out\); check OPENAI_BASE_URL"):
+            with pytest.raises(
+                AttemptError, match=r"\(connecting timed out\); start that server, or check OPENAI_BASE_URL"
+            ):
                 await route.complete(session, REQUEST, ignore)
 
 

@@ -63,7 +63,6 @@ def test_the_schema_comes_from_the_signature_and_arguments_take_its_types(kit, m
             "type": "object",
             "properties": {"a": {"type": "integer"}, "b": {"type": "integer", "default": 2}},
             "required": ["a"],
-            "additionalProperties": False,
         },
     }
 

@@ -64,7 +64,9 @@ class TaskRunner:
             # One write: the frame goes, the conversation grows, and the status and the reply enter the outbox.
             self.journal.close(frame)
             has_joined_another = state is task.verdict and state.status == "done"
-            if not has_joined_another and (exchange := exchange_of(frame, state, task.conversation)):
+            if not has_joined_another and (
+                exchange := exchange_of(frame, state, task.conversation, self.handlers.registry)
+            ):
                 self.conversations.add(task.conversation, exchange)
             if item.throwaway:
                 self.outputs.forget(scope_of(frame))

@@ -50,7 +50,7 @@ class CoreTools:
         self.registry.replace(KERNEL, list(_declared(self, memory)))
 
     async def tool_search(self, query: str, context: ToolContext) -> str:
-        """Find more tools, by name or by what you need to do. Run them with tool_call."""
+        """Get the schemas of more tools, by name or purpose, to run with tool_call."""
         task = self.agents.caller(context)
         rights = (
             context.sender,

@@ -18,6 +18,7 @@ from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.recall.cleaners import Cleaners
 from wakeful_kernel.recall.masking import masked
 from wakeful_kernel.recall.matching import with_matches
+from wakeful_kernel.state.exchange import CARRIED_OUT
 from wakeful_kernel.state.frame import Began, Forgot, Frame, Said
 from wakeful_kernel.state.records import Records
 from wakeful_kernel.state.token_budget import TokenBudget
@@ -76,6 +77,8 @@ class Recaller:
             unshown = [row for row in unshown if is_telling(terms & row.terms)]
             found = await with_matches(notes, self.scope, unshown, terms, _UNSHOWN_LIMIT)
             notes = await asyncio.to_thread(for_prompt, found, terms, budget)
+        # Shown an old request beside a like one, a small model carries the old one out again.
+        notes = [note for note in notes if note.source != CARRIED_OUT]
         return await masked(self.secrets, self.scope, notes) if notes else []
 
     async def _from_long_term(self, request: Recall) -> list[Recollection]:

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from wakeful_common.messages import Address, MessageState
 from wakeful_common.notes import shortened
 from wakeful_common.terms import is_telling, telling_terms
+from wakeful_kernel.extensions.registry import KERNEL, Registry, Tool
 from wakeful_kernel.state.exchange import Exchange, answer_in
 from wakeful_kernel.state.frame import CallStarted, Forgot, Frame, Noted, Said, Steered
 from wakeful_kernel.state.repair import repair
@@ -19,7 +20,7 @@ _ENDINGS = {
 _OF_FORGETTING = ("(A request to forget or correct a memory.)", "(I used the memory tools for it.)")
 
 
-def exchange_of(frame: Frame, state: MessageState, scope: str) -> Exchange | None:
+def exchange_of(frame: Frame, state: MessageState, scope: str, registry: Registry) -> Exchange | None:
     item, began, messages = frame.input, frame.began, frame.messages
     if began is None or item.throwaway:
         return None
@@ -49,11 +50,16 @@ def exchange_of(frame: Frame, state: MessageState, scope: str) -> Exchange | Non
         scene=item.scene,
         quoted=_quoted(frame.recalled, began.text, whole).union(*(step.found for step in noted)),
         made=frozenset[Address]().union(*(step.made for step in noted)),
+        has_acted=any(tool and _can_act(tool) for tool in map(registry.tool, frame.started_tools)),
         has_reply=state.reply is not None and whole[-1] is ending,
     )
     for step in frame.all(Forgot):
         exchange = exchange and exchange.without(scope, step.scope, step.ids)
     return exchange and exchange.without_copies(frame.forgotten_terms)
+
+
+def _can_act(tool: Tool) -> bool:
+    return tool.plugin != KERNEL and not tool.offer.read_only
 
 
 def _without_blocks(message: ChatMessage) -> ChatMessage:

@@ -14,6 +14,7 @@ from wakeful_protocol.offers import MemoryPolicy
 from wakeful_sdk import ChatMessage, Document
 
 FORGOTTEN = "(This reply was forgotten.)"
+CARRIED_OUT = "conversation, carried out"  # the source of a request that tools have acted on, and of its reply
 _ASSISTANT = "Wakeful"
 _REPEATS = 0.6  # an answer with this share of a text's terms is taken for a copy of it
 
@@ -29,6 +30,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
     quoted: frozenset[Address] = frozenset()  # the memories that its reply or its results repeat
     made: frozenset[Address] = frozenset()  # and those that were made of its input
     has_reply: bool = True  # or else its last message only says how it ended
+    has_acted: bool = False  # a tool that can change something has run
     is_leaving: bool = False  # it is out of the prompt, and stays until the next tier has it
 
     @property
@@ -52,9 +54,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
             return []
         at, turn_id = datetime.fromtimestamp(self.at, UTC), self.id
 
-        def part(
-            name: str, text: str, role: Literal["user", "assistant", "tool"], source: str = "conversation"
-        ) -> Document:
+        def part(name: str, text: str, role: Literal["user", "assistant", "tool"], source: str = "") -> Document:
             parents = [
                 each.id for each in (self.made if role == "user" else self.made | self.quoted) if each.scope == scope
             ]
@@ -64,7 +64,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
                 speaker={"user": self.speaker, "assistant": _ASSISTANT}.get(role),
                 at=at,
                 thread=f"conversation {at.astimezone():%Y-%m-%d}",
-                source=source,
+                source=source or (CARRIED_OUT if self.has_acted else "conversation"),
                 scene=self.scene,
                 role=role,
                 message_id=self.message_id,

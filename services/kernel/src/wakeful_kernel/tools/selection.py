@@ -17,8 +17,6 @@ from wakeful_sdk import ChatMessage, ToolCall, ToolSpec
 SEARCH, WRAPPER, PAGER = "tool_search", "tool_call", "tool_output"
 
 _ALWAYS_SENT = ("cancel_task", "cron_add", "file_read", "file_write", "memory_remember", "memory_search", "skill_read")
-# With "find" or "search" in it, a small model asks it for facts.
-_SEARCH_LEAD = "Get the schemas of more tools, by name or purpose, to run with tool_call."
 _SMALL_TOOL_BYTES = 1200
 _SMALL_TOOLS_BYTES = 3000
 _NAMES_LIMIT_CHARS = 1500
@@ -31,7 +29,7 @@ def to_send(registry: Registry, tools: list[ToolSpec], most_used: Collection[str
         return []
     withheld = [name for name in _withheld(registry, tools) if name not in most_used]
     search, wrapper, pager = (tool.spec for name in (SEARCH, WRAPPER, PAGER) if (tool := registry.tool(name)))
-    finders = [replace(search, description=f"{_SEARCH_LEAD} {_listed(withheld)}"), wrapper] if withheld else []
+    finders = [replace(search, description=f"{search.description} {_listed(withheld)}"), wrapper] if withheld else []
     hidden = {*withheld, SEARCH, WRAPPER, PAGER}
     # The aids go first, since a small model favours what it read last.
     return list(map(lean, [pager, *finders, *(tool for tool in tools if tool.name not in hidden)]))

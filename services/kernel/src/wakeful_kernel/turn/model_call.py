@@ -14,6 +14,7 @@ from wakeful_kernel.scheduling.floor import Floor
 from wakeful_kernel.state.frame import Frame
 from wakeful_kernel.state.repair import repair
 from wakeful_kernel.tools import selection
+from wakeful_kernel.tools.lean_schema import lean
 from wakeful_kernel.turn import limits
 from wakeful_kernel.turn.gateway import Gateway
 from wakeful_kernel.turn.history import History
@@ -65,7 +66,7 @@ class ModelCaller:
         if self.settings.diet:
             return selection.to_send(self.gateway.registry, tools, self.most_used_tools)
         pager = self.gateway.registry.tool(selection.PAGER)  # a long task's results become stubs even so
-        return [*tools, pager.spec] if tools and pager else tools
+        return list(map(lean, [*tools, pager.spec] if tools and pager else tools))
 
     async def _send(self, request: ModelRequest) -> ModelReply:
         request = limits.asking_to_sum_up(request) if self.is_out_of_rounds else request
