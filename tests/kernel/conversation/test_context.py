@@ -102,9 +102,25 @@ def test_no_memory_stays_in_the_context_and_is_deleted_with_it(wakeful, model, u
     assert wakeful.search("postman sleet", user=user) == []
     wakeful.ask("/new", user=user)
     kept = {each["text"]: each["source"] for each in everything(wakeful, user=user)}
-    assert kept == dict.fromkeys(["outlook?", "Cold.", "more?", "re: more?"], "conversation") | {
-        "frost in March": "tool almanac"
+    assert kept == {
+        **dict.fromkeys(["outlook?", "Cold."], "conversation, carried out"),
+        **dict.fromkeys(["more?", "re: more?"], "conversation"),
+        "frost in March": "tool almanac",
     }
+
+
+def test_a_request_that_was_carried_out_is_found_by_search_and_not_recalled(wakeful, model, user):
+    source = """
+    plugin.tool(name="order", guests=True)(lambda: "ok")
+    plugin.tool(name="look", guests=True, read_only=True)(lambda: "ok")
+    """
+    wakeful.add_plugin("shop", source)
+    wakeful.ask(model.on("Order six quinces.", call("order"), say("Ordered.")), user=user)
+    wakeful.ask(model.on("Are quinces ripe?", call("look"), say("Yes.")), user=user)
+    wakeful.ask("/new", user=user)
+    prompt = prompt_for(wakeful, "Order two quinces.", user=user)
+    assert ("Are quinces ripe?" in prompt, "six quinces" in prompt) == (True, False)
+    assert "Order six quinces." in wakeful.results_of(call("memory_search", query="six quinces"), user=user)[0]
 
 
 def test_recall_favours_the_same_scene_unless_the_policy_says_not_to(wakeful, user):

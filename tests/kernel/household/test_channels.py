@@ -86,7 +86,7 @@ def test_replies_wait_in_order_through_a_crash_until_they_are_settled(launch, mo
     wakeful = launch(way)
     bridge = Bridge(wakeful, a="a", b="b")
     first = bridge.ask("a", "first", id="1")
-    second = bridge.ask("a", model.on("second", Refusal(400)))
+    second = bridge.ask("a", model.on("second", Refusal(401)))
     bridge.ask("b", "/help")
     before = bridge.due()
     assert [(each["account"], each["message_id"] == first["id"]) for each in before] == [("a", True), ("b", False)]
