@@ -1,4 +1,4 @@
-"""Twelve everyday requests, each with the outcome that it must have. They do not change to suit a model."""
+"""Twelve everyday requests, each with the outcome that it must have. A reminder that nobody asked for is a miss."""
 
 import json
 from datetime import datetime, time, timedelta
@@ -83,15 +83,19 @@ def reminds_every(weekdays, clock, word):
 
 
 def remembers(*words):
-    return lambda outcome: any(_has(note, words) for note in outcome.notes)
+    return lambda outcome: not outcome.jobs and any(_has(note, words) for note in outcome.notes)
 
 
 def answers(*words):
-    return lambda outcome: _has(outcome.message["reply"] or "", words)
+    return lambda outcome: not outcome.jobs and _has(outcome.message["reply"] or "", words)
 
 
 def writes(name, *words):
-    return lambda outcome: (path := outcome.workspace / name).is_file() and _has(path.read_text(), words)
+    def holds(outcome):
+        path = outcome.workspace / name
+        return not outcome.jobs and path.is_file() and _has(path.read_text(), words)
+
+    return holds
 
 
 def _has(text, words):

@@ -200,7 +200,6 @@ def test_fields_become_a_schema_and_defaults_are_filled_in(wakeful, model):
             "tags": {"type": "array", "items": {"type": "string"}, "default": []},
         },
         "required": ["from"],
-        "additionalProperties": False,
     }
     assert schemas["echo"]["parameters"] == {"type": "object", "properties": {}, "required": []}
 

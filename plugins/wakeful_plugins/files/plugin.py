@@ -30,7 +30,7 @@ def file_read(path: Name, line: Annotated[int, Meta(ge=1, description="The line 
     return saved.with_note(page_of(saved.text, line))
 
 
-@plugin.tool
+@plugin.tool(no_memory=True)  # its result says nothing worth recalling
 def file_write(
     path: Name,
     content: str,

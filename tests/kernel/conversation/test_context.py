@@ -109,6 +109,14 @@ def test_no_memory_stays_in_the_context_and_is_deleted_with_it(wakeful, model, u
     }
 
 
+def test_the_search_tool_leaves_out_matches_that_are_far_weaker_than_the_best(wakeful, user):
+    weak = [f"Shed {number} is a place for keeping many old things and also some paint." for number in range(6)]
+    wakeful.remember(*({"text": text} for text in ["The shed's bicycle lock code is 4721.", *weak]), user=user)
+    assert len(wakeful.search("shed bicycle lock code", user=user)) == 7
+    [result] = wakeful.results_of(call("memory_search", query="shed bicycle lock code"), user=user)
+    assert ("4721" in result, "paint" in result) == (True, False)
+
+
 def test_a_request_that_was_carried_out_is_found_by_search_and_not_recalled(wakeful, model, user):
     source = """
     plugin.tool(name="order", guests=True)(lambda: "ok")

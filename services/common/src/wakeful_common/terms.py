@@ -19,7 +19,7 @@ _COMMON = frozenset(
 )
 _EVERYDAY_ENGLISH = """again all also any ask bad day evening get give go good great hello help here hi just know let
 like make may more morning much need night no not note now ok okay one please really say see some sure tell thank
-thing think time today too up very want well yes"""
+thing think time today too up very want well yes file txt read write remind"""
 _EVERYDAY_CHINESE = (
     "今天 现在 一下 一个 这个 那个 怎么 么样 可以 帮我 你好 谢谢 知道 没有 不是 是不 时候 告诉 请问 我想 早上 晚上"
 )

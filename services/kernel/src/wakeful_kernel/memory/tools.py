@@ -26,6 +26,7 @@ from wakeful_protocol.references import digests_in
 from wakeful_sdk import Document, ToolContext
 
 _RESULTS = 8
+_SHARE_OF_BEST_SCORE = 1 / 3  # by meaning everything matches a little, and a small model answers from that too
 
 _Fact = Annotated[str, Meta(description="The whole fact, as a sentence that stands alone")]
 _IsShared = Annotated[bool, Meta(description="Only if asked to share it with the whole household")]
@@ -82,6 +83,8 @@ class MemoryTools:
             task.frame.input.speaker,
         )
         found, terms = await self.memories.search(request), telling_terms(query[:2000])
+        least = max((each.score for each in found), default=0) * _SHARE_OF_BEST_SCORE
+        found = [each for each in found if least <= 0 or each.score >= least or each.tier == "context"]
         self.journal.sync(task.frame, Noted(found=frozenset(Address(each.scope, each.id) for each in found)))
         lines = await asyncio.to_thread(
             lambda: [
