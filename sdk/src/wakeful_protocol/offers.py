@@ -1,6 +1,7 @@
 """What a plugin can register, as it goes over the wire. An offer is known by its kind and its name."""
 
 import hashlib
+import json
 import re
 from typing import Annotated, Any, Literal, TypeAlias, cast
 
@@ -24,6 +25,9 @@ Kind: TypeAlias = Literal[
     "backend",
 ]
 """The kinds of thing that a plugin can register."""
+
+Effect: TypeAlias = Literal["reads", "undoable", "fetches", "sends", "shapes", "destroys"]
+"""What a call does: it only reads, can be undone, fetches an address, sends or acts, shapes the future, or destroys."""
 
 OUTPUT_TOOL_PREFIX = "output_send__"
 CHANNEL_NAME_LIMIT_CHARS = 64 - len(OUTPUT_TOOL_PREFIX)  # providers take tool names of up to 64
@@ -61,8 +65,23 @@ class ToolOffer(Offer, frozen=True, kw_only=True, tag="tool"):
     sensitive: bool = False
     read_only: bool = False
     untrusted: bool = False
+    title: Annotated[str, Meta(max_length=100)] = ""
+    effect: Effect | None = None
+    effect_when: dict[Annotated[str, Meta(pattern="^[^=]+=")], Effect] = {}
+    destinations: list[str] = []
     timeout_s: Annotated[float, Meta(gt=0, le=86_400)] | None = None
     memory: MemoryPolicy = MemoryPolicy()
+
+    def effect_of(self, arguments: dict[str, Any]) -> Effect | None:
+        """None if the tool has declared nothing."""
+        if self.sensitive:
+            return "destroys"
+        for condition, effect in self.effect_when.items():
+            name, _, wanted = condition.partition("=")
+            value = arguments.get(name, self.parameters.get("properties", {}).get(name, {}).get("default"))
+            if wanted == (value if isinstance(value, str) else json.dumps(value)):
+                return effect
+        return self.effect or ("reads" if self.read_only else None)
 
 
 class HandlerOffer(Offer, frozen=True, kw_only=True, tag="handler"):

@@ -28,6 +28,7 @@ BUILT_IN_COMMANDS = (
     "usage",
     "compact",
     "new",
+    "undo",
 )
 BUILT_IN_TOOLS = (
     "cancel_task",
@@ -89,6 +90,10 @@ def check_offer(offer: offers.AnyOffer, capabilities: list[str]) -> None:
         raise ValueError(f"its description and schema take over {OFFER_LIMIT_BYTES:,} bytes")
     if kind == "tool" and name.startswith(offers.OUTPUT_TOOL_PREFIX):
         raise ValueError(f"names that start with {offers.OUTPUT_TOOL_PREFIX} are those of output channels")
+    if isinstance(offer, offers.ToolOffer):
+        named = {*offer.destinations, *(condition.partition("=")[0] for condition in offer.effect_when)}
+        if unknown := named - set(offer.parameters.get("properties", ())):
+            raise ValueError(f"destinations and effect_when name its arguments, and it has no {min(unknown)[:70]!r}")
     if kind == "command" and name in BUILT_IN_COMMANDS:
         raise PermissionError("that name is Wakeful's own")
     if isinstance(offer, offers.SubscriptionOffer):
@@ -121,6 +126,9 @@ def tool_for(channel: offers.OutputChannelOffer) -> offers.ToolOffer:
         name=offers.OUTPUT_TOOL_PREFIX + channel.name,
         description=f"Send {', '.join(channel.carries)} on the channel {channel.name}. {channel.description}".strip(),
         parameters={"type": "object", "properties": properties, "additionalProperties": False},
+        title=f"Send a message on {channel.name}",
+        effect="sends",
+        destinations=["account", "group"],
         memory=channel.memory,
     )
 

@@ -18,6 +18,12 @@ BackendKind: TypeAlias = Literal[
 """The jobs for which a plugin can supply the back end."""
 
 
+class Untrusted(str):
+    """Return this from a tool of which only some results are outside text, as in `Untrusted(output)`."""
+
+    __slots__ = ()
+
+
 class Sender(Struct, frozen=True, omit_defaults=True):
     """Who an input is from. `user` is a guest's name, or None for the owner. `group` is set in a group chat."""
 
@@ -118,6 +124,7 @@ class Mandate(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Who asked for something, from where, and with which tools. Store it as JSON, to act for them later.
 
     `channel`, `account`, `group` and `thread` say where replies go. `allowed_tools` is None unless it was narrowed.
+    `untrusted` says that the task had read outside text, and nobody approved the call. Its inputs are outside text too.
     """
 
     sender: Sender = Sender()
@@ -126,6 +133,7 @@ class Mandate(Struct, frozen=True, kw_only=True, omit_defaults=True):
     group: str | None = None
     thread: str | None = None
     allowed_tools: list[str] | None = None
+    untrusted: bool = False
 
 
 class MessageStatus(Struct, frozen=True, kw_only=True):

@@ -107,6 +107,7 @@ class ToolRequest(Struct):
 class ToolResult(Struct, omit_defaults=True):
     text: str = ""
     media: list[Media] = []
+    untrusted: bool = False
 
 
 class StageRequest(Struct):
@@ -182,6 +183,8 @@ class Injection(OnBehalf, kw_only=True):
     group: _Name | None = None
     thread: _Name | None = None
     mandate: Mandate | None = None
+    quoted: str = ""
+    untrusted: bool | None = None
     answer: Annotated[str, Meta(min_length=1, max_length=250_000)] | None = None
 
 

@@ -14,7 +14,7 @@ from wakeful_protocol.contexts import (
 from wakeful_protocol.diagnosis import Diagnosis, Finding
 from wakeful_protocol.media import Media
 from wakeful_protocol.memories import Compaction, Document, Fact, PastTurn, Recollection
-from wakeful_protocol.offers import channel_name
+from wakeful_protocol.offers import Effect, channel_name
 from wakeful_protocol.types import (
     AuditEntry,
     ChatMessage,
@@ -30,6 +30,7 @@ from wakeful_protocol.types import (
     Sender,
     ToolCall,
     ToolSpec,
+    Untrusted,
 )
 from wakeful_sdk._api.link import Pending
 from wakeful_sdk._api.options import InjectionOptions, MemoryOptions, ToolOptions
@@ -58,6 +59,7 @@ __all__ = [
     "Compaction",
     "Diagnosis",
     "Document",
+    "Effect",
     "Event",
     "Fact",
     "Finding",
@@ -96,6 +98,7 @@ __all__ = [
     "ToolSpec",
     "Toolchain",
     "UndeliverableError",
+    "Untrusted",
     "Workspace",
     "channel_name",
     "decode_text",

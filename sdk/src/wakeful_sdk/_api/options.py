@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal, TypedDict
 
 from wakeful_protocol.media import Media
-from wakeful_protocol.offers import MemoryPolicy
+from wakeful_protocol.offers import Effect, MemoryPolicy
 from wakeful_protocol.types import Mandate, Sender
 
 
@@ -38,6 +38,10 @@ class ToolOptions(MemoryOptions, total=False):
     `sensitive`: each call waits for the owner's approval.
     `read_only`: it changes nothing, so triage may use it.
     `untrusted`: its result is text from outside, such as a web page. Handlers see that as `is_untrusted`.
+    `title`: what a call does, for a person who is asked to approve it, such as "Send an invoice".
+    `effect`: what a call does, which decides when it needs approval. With none, a `read_only` tool `reads`.
+    `effect_when`: another effect for some values of an argument, as in `{"kind=task": "shapes"}`. The first match wins.
+    `destinations`: the arguments that say where a call goes: its recipients, its URL, or the paths that it changes.
     `timeout_s`: instead of `WAKEFUL_TOOL_TIMEOUT_S`.
     """
 
@@ -51,6 +55,10 @@ class ToolOptions(MemoryOptions, total=False):
     sensitive: bool
     read_only: bool
     untrusted: bool
+    title: str
+    effect: Effect
+    effect_when: dict[str, Effect]
+    destinations: list[str]
     timeout_s: float
 
 
@@ -64,6 +72,8 @@ class InjectionOptions(MemoryOptions, total=False):
     `sender`: whose input it is. Within a call that is the caller; elsewhere the default is the owner.
     `mandate`: from `plugin.mandate()`. The input is that person's, with their rights, and is answered where they asked.
     `answer`: the reply, so that no model is asked. It joins the conversation like any other.
+    `quoted`: what the sender passes on and did not write, such as a forwarded message. It is outside text.
+    `untrusted`: whether the whole text is outside text. Unset, it is within a route or an exposed task.
     """
 
     media: Sequence[Media]
@@ -73,6 +83,8 @@ class InjectionOptions(MemoryOptions, total=False):
     sender: Sender
     mandate: Mandate
     answer: str
+    quoted: str
+    untrusted: bool
 
 
 def split_memory_policy(options: Mapping[str, Any], known: type) -> tuple[MemoryPolicy, dict[str, Any]]:

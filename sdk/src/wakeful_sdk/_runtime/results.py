@@ -7,7 +7,7 @@ import msgspec
 from wakeful_protocol import wire
 from wakeful_protocol.contexts import StageContext
 from wakeful_protocol.media import Media
-from wakeful_protocol.types import Response
+from wakeful_protocol.types import Response, Untrusted
 from wakeful_sdk._errors import ToolError
 from wakeful_sdk._helpers.text import encodable
 
@@ -26,7 +26,7 @@ def delivered(returned: object) -> None:
 
 def tool_result(value: object) -> wire.ToolResult:
     if isinstance(value, str):
-        return wire.ToolResult(encodable(value))
+        return wire.ToolResult(encodable(value), untrusted=isinstance(value, Untrusted))
     items = list(value) if isinstance(value, list | tuple) else [value]
     if media := [item for item in items if isinstance(item, Media)]:
         return wire.ToolResult("\n".join(as_text(item) for item in items if not isinstance(item, Media)), media)

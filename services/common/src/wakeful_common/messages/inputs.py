@@ -38,6 +38,12 @@ class Submission(Struct, frozen=True, kw_only=True):
     origin: Origin | None = None
     resident: str | None = None
     throwaway: Throwaway | None = None
+    quoted: str = ""  # what the sender passes on and did not write
+
+
+class FileChange(Struct, frozen=True):
+    path: str  # from the workspace
+    kind: Literal["created", "modified", "deleted"]
 
 
 class MessageState(Struct, frozen=True):
@@ -48,6 +54,7 @@ class MessageState(Struct, frozen=True):
     delivery: Literal["pending", "sent", "failed"] = "pending"
     usage: Spending | None = None  # once it is final, if a model answered
     cut_off: CutOff | None = None
+    changes: list[FileChange] = []  # what its task did to the workspace
 
     @property
     def is_final(self) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from wakeful_common.bus import Empty, Endpoint
-from wakeful_common.messages.inputs import Status
+from wakeful_common.messages.inputs import FileChange, Status
 from wakeful_sdk import Sender
 
 
@@ -25,6 +25,7 @@ class HistoryEntry(Struct):
     preview: str
     tools: list[PastCall]
     notice: str | None = None  # why an open one is waiting
+    changes: list[FileChange] = []
 
 
 class EarlierQuery(Struct):

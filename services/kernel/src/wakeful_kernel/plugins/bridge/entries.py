@@ -12,7 +12,7 @@ from wakeful_kernel.plugins.bridge.channels import output_tool
 from wakeful_kernel.plugins.bridge.refusals import as_refusal
 from wakeful_protocol import offers, rules, wire
 from wakeful_protocol.references import with_references
-from wakeful_sdk import StageContext, ToolContext
+from wakeful_sdk import StageContext, ToolContext, Untrusted
 
 
 class EntryMaker:
@@ -44,7 +44,8 @@ class EntryMaker:
         result = await callee.call(wire.CALL_TOOL, request, wire.ToolResult, context)
         media = await hashed(result.media)
         self._media.put(context.sender, media)
-        return with_references(result.text, media)
+        text = with_references(result.text, media)
+        return Untrusted(text) if result.untrusted else text
 
 
 async def _run_handler(callee: Callee, name: str, context: StageContext) -> StageContext:
