@@ -1,34 +1,35 @@
-"""The owner's answers to sensitive calls."""
+"""Answers to the calls that wait for approval. The kernel decides which of them are a guest's own."""
 
 from http import HTTPStatus
-from typing import Literal
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 
 from wakeful_common import messages
 from wakeful_common.bus import Bus
-from wakeful_common.messages import ApprovalAnswer, Empty
+from wakeful_common.messages import ApprovalAnswer, Revocation
+from wakeful_sdk import Sender
+from wakeful_webui.callers import caller_of
 from wakeful_webui.routes import Body, Name
 from wakeful_webui.routes.replies import Shown
 
 
 class Answer(Body):
-    answer: Literal["once", "always", "deny"]
+    answer: messages.Answer
 
 
 def approval_routes(bus: Bus) -> APIRouter:
     router = APIRouter(prefix="/api/v1/approvals")
 
     @router.get("")
-    async def list_approvals() -> Shown[messages.ApprovalList]:
-        return await bus.call(messages.LIST_APPROVALS, Empty())
+    async def list_approvals(request: Request) -> Shown[messages.ApprovalList]:
+        return await bus.call(messages.LIST_APPROVALS, Sender(caller_of(request).guest))
 
     @router.post("/{id}", status_code=HTTPStatus.NO_CONTENT)
-    async def answer_approval(id: Name, body: Answer) -> None:
-        await bus.call(messages.ANSWER_APPROVAL, ApprovalAnswer(id, body.answer))
+    async def answer_approval(request: Request, id: Name, body: Answer) -> None:
+        await bus.call(messages.ANSWER_APPROVAL, ApprovalAnswer(id, body.answer, Sender(caller_of(request).guest)))
 
     @router.delete("/standing/{id}", status_code=HTTPStatus.NO_CONTENT)
-    async def revoke_standing_approval(id: Name) -> None:
-        await bus.call(messages.REVOKE_STANDING, id)
+    async def revoke_standing_approval(request: Request, id: Name) -> None:
+        await bus.call(messages.REVOKE_STANDING, Revocation(id, Sender(caller_of(request).guest)))
 
     return router

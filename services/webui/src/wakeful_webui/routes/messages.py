@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import msgspec
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from wakeful_common.bus import Bus
 from wakeful_common.errors import ForbiddenError, NoAnswerError, UnavailableError
@@ -40,6 +40,9 @@ class Saying(Body):
 class NewMessage(Saying):
     resident: Slug | None = None
     user: Name | None = None
+    quoted: str = Field(
+        "", min_length=0, description="What the sender passes on and did not write. It is outside text."
+    )
 
 
 class Message(BaseModel):
@@ -93,6 +96,7 @@ def message_routes(bus: Bus, closing: asyncio.Event) -> APIRouter:
             steer=body.steer,
             sender=caller.acting_as(body.user),
             resident=body.resident,
+            quoted=body.quoted,
         )
         state = await submit(bus, submission, message_id)
         if wait and not state.is_final:
