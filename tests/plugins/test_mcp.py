@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from mcp.types import Tool
 
 from tests.plugins.servers.image_gen import PNG
 from tests.plugins.servers.mcp_plain import BAD, GOOD
@@ -16,6 +17,7 @@ from tests.support.processes import Program, free_port, is_alive, until
 from tests.support.wakeful import unique
 from wakeful_kernel.plugins.runtime.confine import landlock_abi
 from wakeful_plugins.mcp.config import Server
+from wakeful_plugins.mcp.effects import destinations_of, effect_of
 
 pytestmark = pytest.mark.slow
 
@@ -216,6 +218,48 @@ def test_keys_are_told_by_their_names():
     )
     assert server.masked("in-the-url in-the-query in-a-header after-a-flag in-a-flag").split() == ["[secret]"] * 5
     assert server.masked(kept := "Ada-Lovelace 1234567 not-a-key") == kept
+
+
+TEXT, READS = {"type": "string"}, {"readOnlyHint": True}
+SENT_ALONG = {"startUrl": TEXT, "query": TEXT, "headers": {"type": "object"}, "tags": {"type": "array"}, "any": True}
+FIXED = {"limit": {"type": ["integer", "null"]}, "raw": {"type": "boolean"}, "mode": {"$ref": "#/$defs/mode"}}
+RECIPIENTS = {
+    **dict.fromkeys(
+        ["To", "bcc", "toRecipients", "user_emails", "phoneNumber", "email_addresses", "webhook-url"], TEXT
+    ),
+    "chat_id": {"type": "integer"},
+    "guests": {"anyOf": [{"type": "array", "items": {"$ref": "#/$defs/address"}}, {"type": "null"}]},
+}
+THINGS = {
+    **dict.fromkeys(["email_id", "file_id", "email_body", "photo", "user_agent"], TEXT),
+    "notify_user": {"type": "boolean"},
+    "valid_to": {"type": "string", "format": "date"},
+    "tree": {"$ref": "#/$defs/tree"},
+}
+
+
+@pytest.mark.parametrize(
+    ("hints", "arguments", "effect", "destinations"),
+    [
+        (READS, dict.fromkeys(["query", "user"], TEXT), "reads", []),
+        (READS | {"destructiveHint": True}, {"include_links": {"type": "boolean"}}, "reads", []),
+        (READS | {"openWorldHint": False}, {"url": TEXT}, "reads", []),
+        (READS, SENT_ALONG | FIXED, "fetches", list(SENT_ALONG)),
+        (READS, {"page": {"type": "string", "format": "uri"}}, "fetches", ["page"]),
+        ({}, RECIPIENTS | THINGS, "sends", list(RECIPIENTS)),
+        ({"destructiveHint": False}, THINGS, "sends", []),
+        ({"destructiveHint": True}, {"user": TEXT}, "destroys", ["user"]),
+    ],
+)
+def test_the_effect_and_destinations_follow_from_the_hints_and_the_schema(hints, arguments, effect, destinations):
+    shared = {
+        "mode": {"type": "string", "enum": ["text", "html"]},
+        "address": {"type": "string", "format": "email"},
+        "tree": {"type": "array", "items": {"$ref": "#/$defs/tree"}},
+    }
+    schema = {"type": "object", "properties": arguments, "$defs": shared}
+    tool = Tool.model_validate({"name": "it", "inputSchema": schema, "annotations": hints})
+    assert (effect_of(tool), destinations_of(tool, effect)) == (effect, destinations)
 
 
 def test_old_schemas_work_and_a_bad_one_costs_only_its_tool(embedded):

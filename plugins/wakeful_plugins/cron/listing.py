@@ -12,6 +12,7 @@ def described(job: Job, household: tzinfo) -> dict[str, object]:
         id=job.id,
         kind=job.kind,
         text=job.text,
+        untrusted=job.mandate.untrusted,
         by=creator.group and (creator.user or "the owner"),
         cron=job.timing.cron,
         state="paused" if job.paused_because else "finished" if job.is_finished else "active",

@@ -5,9 +5,9 @@ import time
 from datetime import datetime
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, json
 
-from wakeful_sdk import KernelError, Mandate, Plugin, Sender, ToolContext, ToolError
+from wakeful_sdk import KernelError, Mandate, Plugin, Sender, ToolContext, ToolError, Untrusted
 
 from .jobs import Job, Kind, advanced, planned
 from .listing import described
@@ -39,7 +39,13 @@ store = Store(plugin.data_dir)
 runner = Runner(plugin, store)
 
 
-@plugin.tool(guests=True, no_memory=True)
+@plugin.tool(
+    title="Schedule a reminder or a task",
+    effect="undoable",
+    effect_when={"kind=task": "shapes"},
+    guests=True,
+    no_memory=True,
+)
 async def cron_add(
     *,
     when: Annotated[str, _WHEN] = "",  # first, or a small model writes the time into the text
@@ -71,13 +77,16 @@ async def cron_add(
     )
 
 
-@plugin.tool(guests=True, no_memory=True, read_only=True, parallel=True)
+@plugin.tool(title="List reminders and scheduled tasks", guests=True, no_memory=True, read_only=True, parallel=True)
 async def cron_list(context: ToolContext) -> Any:
     """List reminders, timers and scheduled tasks, with when each is next due and how its last run went."""
-    return await _call("jobs", sender=context.sender) or "Nothing is scheduled in this conversation."
+    jobs = await _call("jobs", sender=context.sender)
+    if isinstance(jobs, list) and any(isinstance(job, dict) and job.get("untrusted") for job in jobs):
+        return Untrusted(json.encode(jobs).decode())
+    return jobs or "Nothing is scheduled in this conversation."
 
 
-@plugin.tool(guests=True, no_memory=True)
+@plugin.tool(title="Cancel a reminder or a scheduled task", effect="shapes", guests=True, no_memory=True)
 async def cron_cancel(id: Annotated[str, Meta(description="From cron_list")], context: ToolContext) -> str:
     """Cancel or delete a reminder, a timer or a scheduled task."""
     await _call("cancel", sender=context.sender, id=id.strip())

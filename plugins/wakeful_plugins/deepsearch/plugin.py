@@ -47,7 +47,7 @@ Language = Annotated[
 ]
 
 
-@plugin.tool(**_OPTIONS)
+@plugin.tool(**_OPTIONS | {"title": "Read a web page", "effect": "fetches", "destinations": ["url"]})
 async def web_read(
     url: Annotated[str, Meta(max_length=4_000)],
     start: Annotated[int, Meta(ge=0, description="The character to go on from, in a long text")] = 0,
@@ -120,7 +120,8 @@ def _searxng() -> object:
 
 
 if settings.searxng_url or settings.other_backend:
-    plugin.tool(web_search, **_OPTIONS | {"guests": True})  # reading is the owner's: it reaches allow_private
-    plugin.tool(web_research, **_OPTIONS)
+    # Reading is the owner's: it reaches allow_private.
+    plugin.tool(web_search, **_OPTIONS | {"title": "Search the web", "guests": True})
+    plugin.tool(web_research, **_OPTIONS | {"title": "Search the web and read the top pages"})
 if settings.searxng_url and not settings.other_backend:
     plugin.backend("web_search", "searxng")(_searxng)

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 import msgspec
 from msgspec import Meta, Struct
 
-from wakeful_sdk import KeyMask, NotConfiguredError, encodable
+from wakeful_sdk import Effect, KeyMask, NotConfiguredError, encodable
 
 _SERVER_LIMIT = 32
 
@@ -27,6 +27,7 @@ class Server(Struct, dict=True):
     headers: dict[str, Annotated[str, Meta(pattern=r"^[ -~]*\Z")]] = {}
     type: Literal["stdio", "http", "streamable-http", "streamable_http", "streamableHttp", "sse"] | None = None
     sensitive: bool | Literal["writes"] = False
+    effects: dict[str, Effect] = {}
     timeout_s: _Seconds | None = None
     connect_timeout_s: _Seconds = 60
 

@@ -7,6 +7,8 @@ from mcp.client import MCPMessage, SendNext
 
 from .schemas import modern
 
+_HINTS = ("readOnlyHint", "destructiveHint", "openWorldHint")
+
 
 class _Tool(msgspec.Struct, rename="camel"):
     """All that Wakeful uses of one."""
@@ -53,9 +55,12 @@ def _mended(tool: _Tool) -> dict[str, Any]:
     if isinstance(kind := schema.setdefault("type", "object"), list) and "object" in kind:
         schema["type"] = "object"
     msgspec.convert(schema, _Schema)
+    hints = tool.annotations or {}
+    title = tool.title or hints.get("title")
     return {
         "name": tool.name,
+        "title": title if isinstance(title, str) else None,
         "description": tool.description or tool.title or tool.name,
         "inputSchema": schema,
-        "annotations": {"readOnlyHint": (tool.annotations or {}).get("readOnlyHint") is True},
+        "annotations": {name: hints[name] for name in _HINTS if isinstance(hints.get(name), bool)},
     }

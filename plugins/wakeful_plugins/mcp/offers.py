@@ -12,9 +12,10 @@ from mcp.types import Tool
 from wakeful_sdk import Plugin, ToolOptions
 
 from .config import Server
+from .effects import destinations_of, effect_of
 
 TOOL_LIMIT = 300  # so that one server cannot use up the plugin's thousand
-_NAME_LIMIT_CHARS, _DESCRIPTION_LIMIT_CHARS = 64, 8000
+_NAME_LIMIT_CHARS, _TITLE_LIMIT_CHARS, _DESCRIPTION_LIMIT_CHARS = 64, 70, 8000
 
 Caller = Callable[[str, dict[str, Any]], Awaitable[object]]
 
@@ -43,6 +44,8 @@ class OfferedTools:
         wanted = {tool.name: self._options_of(tool) for tool in tools[:TOOL_LIMIT]}
         problems = [f"only its first {TOOL_LIMIT} tools are offered"] * (len(tools) > TOOL_LIMIT)
         problems += [f"the tool {name!r} was left out: {why}" for name, why in left_out.items()]
+        unknown = sorted(self._server.effects.keys() - wanted.keys())
+        problems += [f"its effects name the tool {name!r}, which it does not have" for name in unknown]
         with self._lock:
             for tool in [tool for tool, options in self._offered.items() if wanted.get(tool) != options]:
                 self._plugin.unregister("tool", self._offered.pop(tool)["name"])
@@ -60,12 +63,17 @@ class OfferedTools:
         return self._server.masked("; ".join(problems)) or (None if tools else "it has no tools")
 
     def _options_of(self, tool: Tool) -> ToolOptions:
-        is_read_only = bool(tool.annotations and tool.annotations.read_only_hint)
+        effect = self._server.effects.get(tool.name) or effect_of(tool)
+        is_read_only = effect in ("reads", "fetches")
+        title = " ".join(self._server.masked(tool.title or tool.name).split())
         description = self._server.masked(tool.description or tool.name)
         options = ToolOptions(
             name=tool_name(self._name, tool.name),
             description=f"{description[:_DESCRIPTION_LIMIT_CHARS].strip()} (From the MCP server {self._name}.)",
             parameters={"type": "object", "properties": {}} | tool.input_schema,
+            title=f"{title[:_TITLE_LIMIT_CHARS]} ({self._name[:25]})",
+            effect=effect,
+            destinations=destinations_of(tool, effect),
             read_only=is_read_only,
             parallel=is_read_only,
             sensitive=not is_read_only if self._server.sensitive == "writes" else self._server.sensitive,
