@@ -33,6 +33,7 @@ from wakeful_webui.routes.plugins import plugin_routes
 from wakeful_webui.routes.relay import relay_routes
 from wakeful_webui.routes.residents import resident_routes
 from wakeful_webui.routes.status import status_routes
+from wakeful_webui.routes.undo import undo_routes
 from wakeful_webui.routes.views import view_routes
 
 _SHUTDOWN_GRACE_S = 5
@@ -56,6 +57,7 @@ def build_app(settings: Settings, bus: Bus, credentials: Credentials, closing: a
     )
     explain_failures(app)
     app.include_router(message_routes(bus, closing))
+    app.include_router(undo_routes(bus))
     app.include_router(status_routes(bus))
     app.include_router(event_routes(bus, closing))
     app.include_router(openai_routes(bus, closing))

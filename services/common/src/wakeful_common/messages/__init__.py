@@ -17,4 +17,5 @@ from wakeful_common.messages.plugins import *
 from wakeful_common.messages.providers import *
 from wakeful_common.messages.residents import *
 from wakeful_common.messages.views import *
+from wakeful_common.messages.workspace import *
 from wakeful_protocol.types import audience_of as audience_of

@@ -42,7 +42,7 @@ class Submission(Struct, frozen=True, kw_only=True):
 
 
 class FileChange(Struct, frozen=True):
-    path: str  # from the workspace
+    path: str  # from the workspace; an empty folder's ends in a slash
     kind: Literal["created", "modified", "deleted"]
 
 

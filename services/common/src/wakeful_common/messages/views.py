@@ -26,6 +26,7 @@ class HistoryEntry(Struct):
     tools: list[PastCall]
     notice: str | None = None  # why an open one is waiting
     changes: list[FileChange] = []
+    undone: bool = False  # all of its changes have been taken back
 
 
 class EarlierQuery(Struct):

@@ -16,6 +16,7 @@ from wakeful_common.messages import (
     STOP,
     SUBMIT,
     CutOff,
+    FileChange,
     MessageQuery,
     MessageState,
     Spending,
@@ -53,6 +54,7 @@ class Message(BaseModel):
     delivery: Literal["pending", "sent", "failed"]
     usage: Shown[Spending] | None = None
     cut_off: CutOff | None = None
+    changes: list[Shown[FileChange]] = []
 
 
 NOT_FINAL: dict[int | str, dict[str, Any]] = {202: {"model": Message, "description": "Not final yet"}}
