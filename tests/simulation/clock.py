@@ -25,6 +25,15 @@ class SimulatedLoop(asyncio.BaseEventLoop):
     def time(self):
         return self._now
 
+    def run_in_executor(self, _, work, *arguments):
+        """A thread would finish at another moment in each run."""
+        done = self.create_future()
+        try:
+            done.set_result(work(*arguments))
+        except Exception as error:
+            done.set_exception(error)
+        return done
+
     def select(self, timeout_s):
         assert timeout_s is not None, "deadlock: every task waits, and no timer is set"
         self._now += timeout_s

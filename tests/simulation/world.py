@@ -128,7 +128,7 @@ class World:
     async def _approve(self):
         while any("risky" in calls for saying in self.sayings.values() for calls in saying.rounds):
             await asyncio.sleep(self.chance.choice([1, 4, 15]))
-            for approval in (await self._call(messages.LIST_APPROVALS, messages.Empty())).pending:
+            for approval in (await self._call(messages.LIST_APPROVALS, Sender())).pending:
                 answer = self.chance.choice(["once", "once", "always", "deny"])
                 self.witness.approved |= {"once": {approval.arguments["call"]}, "always": {approval.user}}.get(
                     answer, set()

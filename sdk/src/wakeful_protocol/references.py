@@ -33,6 +33,11 @@ def digests_in(text: str) -> list[str]:
     return list(dict.fromkeys(_REFERENCE.findall(text)))
 
 
+def has_attachment(text: str) -> bool:
+    """Sound does not count: a model is given only its transcript."""
+    return any(not found[0].startswith("[audio/") for found in _REFERENCE.finditer(text))
+
+
 def digest_in(reference: str) -> str:
     """Models often give the digest alone. Empty if there is none."""
     found = re.search(rf"\b[0-9a-f]{{{_DIGEST_CHARS}}}\b", reference[:300])

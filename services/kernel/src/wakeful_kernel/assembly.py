@@ -35,7 +35,6 @@ from wakeful_kernel.extensions.backends import Backends
 from wakeful_kernel.extensions.events import Events
 from wakeful_kernel.extensions.registry import Registry
 from wakeful_kernel.extensions.stages import StageHandlers
-from wakeful_kernel.household.approvals import Approvals
 from wakeful_kernel.household.keyring import HeldSecret, Keyring
 from wakeful_kernel.household.local_time import LocalTime
 from wakeful_kernel.household.outbox import Outbox
@@ -56,6 +55,9 @@ from wakeful_kernel.state.records import load_records
 from wakeful_kernel.state.token_budget import TokenBudget
 from wakeful_kernel.tools.meanings import ToolMeanings
 from wakeful_kernel.tools.usage import ToolUsage, Uses
+from wakeful_kernel.trust.approvals import Approvals
+from wakeful_kernel.trust.gate import Gate
+from wakeful_kernel.trust.places import PlaceFinder
 from wakeful_kernel.turn.dispatch import Dispatcher
 from wakeful_kernel.turn.factory import TurnFactory
 from wakeful_kernel.turn.gateway import Gateway
@@ -106,6 +108,8 @@ async def assemble(
         pruner = Pruner(budget, backends, cleaners, secrets, settings.tool_timeout_s)
         gateway = Gateway(bus, budget, events, registry, settings.retry_s)
         long_outputs = LongOutputs(outputs, conversations, secrets, settings)
+        finder = PlaceFinder(conversations, people, registry)
+        gate = Gate(finder, approvals, secrets, settings.approval_timeout_s, clock, new_id)
         turns = TurnFactory(
             handlers=handlers,
             conversations=conversations,
@@ -119,19 +123,18 @@ async def assemble(
             local_time=local_time,
             settings=settings,
             new_id=new_id,
-            new_recaller=partial(Recaller, long_term, forgettings, cleaners, secrets, budget, settings),
+            new_recaller=partial(Recaller, long_term, forgettings, registry, cleaners, secrets, budget, settings),
             new_dispatcher=partial(
                 Dispatcher,
                 registry,
                 handlers,
-                approvals,
+                gate,
                 secrets,
                 journal,
                 events,
                 long_outputs,
                 settings,
                 clock,
-                new_id,
             ),
         )
 
@@ -145,7 +148,7 @@ async def assemble(
         forgetter = Forgetter(forgettings, conversations, long_term, outputs, journal, outbox, agents, archiver)
         memories = Memories(conversations, long_term, media, outputs, secrets, archiver, forgetter, clock)
         memory_commands = MemoryCommands(conversations, pruner, archiver, tasks)
-        memory_tools = MemoryTools(memories, agents, long_term, media, journal, local_time, clock, new_id)
+        memory_tools = MemoryTools(memories, agents, registry, long_term, media, journal, local_time, clock, new_id)
 
         commands = Commands(agents, memory_commands, approvals, registry, local_time, bus)
         intake = Intake(agents, commands, people, secrets, media, journal, outbox, tasks, settings.queue_limit, clock)

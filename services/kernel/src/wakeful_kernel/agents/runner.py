@@ -20,7 +20,7 @@ from wakeful_kernel.extensions.stages import StageHandlers
 from wakeful_kernel.household.outbox import Outbox
 from wakeful_kernel.recall.recording import exchange_of
 from wakeful_kernel.scheduling.floor import Floor
-from wakeful_kernel.state.frame import Deferred, Started, Steered, narrowest
+from wakeful_kernel.state.frame import Deferred, Exposed, Started, Steered, Step, narrowest
 from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.turn.factory import TurnFactory
 from wakeful_kernel.turn.limits import listing_of
@@ -147,8 +147,9 @@ class TaskRunner:
                 continue
             item = steer.frame.input
             rights = narrowest(item.allowed_tools, began.allowed_tools)
-            step = Steered(steer.id, began.text, rights, bool(item.memory.no_memory))
-            written = self.journal.sync(task.frame, *([] if step in task.frame.steps else [step]))
+            step = Steered(steer.id, began.text, rights, bool(item.memory.no_memory), item.typed)
+            steps: list[Step] = [] if step in task.frame.steps else [*map(Exposed, item.sources), step]
+            written = self.journal.sync(task.frame, *steps)
             agent.end(steer, MessageState(steer.id, "done", reply=STEERED))
             await written
             has_joined = True

@@ -2,19 +2,20 @@
 
 import asyncio
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from wakeful_common.bus import Bus
 from wakeful_common.errors import ForbiddenError, InvalidError
-from wakeful_common.messages import ApprovalAnswer, StopRequest, audience_of
+from wakeful_common.messages import Answer, ApprovalAnswer, StopRequest, audience_of
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.agents.task import Task
 from wakeful_kernel.api import model_commands
 from wakeful_kernel.extensions.registry import PluginError, Registry
-from wakeful_kernel.household.approvals import Approvals, question_about
 from wakeful_kernel.household.local_time import LocalTime
 from wakeful_kernel.memory.commands import MemoryCommands
 from wakeful_kernel.state.frame import Input
+from wakeful_kernel.trust.approvals import Approvals
+from wakeful_kernel.trust.questions import CHAT_LIMIT_CHARS, for_chat
 from wakeful_protocol.offers import CommandOffer
 from wakeful_protocol.rules import BUILT_IN_COMMANDS, COMMAND
 from wakeful_protocol.wire import RUN_COMMAND, CommandRequest
@@ -29,13 +30,13 @@ _HELP = """\
 /interrupt TEXT: serve this now, then carry on
 /compact: move older exchanges to memory. /compact TOPIC keeps those about it
 /new: move this conversation to memory, and start afresh
+/approve ID, /approve ID task, /always ID, /deny ID: answer a request for approval
 /help: this list"""
 _OWNERS_HELP = """
-/approve ID, /always ID, /deny ID: answer a request to run a sensitive tool
 /model: which model answers. /model PROVIDER/MODEL switches, /model reset goes back, /model PROVIDER lists
 /usage: tokens and cost"""
 
-_ANSWERS: dict[str, Literal["once", "always", "deny"]] = {"approve": "once", "always": "always", "deny": "deny"}
+_ANSWERS: dict[str, Answer] = {"approve": "once", "approve task": "task", "always": "always", "deny": "deny"}
 _LISTED_TASKS = 10
 _QUOTED_CHARS = 60
 
@@ -74,7 +75,7 @@ class Commands:
             case "status":
                 return self._status(item)
             case "approve" | "always" | "deny":
-                return await self._answer(command, item.sender)
+                return await self._answer(command, item)
             case "steer" | "interrupt":
                 raise InvalidError(f"Say what to add: /{command.name} TEXT")
             case "model" | "usage" if not item.sender.is_owner:
@@ -115,12 +116,15 @@ class Commands:
         except TimeoutError:
             raise PluginError(f"/{command.name} took over {_PLUGIN_TIMEOUT_S} s, and was ended.") from None
 
-    async def _answer(self, command: Command, sender: Sender) -> str:
-        if not sender.is_owner:
-            raise ForbiddenError("Only the owner can answer that.")
-        if not command.argument:  # never "the latest": another may have come since the owner looked
-            raise InvalidError(f"Give the id, as in /{command.name} 1a2b3c4d. /status lists what waits.")
-        await self.approvals.answer(ApprovalAnswer(command.argument.lower()[:64], _ANSWERS[command.name]))
+    async def _answer(self, command: Command, item: Input) -> str:
+        approval_id, *rest = command.argument.lower()[:64].split() or [""]
+        # Never "the latest": another may have come since they looked.
+        if not approval_id or (answer := _ANSWERS.get(" ".join([command.name, *rest]))) is None:
+            raise InvalidError(f"Give the id alone, as in /{command.name} 1a2b3c4d. /status lists what waits.")
+        unshown = [each.id for each in self.approvals.pending(item.sender) if len(each.question) > CHAT_LIMIT_CHARS]
+        if item.origin and answer != "deny" and approval_id in unshown:
+            raise ForbiddenError("That is too long to show here, so it can be approved only on Wakeful's chat page.")
+        await self.approvals.answer(ApprovalAnswer(approval_id, answer, item.sender))
         return "Denied." if command.name == "deny" else "Approved."
 
     def _status(self, item: Input) -> str:
@@ -132,8 +136,8 @@ class Commands:
             lines.append(f"…and {len(own) - _LISTED_TASKS} more of yours")
         if others := len(tasks) - len(own):
             lines.append(f"Open in other conversations: {others}")
-        if item.sender == Sender():
-            lines += map(question_about, self.approvals.pending()[:_LISTED_TASKS])
+        if not item.sender.group:
+            lines += [for_chat(each)[0] for each in self.approvals.pending(item.sender)[:_LISTED_TASKS]]
         return "\n".join(lines) or "Idle."
 
 

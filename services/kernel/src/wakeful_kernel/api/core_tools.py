@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -93,12 +94,17 @@ class CoreTools:
     async def resident_inspect(self, name: str, context: ToolContext) -> object:
         """See a resident's progress and latest replies."""
         report = await self.residents.inspect(ResidentQuery(name, context.sender))
+        task, agent = self.agents.caller(context), self.agents.named(name)
+        for source in await self.residents.sources_of(agent, task.frame.audience):
+            task.frame.expose(source)
         return {"open": report.open, "recent": report.recent}
 
     async def resident_send(self, name: str, text: str, context: ToolContext) -> str:
         """Give a resident work. It does not report back: inspect it."""
         work = Submission(id=self.new_id(), text=text, sender=context.sender, resident=name)
-        return f"Sent as {(await self.intake.delegate(work, Admission(self._rights(context)))).id}."
+        frame = self.agents.caller(context).frame
+        admission = Admission(frame.allowed_tools, sources=frame.sources, typed=frame.typed, is_delegated=True)
+        return f"Sent as {(await self.intake.delegate(work, admission)).id}."
 
     async def resident_compress(self, name: str) -> str:
         """Shrink a resident's context to a summary."""
@@ -126,16 +132,24 @@ class CoreTools:
 
 def _declared(core: CoreTools, memory: MemoryTools) -> Iterator[Tool]:
     unstored = MemoryPolicy(no_memory=True)
-    yield _as_tool(core.cancel_task, guests=True)
+    yield _as_tool(core.cancel_task, guests=True, effect="sends", title="Cancel an unfinished task")
     for name in _AIDS:
         yield _as_tool(getattr(core, name), read_only=True, parallel=True, memory=unstored)
     yield _as_tool(memory.memory_search, guests=True, read_only=True, parallel=True, memory=unstored)
-    for change in (memory.memory_remember, memory.memory_correct, memory.memory_forget):
-        yield _as_tool(change, guests=True, memory=unstored)
+    as_memory_tool = partial(_as_tool, guests=True, memory=unstored)
+    shared = {"shared=true": "shapes"}
+    yield as_memory_tool(memory.memory_remember, effect="undoable", effect_when=shared, title="Save a note")
+    yield as_memory_tool(memory.memory_correct, effect="shapes", title="Change a memory")
+    yield as_memory_tool(memory.memory_forget, effect="shapes", title="Forget a memory for good")
     for method in (core.resident_list, core.resident_inspect):
         yield _as_tool(method, read_only=True)
-    for action in ("create", "send", "compress", "reclaim", "destroy", "assign"):
-        yield _as_tool(getattr(core, f"resident_{action}"))
+    yield _as_tool(core.resident_create, effect="shapes", title="Start a resident")
+    # The work is as exposed as the task that hands it over, and each of its calls is decided in turn.
+    yield _as_tool(core.resident_send, effect="undoable", title="Give a resident work")
+    yield _as_tool(core.resident_compress, effect="shapes", title="Shrink what a resident remembers")
+    yield _as_tool(core.resident_reclaim, effect="destroys", title="End a resident, and keep these facts")
+    yield _as_tool(core.resident_destroy, effect="destroys", title="End a resident")
+    yield _as_tool(core.resident_assign, effect="shapes", title="Route a channel to a resident")
 
 
 def _as_tool(function: Callable[..., Any], **options: Any) -> Tool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from wakeful_common.errors import (
     error_from,
 )
 from wakeful_common.limits import HIGHEST_CLIENT_LEVEL, TEXT_LIMIT_BYTES
-from wakeful_common.messages import MessageQuery, MessageState, Submission, Throwaway, audience_of
+from wakeful_common.messages import MessageQuery, MessageState, Source, Submission, Throwaway, audience_of
 from wakeful_common.tasks import Background
 from wakeful_common.telemetry import current_trace
 from wakeful_kernel.agents.agent import Agent
@@ -29,12 +29,13 @@ from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.agents.task import Task
 from wakeful_kernel.api.commands import Command, Commands
 from wakeful_kernel.conversation.media import MediaCache
+from wakeful_kernel.conversation.prompt import with_quote
 from wakeful_kernel.household.outbox import Outbox
 from wakeful_kernel.household.people import Directory
 from wakeful_kernel.household.secret_filter import SecretFilter, SecretScan
 from wakeful_kernel.state.frame import Injected, Input, Started, narrowest
 from wakeful_kernel.state.journal import FinalState, Journal
-from wakeful_protocol.references import Hashed
+from wakeful_protocol.references import Hashed, has_attachment
 from wakeful_sdk import Sender
 
 _INTERRUPT_HEADROOM = 100
@@ -49,6 +50,9 @@ class Admission(NamedTuple):
     injected: Injected | None = None
     media: tuple[Hashed, ...] = ()
     is_answered: bool = True  # whether the reply goes to its origin
+    sources: Sequence[Source] = ()  # of the outside text that all of it is made of
+    typed: str | None = None  # a person's own words, where it has another author
+    is_delegated: bool = False
 
 
 @dataclass(eq=False)
@@ -110,9 +114,11 @@ class Intake:
         host = self._task_to_steer(submission, sender, agent) if submission.steer else None
         agent = self.agents.agent_of(host) if host else agent
         residents_tools = agent.resident.allowed_tools if agent.resident else None
+        text = with_quote(submission.text, submission.quoted) if submission.quoted else submission.text
+        typed = "" if admission.sources else submission.text if submission.quoted else None
         return Input(
             id=submission.id,
-            text=submission.text,
+            text=text,
             level=0 if host else min(submission.level, admission.highest_level),
             sender=sender,
             accepted_at=self.clock(),
@@ -124,12 +130,15 @@ class Intake:
             throwaway=submission.throwaway,
             injected=admission.injected,
             trace=current_trace(),
+            sources=[*admission.sources, *_sources_in(submission)],
+            typed=typed if admission.typed is None else admission.typed,
+            is_delegated=admission.is_delegated,
         )
 
     async def _without_secrets(self, item: Input, submission: Submission, scan: SecretScan) -> Input:
         throwaway, injected = item.throwaway, item.injected
         brought = [throwaway.instructions, *(each.text for each in throwaway.history)] if throwaway else []
-        text, *brought = await scan.texts([item.text, *brought])
+        text, typed, *brought = await scan.texts([item.text, item.typed or "", *brought])
         if injected and injected.extra:
             injected = replace(injected, extra=scan.data(injected.extra))
         if not scan.has_caught:
@@ -138,7 +147,8 @@ class Intake:
             history = [replace(each, text=said) for each, said in zip(throwaway.history, brought[1:], strict=True)]
             throwaway = Throwaway(brought[0], history)
         fingerprint = self._keyed_fingerprint(submission)
-        return replace(item, text=text, throwaway=throwaway, injected=injected, fingerprint=fingerprint)
+        item = replace(item, text=text, typed=item.typed and typed)
+        return replace(item, throwaway=throwaway, injected=injected, fingerprint=fingerprint)
 
     def _keyed_fingerprint(self, submission: Submission) -> str:
         return self.secrets.digest(_identity(submission))[:_FINGERPRINT_CHARS]
@@ -226,8 +236,15 @@ class Intake:
         return task.state
 
 
+def _sources_in(submission: Submission) -> list[Source]:
+    history = submission.throwaway.history if submission.throwaway else []
+    is_attached = any(map(has_attachment, [submission.text, *(each.text for each in history)]))
+    return [Source("quote")] * bool(submission.quoted) + [Source("attachment")] * is_attached
+
+
 def _identity(submission: Submission) -> bytes:
-    return msgspec.json.encode([submission.origin or submission.sender, submission.text, submission.throwaway])
+    text = submission.quoted + submission.text
+    return msgspec.json.encode([submission.origin or submission.sender, text, submission.throwaway])
 
 
 def _plain_fingerprint(submission: Submission) -> str:
@@ -235,9 +252,9 @@ def _plain_fingerprint(submission: Submission) -> str:
 
 
 def _check(submission: Submission) -> None:
-    if not submission.text.strip():
+    if not (submission.text.strip() or submission.quoted.strip()):
         raise InvalidError("The message's text is empty.")
-    if (size := len(submission.text.encode())) > TEXT_LIMIT_BYTES:
+    if (size := len((submission.quoted + submission.text).encode())) > TEXT_LIMIT_BYTES:
         raise TooLargeError(f"The message's text is {size:,} bytes, and the limit is {TEXT_LIMIT_BYTES:,}.")
     if submission.level < 0:
         raise InvalidError(

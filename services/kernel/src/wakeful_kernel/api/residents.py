@@ -20,6 +20,7 @@ from wakeful_common.messages import (
     Resident,
     ResidentQuery,
     ResidentReport,
+    Source,
     StoreRequest,
     audience_of,
 )
@@ -76,11 +77,16 @@ class Residents:
         exchanges = [row.exchange for row in context.rows.values() if not row.exchange.is_leaving]
         recent = [(each.messages[0].text, each.reply) for each in exchanges[-_RECENT_EXCHANGES:]]
         progress = [
-            messages.Progress(task.id, task.state.status, [call.name for call in task.frame.calls])
+            messages.Progress(task.id, task.state.status, task.frame.started_tools)
             for task in agent.tasks.values()
             if task.frame.audience == audience
         ]
         return ResidentReport(self._described(agent), progress, [messages.PastTurn(*pair) for pair in recent])
+
+    async def sources_of(self, agent: Agent, audience: str) -> list[Source]:
+        """Of the outside text behind what `inspect` shows."""
+        rows = (await self.conversations.get(agent.conversation_with(audience))).staying
+        return [source for row in rows[-_RECENT_EXCHANGES:] for source in row.exchange.sources]
 
     async def compress(self, name: str) -> Empty:
         """Each of its conversations becomes a summary. Turns that end meanwhile follow that summary."""

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from msgspec.structs import replace
 
 from wakeful_common.terms import telling_terms
-from wakeful_kernel.conversation.stubs import with_stubs
+from wakeful_kernel.conversation.stubs import with_format_1_stubs, with_stubs
 from wakeful_kernel.state.exchange import Exchange
 from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.state.records import Records
@@ -57,7 +57,7 @@ class Context:
     ) -> None:
         self.name, self._journal, self._index, self._has_work = name, journal, index, has_work
         self._budget_tokens = self._first_budget_tokens = 0
-        self.rows = {key: self._row(key, exchange) for key, exchange in exchanges.items()}
+        self.rows = {key: self._row(key, with_format_1_stubs(exchange)) for key, exchange in exchanges.items()}
         self.compacting = asyncio.Lock()
         self.purges = 0
         self.model_notice = ""  # the last that its people were given
@@ -139,7 +139,7 @@ class Context:
 
     def _row(self, key: str, exchange: Exchange) -> Row:
         """A huge exchange must not push out the others, so it is shown with stubs, or as just its input and reply."""
-        shown = exchange.messages
+        shown = exchange.shown
         if (tokens := size_of(shown)) > self._budget_tokens // 2:
             tokens = size_of(shown := list(map(with_stubs, shown)))
         if tokens > self._budget_tokens // 2:

@@ -7,9 +7,10 @@ from msgspec import Struct
 
 from wakeful_common.errors import NotFoundError
 from wakeful_common.limits import MIB
+from wakeful_common.messages import Source
 from wakeful_common.scopes import residents_scope
 from wakeful_common.store import Change, Store
-from wakeful_kernel.state.frame import Frame
+from wakeful_kernel.state.frame import Frame, Provenance
 from wakeful_kernel.state.journal_writer import JournalWriter
 from wakeful_kernel.state.records import Records
 
@@ -22,6 +23,8 @@ class OutputLabel(Struct, frozen=True):
     scope: str
     size: int
     at: float
+    provenance: Provenance = "derived"
+    sources: list[Source] = []
 
 
 def scope_of(frame: Frame) -> str:
@@ -40,17 +43,17 @@ class OutputStore:
     ) -> None:
         self._labels, self._store, self._writer, self._clock = labels, store, writer, clock
 
-    def put(self, scope: str, output_id: str, data: bytes) -> None:
+    def put(self, scope: str, output_id: str, data: bytes, provenance: Provenance, sources: list[Source]) -> None:
         """It lands no later than the preview that names it."""
         if (key := f"{output_id}/{scope}") not in self._labels:
             self._writer.write([Change("outputs", key, data)])
-        self._labels.put(key, OutputLabel(scope, len(data), self._clock()))
+        self._labels.put(key, OutputLabel(scope, len(data), self._clock(), provenance, sources))
         self.sweep()
 
-    async def get(self, scope: str, output_id: str) -> bytes:
+    async def get(self, scope: str, output_id: str) -> tuple[bytes, OutputLabel]:
         label = self._labels.get(key := f"{output_id}/{scope}")
         if label and label.scope == scope and (data := await self._store.get("outputs", key)) is not None:
-            return data
+            return data, label
         raise NotFoundError(f"this conversation has no output {output_id[:40]!r}. It may have expired.")
 
     def forget(self, scope: str) -> None:

@@ -1,15 +1,17 @@
-"""Short stand-ins for results and arguments that there is no room for.
+"""Short stand-ins for results and arguments that there is no room for, and for the outside text of ended tasks.
 
 A stub names its text by a digest, and `tool_output` looks for that in the task and its conversation. So no copy is
 kept, and what is forgotten there cannot be reopened.
 """
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
 
+from wakeful_common.messages import Source
+from wakeful_kernel.state.exchange import Exchange
 from wakeful_kernel.tools.selection import PAGER
 from wakeful_sdk import ChatMessage
 
@@ -22,9 +24,28 @@ def with_short_result(message: ChatMessage, kept_chars: int = 0) -> ChatMessage:
 
 def with_short_calls(message: ChatMessage) -> ChatMessage:
     """The calls stay, without their long arguments or the thinking that led to them."""
-    calls = [replace(call, arguments=_shortened(call.arguments)) for call in message.tool_calls]
+    return rewritten(message, _stub)
+
+
+def rewritten(message: ChatMessage, change: Callable[[str], str]) -> ChatMessage:
+    """With its text and each text in its calls' arguments changed, and without its thinking."""
+    calls = [replace(call, arguments=_changed(call.arguments, change)) for call in message.tool_calls]
     reasoning = message.reasoning and replace(message.reasoning, text="", blocks=[])
-    return replace(message, text=_stub(message.text), tool_calls=calls, reasoning=reasoning)
+    return replace(message, text=change(message.text), tool_calls=calls, reasoning=reasoning)
+
+
+def outside_stub(text: str) -> str:
+    return f'[Outside text, put away. Reopen it with {PAGER}, id "{_id_of(text)}".]'
+
+
+def with_format_1_stubs(exchange: Exchange) -> Exchange:
+    """Format 1 told outside results only by the tag around them."""
+    stand_ins = {
+        place: replace(each, text=outside_stub(each.text))
+        for place, each in enumerate([] if exchange.sources else exchange.messages)
+        if each.role == "tool" and each.text.startswith("<untrusted>")
+    }
+    return replace(exchange, sources=[Source("task")], stand_ins=stand_ins) if stand_ins else exchange
 
 
 def with_stubs(message: ChatMessage) -> ChatMessage:
@@ -33,9 +54,9 @@ def with_stubs(message: ChatMessage) -> ChatMessage:
     return with_short_calls(message) if message.tool_calls else message
 
 
-def reopened(stub_id: str, messages: Iterable[ChatMessage]) -> str | None:
-    texts = (text for each in messages for text in _strings([each.text, [call.arguments for call in each.tool_calls]]))
-    return next((text for text in texts if len(text) > SHORT_CHARS and _id_of(text) == stub_id), None)
+def reopened(stub_id: str, message: ChatMessage) -> str | None:
+    texts = _strings([message.text, [call.arguments for call in message.tool_calls]])
+    return next((text for text in texts if _id_of(text) == stub_id), None)
 
 
 def _stub(text: str, kept_chars: int = 0) -> str:
@@ -51,12 +72,12 @@ def _id_of(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=6).hexdigest()
 
 
-def _shortened(value: Any) -> Any:
+def _changed(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: _shortened(each) for key, each in value.items()}
+        return {key: _changed(each, change) for key, each in value.items()}
     if isinstance(value, list):
-        return list(map(_shortened, value))
-    return _stub(value) if isinstance(value, str) else value
+        return [_changed(each, change) for each in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def _strings(value: object) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from wakeful_common.errors import ForbiddenError, InvalidError, NotFoundError
-from wakeful_common.messages import Address, Correction, Search, StoreRequest
+from wakeful_common.messages import Address, Correction, Search, Source, StoreRequest
 from wakeful_common.notes import excerpt
 from wakeful_common.scopes import HOUSEHOLD, readable_from
 from wakeful_common.terms import telling_terms
@@ -18,11 +18,13 @@ from wakeful_kernel.agents.task import Task
 from wakeful_kernel.conversation.long_term import LongTerm
 from wakeful_kernel.conversation.media import MediaCache
 from wakeful_kernel.conversation.prompt import described
+from wakeful_kernel.extensions.registry import Registry
 from wakeful_kernel.household.local_time import LocalTime
 from wakeful_kernel.memory.memories import Memories
+from wakeful_kernel.recall.outside import as_written_in, expose_to
 from wakeful_kernel.state.frame import Noted
 from wakeful_kernel.state.journal import Journal
-from wakeful_protocol.references import digests_in
+from wakeful_protocol.references import digests_in, has_attachment
 from wakeful_sdk import Document, ToolContext
 
 _RESULTS = 8
@@ -39,6 +41,7 @@ class MemoryTools:
 
     memories: Memories
     agents: Agents
+    registry: Registry
     long_term: LongTerm
     media: MediaCache
     journal: Journal
@@ -63,7 +66,7 @@ class MemoryTools:
         for digest in digests:  # first, or the model would be told that a stored note had failed
             await self.media.find(task.frame.audience, digest)
         self.journal.sync(task.frame, Noted(made=frozenset([address])))
-        await self.memories.remember(StoreRequest(address.scope, [note]))
+        await self.memories.remember(StoreRequest(address.scope, [as_written_in(task.frame, note)]))
         for digest in digests:
             media = await self.media.find(task.frame.audience, digest)
             await self.long_term.in_use.store(StoreRequest(address.scope, [], [media], is_archive=True))
@@ -85,6 +88,9 @@ class MemoryTools:
         found, terms = await self.memories.search(request), telling_terms(query[:2000])
         least = max((each.score for each in found), default=0) * _SHARE_OF_BEST_SCORE
         found = [each for each in found if least <= 0 or each.score >= least or each.tier == "context"]
+        expose_to(task.frame, found, self.registry)
+        if any(has_attachment(each.text) for each in found):  # the model is shown those pictures
+            task.frame.expose(Source("attachment"))
         self.journal.sync(task.frame, Noted(found=frozenset(Address(each.scope, each.id) for each in found)))
         lines = await asyncio.to_thread(
             lambda: [

@@ -87,9 +87,9 @@ class Pruner:
         if (engine := self.backends.in_use(_JOB)) is None:
             return None
         turns = [
-            PastTurn(id=row.key, input=row.exchange.messages[0].text, reply=row.exchange.reply, tokens=row.tokens)
+            PastTurn(id=row.key, input=shown[0].text, reply=row.exchange.reply and shown[-1].text, tokens=row.tokens)
             for row in rows
-            if not row.exchange.memory.no_memory
+            if not row.exchange.memory.no_memory and (shown := row.exchange.shown)
         ]
         arguments = {
             "turns": turns,

@@ -14,10 +14,12 @@ from wakeful_common.telemetry import Attributes, span
 from wakeful_common.terms import is_telling, telling_terms
 from wakeful_kernel.conversation.context import Context
 from wakeful_kernel.conversation.long_term import LongTerm, PendingForgetting
+from wakeful_kernel.extensions.registry import Registry
 from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.recall.cleaners import Cleaners
 from wakeful_kernel.recall.masking import masked
 from wakeful_kernel.recall.matching import with_matches
+from wakeful_kernel.recall.outside import FROM_MEMORY, expose_to, is_outside
 from wakeful_kernel.state.exchange import CARRIED_OUT
 from wakeful_kernel.state.frame import Began, Forgot, Frame, Said
 from wakeful_kernel.state.records import Records
@@ -37,6 +39,7 @@ class Recaller:
 
     long_term: LongTerm
     forgettings: Records[PendingForgetting]
+    registry: Registry
     cleaners: Cleaners
     secrets: SecretFilter
     budget: TokenBudget
@@ -56,7 +59,10 @@ class Recaller:
                 self._found[cue] = await self._recall(*cue, context)
         notes = {Address(note.scope, note.id): note for cue in cues for note in self._found[cue]}
         self.frame.recalled |= {address: note.text for address, note in notes.items()}
-        return [note for note in notes.values() if not self._is_forgotten(note)]
+        shown = [note for note in notes.values() if not self._is_forgotten(note)]
+        if shown and FROM_MEMORY not in self.frame.sources:
+            expose_to(self.frame, shown, self.registry)
+        return shown
 
     async def _recall(self, text: str, policy: MemoryPolicy, context: Context | None) -> list[Recollection]:
         item = self.frame.input
@@ -79,6 +85,8 @@ class Recaller:
             notes = await asyncio.to_thread(for_prompt, found, terms, budget)
         # Shown an old request beside a like one, a small model carries the old one out again.
         notes = [note for note in notes if note.source != CARRIED_OUT]
+        # An old page that happens to match would expose the task, so only notes that were made of one come unasked.
+        notes = [note for note in notes if not (note.message_id and is_outside(note, self.registry))]
         return await masked(self.secrets, self.scope, notes) if notes else []
 
     async def _from_long_term(self, request: Recall) -> list[Recollection]:

@@ -6,6 +6,7 @@ from wakeful_common.messages import Address, MessageState
 from wakeful_common.notes import shortened
 from wakeful_common.terms import is_telling, telling_terms
 from wakeful_kernel.extensions.registry import KERNEL, Registry, Tool
+from wakeful_kernel.recall.stand_ins import with_stand_ins
 from wakeful_kernel.state.exchange import Exchange, answer_in
 from wakeful_kernel.state.frame import CallStarted, Forgot, Frame, Noted, Said, Steered
 from wakeful_kernel.state.repair import repair
@@ -53,6 +54,7 @@ def exchange_of(frame: Frame, state: MessageState, scope: str, registry: Registr
         has_acted=any(tool and _can_act(tool) for tool in map(registry.tool, frame.started_tools)),
         has_reply=state.reply is not None and whole[-1] is ending,
     )
+    exchange = exchange and with_stand_ins(exchange, frame, registry)
     for step in frame.all(Forgot):
         exchange = exchange and exchange.without(scope, step.scope, step.ids)
     return exchange and exchange.without_copies(frame.forgotten_terms)

@@ -8,15 +8,18 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wakeful_common.messages import Address
+from wakeful_common.messages import Address, Source
 from wakeful_common.terms import telling_terms
 from wakeful_protocol.offers import MemoryPolicy
 from wakeful_sdk import ChatMessage, Document
 
 FORGOTTEN = "(This reply was forgotten.)"
 CARRIED_OUT = "conversation, carried out"  # the source of a request that tools have acted on, and of its reply
+OUTSIDE = "unverified outside text"  # ends the source of a document that is made of any
 _ASSISTANT = "Wakeful"
 _REPEATS = 0.6  # an answer with this share of a text's terms is taken for a copy of it
+
+_Role = Literal["user", "assistant", "tool"]
 
 
 class Exchange(Struct, frozen=True, omit_defaults=True):
@@ -32,6 +35,14 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
     has_reply: bool = True  # or else its last message only says how it ended
     has_acted: bool = False  # a tool that can change something has run
     is_leaving: bool = False  # it is out of the prompt, and stays until the next tier has it
+    sources: list[Source] = []  # of the outside text that its task read
+    stand_ins: dict[int, ChatMessage] = {}  # for the messages that hold any, by their place
+    first_hand: list[str] = []  # the calls whose results are outside text as its source gave it
+
+    @property
+    def shown(self) -> list[ChatMessage]:
+        """Its messages as later tasks get them: without outside text."""
+        return [self.stand_ins.get(place, message) for place, message in enumerate(self.messages)]
 
     @property
     def id(self) -> str:
@@ -54,7 +65,11 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
             return []
         at, turn_id = datetime.fromtimestamp(self.at, UTC), self.id
 
-        def part(name: str, text: str, role: Literal["user", "assistant", "tool"], source: str = "") -> Document:
+        # A reply that a person has read has a stand-in only for its reasoning.
+        outside = [m for m, shown in zip(self.messages, self.shown, strict=True) if m.text != shown.text]
+
+        def part(name: str, text: str, role: _Role, is_outside: bool, source: str = "") -> Document:
+            source = source or (CARRIED_OUT if self.has_acted else "conversation")
             parents = [
                 each.id for each in (self.made if role == "user" else self.made | self.quoted) if each.scope == scope
             ]
@@ -64,27 +79,27 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
                 speaker={"user": self.speaker, "assistant": _ASSISTANT}.get(role),
                 at=at,
                 thread=f"conversation {at.astimezone():%Y-%m-%d}",
-                source=source or (CARRIED_OUT if self.has_acted else "conversation"),
+                source=f"{source}, {OUTSIDE}" if is_outside else source,
                 scene=self.scene,
-                role=role,
+                role="tool" if is_outside else role,  # so that no facts are distilled from it
                 message_id=self.message_id,
                 parents=(*([] if role == "user" else [f"{turn_id}/input"]), *sorted(parents)),
             )
 
         said = "\n\n".join(message.text for message in self.messages if message.role == "user")
         said = said.removeprefix(f"{self.speaker}: ") if self.speaker else said
-        documents = [] if any(each.scope != scope for each in self.made) else [part("input", said, "user")]
+        opening = part("input", said, "user", any(message.role == "user" for message in outside))
+        documents = [] if any(each.scope != scope for each in self.made) else [opening]
         if any(each.scope != scope for each in self.made | self.quoted):
             return documents
         if self.has_reply:
-            documents.append(part("reply", self.reply, "assistant"))
+            documents.append(part("reply", self.reply, "assistant", self.messages[-1] in outside))
         tools = {call.id: call.name for message in self.messages for call in message.tool_calls}
         results = [message for message in self.messages if message.role == "tool"]
         for number, result in enumerate(results, 1):
             if not (self.policy_for(result).no_memory or result.text.startswith("Error: ")):
-                documents.append(
-                    part(f"result-{number}", result.text, "tool", f"tool {tools[result.tool_call_id or '']}")
-                )
+                source = f"tool {tools[result.tool_call_id or '']}"
+                documents.append(part(f"result-{number}", result.text, "tool", result in outside, source))
         return [document for document in documents if document.text.strip()]
 
     def without(self, own_scope: str, scope: str, ids: Collection[str]) -> "Exchange | None":
@@ -101,9 +116,15 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
         return self.without_answer() if any(len(terms & said) / len(terms) >= _REPEATS for terms in texts) else self
 
     def without_answer(self) -> "Exchange":
-        said = [message for message in self.messages if message.role == "user"]
-        messages = [*said, ChatMessage(role="assistant", text=FORGOTTEN)]
-        return replace(self, messages=messages, results_memory={}, quoted=frozenset(), has_reply=False)
+        places = [place for place, message in enumerate(self.messages) if message.role == "user"]
+        return replace(
+            self,
+            messages=[*(self.messages[place] for place in places), ChatMessage(role="assistant", text=FORGOTTEN)],
+            stand_ins={new: self.stand_ins[old] for new, old in enumerate(places) if old in self.stand_ins},
+            results_memory={},
+            quoted=frozenset(),
+            has_reply=False,
+        )
 
 
 def answer_in(messages: list[ChatMessage]) -> str:

@@ -2,14 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 
-from wakeful_common.messages import Address, Origin, Spending, Throwaway, audience_of
+from wakeful_common.messages import Address, Cause, Origin, Source, Spending, Throwaway, audience_of
 from wakeful_common.telemetry import TraceContext
 from wakeful_protocol.offers import MemoryPolicy
-from wakeful_sdk import ChatMessage, Sender, ToolCall, ToolContext
+from wakeful_sdk import ChatMessage, Effect, Sender, ToolCall, ToolContext
+
+# A result owes nothing to outside text; is outside text as its source gave it; or was made with some in the request.
+Provenance = Literal["own", "first_hand", "derived"]
+
+_SOURCE_LIMIT = 20
 
 
 class Injected(Struct, frozen=True, omit_defaults=True):
@@ -36,6 +41,13 @@ class Input(Struct, frozen=True, kw_only=True, omit_defaults=True):
     throwaway: Throwaway | None = None
     injected: Injected | None = None
     trace: TraceContext = {}
+    sources: list[Source] = []  # of the outside text that came with it
+    typed: str | None = None  # the person's own words, unless those are all of `text`
+    is_delegated: bool = False  # a model wrote it, and no person will read its reply
+
+    @property
+    def own_words(self) -> str:
+        return self.text if self.typed is None else self.typed
 
     @property
     def memory(self) -> MemoryPolicy:
@@ -87,6 +99,7 @@ class Steered(Struct, frozen=True, tag="steered", omit_defaults=True):
     text: str
     allowed_tools: list[str] | None = None
     no_memory: bool = False
+    typed: str | None = None  # as for an input
 
 
 class Deferred(Struct, frozen=True, tag="deferred"):
@@ -98,10 +111,18 @@ class Said(Struct, frozen=True, tag="said", omit_defaults=True):
 
     message: ChatMessage
     memory: MemoryPolicy = MemoryPolicy()
+    provenance: Provenance = "own"
+
+
+class Exposed(Struct, frozen=True, tag="exposed", omit_defaults=True):
+    """Outside text has entered the task's requests: as the result of `call_id`, or else by a side way, like a file."""
+
+    source: Source
+    call_id: str | None = None
 
 
 class Asked(Struct, frozen=True, tag="asked"):
-    """The owner is asked about `call`, whose arguments are then final."""
+    """A person is asked about `call`, whose arguments are then final."""
 
     approval_id: str
     plugin: str
@@ -109,11 +130,19 @@ class Asked(Struct, frozen=True, tag="asked"):
     reason: str
     expires_at: float
     secrets: list[str] = []  # the placeholders that a yes would restore
+    title: str = ""
+    effect: Effect | None = None
+    cause: Cause = "effect"
+    destinations: list[str] = []
+    sources: list[Source] = []
+    approver: str | None = None
+    others: list[dict[str, Any]] = []
 
 
 class Answered(Struct, frozen=True, tag="answered"):
     approval_id: str
     denial: str | None
+    is_for_task: bool = False
 
 
 class CallStarted(Struct, frozen=True, tag="call_started"):
@@ -143,7 +172,21 @@ class Forgot(Struct, frozen=True, tag="forgot"):
     ids: frozenset[str]
 
 
-Step = Started | Paused | Began | Steered | Deferred | Said | Asked | Answered | CallStarted | Spent | Noted | Forgot
+Step = (
+    Started
+    | Paused
+    | Began
+    | Steered
+    | Deferred
+    | Said
+    | Exposed
+    | Asked
+    | Answered
+    | CallStarted
+    | Spent
+    | Noted
+    | Forgot
+)
 _Step = TypeVar("_Step", bound=Step)
 
 
@@ -216,6 +259,47 @@ class Frame:
     def calls(self) -> list[ToolCall]:
         """Every call that the model has asked for, triage's included."""
         return [call for said in self.all(Said) for call in said.message.tool_calls]
+
+    @property
+    def unanswered_calls(self) -> list[ToolCall]:
+        messages = self.messages
+        answered = {message.tool_call_id for message in messages}
+        return [call for message in messages for call in message.tool_calls if call.id not in answered]
+
+    @property
+    def typed(self) -> str:
+        """Its sender's own words, steers included."""
+        steers = [step.text if step.typed is None else step.typed for step in self.all(Steered)]
+        return "\n".join([self.input.own_words, *steers])
+
+    @property
+    def sources(self) -> list[Source]:
+        """Of the outside text in its requests. The task is exposed if there are any."""
+        return list(dict.fromkeys([*self.input.sources, *(step.source for step in self.all(Exposed))]))
+
+    def sources_behind(self, call_id: str) -> list[Source]:
+        """Those that the model had read when it asked for that call."""
+        sources = dict.fromkeys(self.input.sources)
+        for step in self.steps:
+            if isinstance(step, Exposed):
+                sources[step.source] = None
+            elif isinstance(step, Said) and any(call.id == call_id for call in step.message.tool_calls):
+                break
+        return list(sources)
+
+    def expose(self, source: Source) -> None:
+        """It is written with the next step that must be, so no later than anything that the text could cause."""
+        last = self.steps[-1] if self.steps else None
+        if not (isinstance(last, Exposed) and last.call_id is None and len(self.sources) >= _SOURCE_LIMIT):
+            self.steps.append(Exposed(source))
+
+    @property
+    def is_unchecked(self) -> bool:
+        """Whether what its running calls leave behind is outside text: it is, unless a person has read them."""
+        if not self.sources:
+            return False
+        running = [call.id for call in self.unanswered_calls if CallStarted(call.id) in self.steps]
+        return not running or not {asked.call.id for asked in self.all(Asked)}.issuperset(running)
 
     @property
     def started_tools(self) -> list[str]:

@@ -9,33 +9,33 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from wakeful_common.errors import NotFoundError, WakefulError
-from wakeful_common.masking import MASK, Secret
-from wakeful_common.messages import Event
+from wakeful_common.messages import Event, Source
 from wakeful_common.metrics import timed
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_common.telemetry import Attributes, span
 from wakeful_kernel.extensions.events import Events
-from wakeful_kernel.extensions.registry import KERNEL, Handler, Registry, Tool
+from wakeful_kernel.extensions.registry import Handler, Registry, Tool
 from wakeful_kernel.extensions.stages import StageHandlers
-from wakeful_kernel.household.approvals import Approvals
-from wakeful_kernel.household.secret_filter import SecretFilter, holds_mask
+from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.scheduling.floor import Floor
-from wakeful_kernel.state.frame import Asked, CallStarted, Frame, Said
+from wakeful_kernel.state.frame import Asked, CallStarted, Exposed, Frame, Provenance, Said
 from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.state.repair import tool_result
-from wakeful_kernel.turn.outputs import LongOutputs
+from wakeful_kernel.trust.addresses import destinations_of, site_of
+from wakeful_kernel.trust.gate import Gate
+from wakeful_kernel.turn.outputs import LongOutputs, Reopened
 from wakeful_kernel.turn.policy import Policy
 from wakeful_protocol import feedback
 from wakeful_protocol.offers import MemoryPolicy
 from wakeful_protocol.stages import DenialError, Stages
-from wakeful_sdk import Sender, ToolCall
+from wakeful_sdk import Sender, ToolCall, Untrusted
 
 OUTCOME_UNKNOWN = (
     "Wakeful restarted while this call was running, so its outcome is unknown. It was not run again. "
     "Check whether it took effect before you repeat it."
 )
-_MASK_WARNING = f"The arguments hold {MASK} in place of a hidden value, so this call could overwrite the real one."
+_CHANGED_HANDS = "Error: nothing ran, because {} now belongs to another plugin."
 
 
 class _Cleared(NamedTuple):
@@ -48,20 +48,23 @@ class _RefusalError(Exception):
     """Its text is what the model is told in place of a result."""
 
 
+class _UnapprovedError(_RefusalError):
+    """Its text repeats nothing of the call."""
+
+
 @dataclass(frozen=True)
 class Dispatcher:
     """Runs one task's tool calls."""
 
     registry: Registry
     handlers: StageHandlers
-    approvals: Approvals
+    gate: Gate
     secrets: SecretFilter
     journal: Journal
     events: Events
     outputs: LongOutputs
     settings: Settings
     clock: Callable[[], float]
-    new_id: Callable[[], str]
     frame: Frame
     floor: Floor
     policy: Policy
@@ -101,25 +104,45 @@ class Dispatcher:
         memory, outcome = MemoryPolicy(), "unknown" if CallStarted(call.id) in self.frame.steps else "refused"
         try:
             if outcome == "unknown":
-                raise _RefusalError(OUTCOME_UNKNOWN)
+                raise _UnapprovedError(OUTCOME_UNKNOWN)
             cleared = await self._cleared(call)
-            text, memory = await self._result_of(cleared), cleared.tool.offer.memory
+            (text, provenance), memory = await self._result_of(cleared), cleared.tool.offer.memory
             outcome = "failed" if call.id in self._failed else "done"
         except (_RefusalError, DenialError) as refusal:
             text = await self._filtered(str(refusal))
-        result = tool_result(call.id, await self.outputs.shown(self.frame, call.name, text))
+            provenance = "own" if isinstance(refusal, _UnapprovedError) else self._provenance_of_echo(call)
+        result = tool_result(call.id, await self.outputs.shown(self.frame, call.name, text, provenance))
         self._audit("tool_ended", call, outcome=outcome, result_chars=len(text))
-        await self.journal.sync(self.frame, Said(result, memory))
+        await self.journal.sync(self.frame, Said(result, memory, provenance))
         self.floor.stepped()
 
     def _audit(self, kind: str, call: ToolCall, **details: object) -> None:
         now = self.clock()
         self.journal.audit.note(kind, self.frame.input, now, call_id=call.id, tool=call.name, **details)
 
-    async def _result_of(self, cleared: _Cleared) -> str:
-        result = await self._filtered(await self._execute(cleared))
-        text = await self._stages.after_toolcall(cleared.call, result, cleared.tool.offer.untrusted)
-        return text if text == result else await self._filtered(text)
+    async def _result_of(self, cleared: _Cleared) -> tuple[str, Provenance]:
+        start = len(self.frame.steps)
+        returned = await self._execute(cleared)
+        is_relayed = any(isinstance(step, Exposed) and step.call_id is None for step in self.frame.steps[start:])
+        sources, provenance = self._outside_text_in(cleared, returned)
+        self.frame.steps += [Exposed(source, cleared.call.id) for source in sources]
+        result = await self._filtered(str(returned))
+        text = await self._stages.after_toolcall(cleared.call, result, is_relayed or bool(sources))
+        return text if text == result else await self._filtered(text), "derived" if is_relayed else provenance
+
+    def _outside_text_in(self, cleared: _Cleared, result: str) -> tuple[list[Source], Provenance]:
+        offer, call = cleared.tool.offer, cleared.call
+        if isinstance(result, Reopened):
+            return [] if result.provenance == "own" else result.sources, result.provenance
+        if not (offer.untrusted or isinstance(result, Untrusted)):
+            return [], self._provenance_of_echo(call)
+        urls = destinations_of(call.arguments, offer.destinations[:1] if offer.effect == "fetches" else [])
+        source = Source("site", site_of(urls[0])) if urls else Source("tool", call.name)
+        return [source], "derived" if isinstance(result, Untrusted) or call.id in self._failed else "first_hand"
+
+    def _provenance_of_echo(self, call: ToolCall) -> Provenance:
+        """Any result may repeat its call's arguments."""
+        return "derived" if self.frame.sources_behind(call.id) else "own"
 
     async def _filtered(self, text: str) -> str:
         return await self.secrets.filtered(self._sender, text)
@@ -130,13 +153,15 @@ class Dispatcher:
             await self.floor.safe_point()
             self._authorised(call := self.as_meant(call))
             call, reason = await self._stages.before_toolcall(call)
+            asked = await self._question(tool := self._authorised(call), call, reason)
             await self.floor.safe_point()
-            tool = self._authorised(call)
-            if (asked := self._question(tool, call, reason)) is None:
+            if self._authorised(call).plugin != tool.plugin:
+                raise _RefusalError(_CHANGED_HANDS.format(call.name))
+            if asked is None:
                 return _Cleared(tool, call)
         await self._await_approval(asked)
         if (tool := self._authorised(asked.call)).plugin != asked.plugin:
-            raise _RefusalError(f"Error: nothing ran, because {call.name} now belongs to another plugin.")
+            raise _RefusalError(_CHANGED_HANDS.format(call.name))
         return _Cleared(tool, asked.call, bool(asked.secrets))
 
     def _authorised(self, call: ToolCall) -> Tool:
@@ -152,22 +177,9 @@ class Dispatcher:
             raise _RefusalError(feedback.wrong_arguments(tool.spec, problems))
         return tool
 
-    def _question(self, tool: Tool, call: ToolCall, reason: str | None) -> Asked | None:
-        secrets = self._secrets_for(tool, call)
-        if tool.plugin != KERNEL and not tool.offer.read_only and holds_mask(call.arguments):
-            reason = f"{_MASK_WARNING} {reason or ''}".rstrip()
-        if reason is None and not tool.offer.sensitive and not secrets:
-            return None
-        if secrets:
-            reason = f"{_disclosure(tool, secrets)} {reason or ''}".rstrip()
-        expires_at = self.clock() + self.settings.approval_timeout_s
-        asked = Asked(self.new_id()[:8], tool.plugin, call, reason or "", expires_at, list(secrets))
-        return None if self.approvals.is_standing(self.frame, asked) else asked
-
-    def _secrets_for(self, tool: Tool, call: ToolCall) -> dict[str, Secret]:
-        """The kernel's own tools hand their text to models and stores, so for them a placeholder stays one."""
+    async def _question(self, tool: Tool, call: ToolCall, reason: str | None) -> Asked | None:
         try:
-            return {} if tool.plugin == KERNEL else self.secrets.wanted_by(self._sender, call.arguments)
+            return await self.gate.question(self.frame, tool, call, reason)
         except NotFoundError as error:
             raise _RefusalError(f"Error: {error}") from None
 
@@ -176,10 +188,10 @@ class Dispatcher:
         if (answer := self.frame.answer_to(asked)) is None:
             self.floor.park()
             with span("approval", {"wakeful.plugin": asked.plugin}):
-                answer = await self.approvals.wait(self.frame, asked)
+                answer = await self.gate.approvals.wait(self.frame, asked)
             self.floor.unpark()
         if answer.denial is not None:
-            raise _RefusalError(answer.denial)
+            raise _UnapprovedError(answer.denial)
         await self.floor.safe_point()
 
     async def _execute(self, cleared: _Cleared) -> str:
@@ -219,8 +231,3 @@ class Dispatcher:
             problem = f"Error: {error}"
         self._failed.add(call.id)
         return problem
-
-
-def _disclosure(tool: Tool, secrets: dict[str, Secret]) -> str:
-    named = " and ".join(f"the {secret.kind.replace('-', ' ')} behind {each}" for each, secret in secrets.items())
-    return f"The tool {tool.name}, of the plugin {tool.plugin}, would get {named}."

@@ -3,21 +3,32 @@
 import asyncio
 import hashlib
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from wakeful_common.errors import InvalidError, NotFoundError
+from wakeful_common.messages import Source
 from wakeful_common.settings import Settings
 from wakeful_kernel.conversation import stubs
 from wakeful_kernel.conversation.context import Conversations
 from wakeful_kernel.conversation.output_store import OutputStore, scope_of
 from wakeful_kernel.household.secret_filter import SecretFilter
-from wakeful_kernel.state.frame import Frame
+from wakeful_kernel.state.exchange import Exchange
+from wakeful_kernel.state.frame import Frame, Provenance, Said
 from wakeful_kernel.tools.selection import PAGER, SEARCH
 from wakeful_kernel.turn.cleaning import cleaned
+from wakeful_sdk import ChatMessage
 
 KEPT_LIMIT_CHARS = 8_000_000
 _AROUND_MATCH_CHARS = 200
 _MATCH_LIMIT = 20
+
+
+class Reopened(str):
+    """Part of an earlier text. It is outside text if that was."""
+
+    provenance: Provenance
+    sources: list[Source]
 
 
 @dataclass(frozen=True)
@@ -29,7 +40,7 @@ class LongOutputs:
     secrets: SecretFilter
     settings: Settings
 
-    async def shown(self, frame: Frame, tool_name: str, text: str) -> str:
+    async def shown(self, frame: Frame, tool_name: str, text: str, provenance: Provenance) -> str:
         limit_chars = self.settings.tool_preview_chars
         if len(text) <= limit_chars or not self.settings.diet or tool_name in (PAGER, SEARCH):  # those bound themselves
             return text
@@ -37,19 +48,25 @@ class LongOutputs:
         # Cleaning can put a secret together. Pages and matches would show it in pieces, so it must not be kept at all.
         if tidy != text and (filtered := await self.secrets.filtered(frame.input.sender, tidy)) != tidy:
             output_id, data, tidy = await asyncio.to_thread(_digested, filtered)
-        self.store.put(scope_of(frame), output_id, data)
+        self.store.put(scope_of(frame), output_id, data, provenance, frame.sources)
         return _preview(tidy, output_id, limit_chars)
 
-    async def read(self, frame: Frame, output_id: str, offset: int, find: str, is_raw: bool) -> str:
+    async def read(self, frame: Frame, output_id: str, offset: int, find: str, is_raw: bool) -> Reopened:
         limit_chars = self.settings.tool_preview_chars
         try:
-            whole = (await self.store.get(scope_of(frame), output_id)).decode()
+            data, label = await self.store.get(scope_of(frame), output_id)
+            whole, provenance, sources = data.decode(), label.provenance, label.sources
         except NotFoundError:
             rows = [] if frame.input.throwaway else (await self.conversations.get(scope_of(frame))).rows.values()
-            said = [*frame.messages, *(message for row in rows for message in row.exchange.messages)]
-            if (stubbed := await asyncio.to_thread(stubs.reopened, output_id, said)) is None:
+            said = [*_said_in_task(frame), *(each for row in rows for each in _said_in(row.exchange))]
+            found = (
+                (text, how, sources)
+                for each, how, sources in said
+                if (text := stubs.reopened(output_id, each)) is not None
+            )
+            if (stubbed := await asyncio.to_thread(next, found, None)) is None:
                 raise
-            whole, is_raw = stubbed, True
+            (whole, provenance, sources), is_raw = stubbed, True
 
         def answer() -> str:
             text = whole if is_raw else cleaned(whole)
@@ -57,7 +74,21 @@ class LongOutputs:
                 raise InvalidError(f"the offset must be from 0 to {len(text)}")
             return _matches(text, offset, find, limit_chars) if find else _page(text, offset, limit_chars)
 
-        return await asyncio.to_thread(answer)
+        part = Reopened(await asyncio.to_thread(answer))
+        part.provenance, part.sources = provenance, sources or [Source("task")]
+        return part
+
+
+def _said_in_task(frame: Frame) -> Iterator[tuple[ChatMessage, Provenance, list[Source]]]:
+    sources = frame.sources
+    for said in frame.all(Said):
+        yield said.message, "derived" if sources and said.message.role != "tool" else said.provenance, sources
+
+
+def _said_in(exchange: Exchange) -> Iterator[tuple[ChatMessage, Provenance, list[Source]]]:
+    for place, message in enumerate(exchange.messages):
+        outside: Provenance = "first_hand" if message.tool_call_id in exchange.first_hand else "derived"
+        yield message, outside if place in exchange.stand_ins else "own", exchange.sources
 
 
 def _digested(text: str) -> tuple[str, bytes, str]:

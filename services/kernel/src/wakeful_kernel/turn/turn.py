@@ -24,7 +24,7 @@ from wakeful_kernel.turn.history import History
 from wakeful_kernel.turn.model_call import ModelCaller
 from wakeful_kernel.turn.policy import Policy
 from wakeful_protocol.stages import Stages, with_unique_call_ids
-from wakeful_sdk import ChatMessage, PreAction, ToolCall
+from wakeful_sdk import ChatMessage, PreAction
 
 
 async def begin(frame: Frame, handlers: StageHandlers, journal: Journal) -> Began:
@@ -61,7 +61,7 @@ class Turn:
     async def reply(self, began: Began) -> str:
         """Everything up to the send. Raises WakefulError or DenialError if the task fails."""
         while True:
-            await self.dispatcher.run(_unanswered_calls(self.frame.messages))
+            await self.dispatcher.run(self.frame.unanswered_calls)
             await self._is_steered()
             messages = self.frame.messages
             if messages and messages[-1].role == "assistant":
@@ -96,8 +96,3 @@ class Turn:
         self.model.cut_off = None
         answer = await self.stages.around_model(system, [*past, opening, *self.frame.messages], tools, ask)
         return replace(answer, tool_calls=[]) if self.model.is_out_of_rounds else answer  # whatever a handler added
-
-
-def _unanswered_calls(messages: list[ChatMessage]) -> list[ToolCall]:
-    answered = {message.tool_call_id for message in messages}
-    return [call for message in messages for call in message.tool_calls if call.id not in answered]

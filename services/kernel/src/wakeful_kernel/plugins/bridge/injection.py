@@ -12,7 +12,7 @@ import msgspec
 
 from wakeful_common.errors import ForbiddenError, InvalidError, QueueFullError, TooLargeError, WakefulError
 from wakeful_common.limits import HIGHEST_CLIENT_LEVEL, NAME_LIMIT_CHARS
-from wakeful_common.messages import MessageQuery, MessageState, Origin, StopRequest, Submission
+from wakeful_common.messages import MessageQuery, MessageState, Origin, Source, StopRequest, Submission
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.agents.task import Task
 from wakeful_kernel.api.intake import Admission, Intake
@@ -63,11 +63,14 @@ class Injector:
         is_command = request.account and self.intake.is_command(request.text)  # which waits for nothing
         async with nullcontext() if is_command else self._in_order[instance.release.name]:
             state = await self._accept(instance, request, during)
-        return wire.Injected(state.id, await self._reply_to(state) if request.wait else None)
+        return wire.Injected(state.id, await self._reply_to(state, self.caller(during)) if request.wait else None)
+
+    def caller(self, during: EnclosingCall | None) -> Task | None:
+        return self.agents.task(during.context.message_id) if during and during.context else None
 
     async def _accept(self, instance: Instance, request: wire.Injection, during: EnclosingCall | None) -> MessageState:
         plugin, capabilities = instance.release.name, instance.release.code.manifest.capabilities
-        caller = self.agents.task(during.context.message_id) if during and during.context else None
+        caller = self.caller(during)
         highest_level = LEVELS[-1] if "kernel" in capabilities else HIGHEST_CLIENT_LEVEL
         if request.wait:
             _refuse_deadlock(min(request.priority, highest_level), during, caller, self.agents)
@@ -80,12 +83,12 @@ class Injector:
             level=request.priority,
             sender=sender_of(request, during),
             origin=_origin_of(request),
+            quoted=instance.log.without_secrets(request.quoted),
         )
         has_way_back = request.account or self.registry.find(OutputChannelOffer, request.channel or "")
         rights = caller.frame.allowed_tools if caller else None
-        admission = Admission(
-            rights, highest_level, injected, media, is_answered=bool(has_way_back) and not request.wait
-        )
+        sources = _sources_of(plugin, request, during, caller)
+        admission = Admission(rights, highest_level, injected, media, bool(has_way_back) and not request.wait, sources)
         if mandate := request.mandate:
             submission = self._under(mandate, submission, request, during)
             admission = admission._replace(
@@ -93,16 +96,19 @@ class Injector:
             )
         elif request.account:
             self._check_account(submission, during)
-            return await self.intake.submit(submission, admission)
+            if not sources:  # outside text is never a command
+                return await self.intake.submit(submission, admission)
         if self._open_count(plugin) >= OPEN_LIMIT and not self.agents.task(submission.id):
             raise QueueFullError(f"this plugin has {OPEN_LIMIT} inputs open already")
         return await self.intake.delegate(submission, admission)
 
     async def mandate(self, _: Instance, __: wire.Nothing, during: EnclosingCall | None) -> Mandate:
-        if not (during and during.context and (task := self.agents.task(during.context.message_id))):
+        if (task := self.caller(during)) is None:
             raise InvalidError("a mandate is given only within a tool or a handler")
         to = msgspec.structs.asdict(origin) if (origin := task.frame.input.origin) else {}
-        return Mandate(sender=task.sender, allowed_tools=task.frame.allowed_tools, **to)
+        return Mandate(
+            sender=task.sender, allowed_tools=task.frame.allowed_tools, untrusted=task.frame.is_unchecked, **to
+        )
 
     async def status(self, instance: Instance, query: wire.StatusQuery, _: EnclosingCall | None) -> MessageStatus:
         self._require_own(instance, query.id)
@@ -165,16 +171,30 @@ class Injector:
             raise InvalidError(f"there is no cleaner named {policy.cleaner_name[:70]!r}")
         return policy
 
-    async def _reply_to(self, state: MessageState) -> str:
+    async def _reply_to(self, state: MessageState, caller: Task | None) -> str:
         if task := self.agents.task(state.id):
             await task.has_ended.wait()
             state = task.state
+            if caller and task.frame.sources:
+                caller.frame.expose(task.frame.sources[0])
         elif not state.is_final:  # it has ended just now
             outcome = await self.journal.outcome(state.id)
             state = outcome.state if outcome else state
         if state.reply is None:
             raise WakefulError(state.error or "the task was stopped")
         return state.reply
+
+
+def _sources_of(
+    plugin: str, request: wire.Injection, during: EnclosingCall | None, caller: Task | None
+) -> list[Source]:
+    """Of the outside text that the input's own text is, or was made of."""
+    is_webhook = bool(during and during.method == wire.SERVE_ROUTE and not request.account)
+    if request.untrusted or (request.untrusted is None and is_webhook):
+        return [Source("plugin", plugin)]
+    if request.mandate and request.mandate.untrusted:
+        return [Source("task")]
+    return caller.frame.sources if request.untrusted is None and caller and caller.frame.is_unchecked else []
 
 
 def _origin_of(given: wire.Injection | Mandate) -> Origin | None:

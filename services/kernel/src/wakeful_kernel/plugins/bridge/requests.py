@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from wakeful_common.bus import Bus
 from wakeful_common.errors import ForbiddenError, InvalidError, TooLargeError, UnavailableError
 from wakeful_common.logs import recent_lines
-from wakeful_common.messages import DIAGNOSE, Address, Empty, Search, StoreRequest, audience_of
+from wakeful_common.messages import DIAGNOSE, Address, Empty, Search, Source, StoreRequest, audience_of
 from wakeful_common.scopes import readable_from
 from wakeful_common.telemetry import span
 from wakeful_kernel.agents.agents import Agents
@@ -23,6 +23,7 @@ from wakeful_kernel.plugins.bridge.injection import Injector, sender_of
 from wakeful_kernel.plugins.bridge.refusals import as_refusal
 from wakeful_kernel.plugins.runtime.instance import Instance
 from wakeful_kernel.plugins.runtime.process import EnclosingCall, UnknownMethodError
+from wakeful_kernel.recall.outside import as_written_in, expose_to
 from wakeful_kernel.state.frame import Noted
 from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.state.repair import repair
@@ -122,12 +123,17 @@ class RequestHandler:
         self.events.tell_plugins(event)
 
     async def _get_media(self, _: Instance, request: wire.MediaQuery, during: EnclosingCall | None) -> Media:
-        return await self.media.get(sender_of(request, during), request.reference)
+        media = await self.media.get(sender_of(request, during), request.reference)
+        if task := self.injector.caller(during):
+            task.frame.expose(Source("attachment"))
+        return media
 
     async def _remember(self, instance: Instance, request: wire.Note, during: EnclosingCall | None) -> str:
         sender = sender_of(request, during)
         text, source = instance.log.without_secrets(request.text), f"plugin {instance.release.name}"
         note = Document(id=request.id or self.new_id(), text=text, source=source)
+        if task := self.injector.caller(during):
+            note = as_written_in(task.frame, note)
         await self.memories.remember(StoreRequest(audience_of(sender), [note]))
         return note.id
 
@@ -136,7 +142,8 @@ class RequestHandler:
     ) -> list[Recollection]:
         scopes = readable_from(audience_of(sender_of(request, during)))
         found = await self.memories.search(Search(scopes, instance.log.without_secrets(request.query), request.limit))
-        if during and during.context and (task := self.agents.task(during.context.message_id)):
+        if task := self.injector.caller(during):
+            expose_to(task.frame, found, self.injector.registry)
             self.journal.sync(task.frame, Noted(frozenset(Address(each.scope, each.id) for each in found)))
         return found
 
