@@ -221,7 +221,7 @@ def test_keys_are_told_by_their_names():
 
 
 TEXT, READS = {"type": "string"}, {"readOnlyHint": True}
-SENT_ALONG = {"startUrl": TEXT, "query": TEXT, "headers": {"type": "object"}, "tags": {"type": "array"}, "any": True}
+SENT_ALONG = {"query": TEXT, "headers": {"type": "object"}, "tags": {"type": "array"}, "any": True}
 FIXED = {"limit": {"type": ["integer", "null"]}, "raw": {"type": "boolean"}, "mode": {"$ref": "#/$defs/mode"}}
 RECIPIENTS = {
     **dict.fromkeys(
@@ -244,7 +244,7 @@ THINGS = {
         (READS, dict.fromkeys(["query", "user"], TEXT), "reads", []),
         (READS | {"destructiveHint": True}, {"include_links": {"type": "boolean"}}, "reads", []),
         (READS | {"openWorldHint": False}, {"url": TEXT}, "reads", []),
-        (READS, SENT_ALONG | FIXED, "fetches", list(SENT_ALONG)),
+        (READS, SENT_ALONG | FIXED | {"startUrl": TEXT}, "fetches", ["startUrl", *SENT_ALONG]),
         (READS, {"page": {"type": "string", "format": "uri"}}, "fetches", ["page"]),
         ({}, RECIPIENTS | THINGS, "sends", list(RECIPIENTS)),
         ({"destructiveHint": False}, THINGS, "sends", []),

@@ -59,7 +59,7 @@ class Inputs:
                 await self._require_room(caller)
             try:
                 input_id = await self._channel.inject(
-                    text, media=media, id=task_id, sender=Sender(user=f"a2a-{caller}")
+                    text, media=media, id=task_id, sender=Sender(user=f"a2a-{caller}"), untrusted=True
                 )
             except ValueError as error:
                 raise InvalidParamsError(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
-from wakeful_sdk import Media, Plugin, ToolError, require_libraries
+from wakeful_sdk import Effect, Media, Plugin, ToolError, require_libraries
 
 from .config import Settings, check
 
@@ -25,8 +25,19 @@ Agent = Annotated[str, Meta(max_length=2000, description="A known agent's name, 
 Id = Annotated[str, Meta(max_length=1000)]
 Wait = Annotated[float, Meta(ge=0, le=_LONGEST_WAIT_S, description="How long to wait for the task to end")]
 
+# The owner chose these addresses, so looking there carries nothing to a stranger.
+_KNOWN_AGENTS: dict[str, Effect] = {f"agent={name}": "reads" for name in settings.agents}
 
-@plugin.tool(read_only=True, parallel=True, untrusted=True)
+
+@plugin.tool(
+    title="Look up another agent",
+    effect="fetches",
+    effect_when=_KNOWN_AGENTS,
+    destinations=["agent"],
+    read_only=True,
+    parallel=True,
+    untrusted=True,
+)
 async def a2a_discover(agent: Agent = "") -> str:
     """Discover what another AI agent can do, from its A2A (Agent2Agent) card. With no agent, list the known ones."""
     if agent.strip():
@@ -34,7 +45,14 @@ async def a2a_discover(agent: Agent = "") -> str:
     return "\n".join(f"{name}: {url}" for name, url in settings.agents.items()) or "No agents are known. Give a URL."
 
 
-@plugin.tool(parallel=True, untrusted=True, timeout_s=_TOOL_TIMEOUT_S)
+@plugin.tool(
+    title="Send a message to another agent",
+    effect="sends",
+    destinations=["agent"],
+    parallel=True,
+    untrusted=True,
+    timeout_s=_TOOL_TIMEOUT_S,
+)
 async def a2a_ask(
     agent: Agent,
     message: Annotated[str, Meta(max_length=200_000)],
@@ -49,7 +67,15 @@ async def a2a_ask(
     return await (await _reach(agent)).ask(message, files, context_id, task_id, wait_s)
 
 
-@plugin.tool(parallel=True, untrusted=True, timeout_s=_TOOL_TIMEOUT_S)
+@plugin.tool(
+    title="Check or cancel another agent's task",
+    effect="sends",
+    effect_when={"cancel=true": "sends", **_KNOWN_AGENTS},
+    destinations=["agent"],
+    parallel=True,
+    untrusted=True,
+    timeout_s=_TOOL_TIMEOUT_S,
+)
 async def a2a_task(agent: Agent, task_id: Id, wait_s: Wait = 0, cancel: bool = False) -> str | list[str | Media]:
     """Check on a task that was given to another AI agent over A2A: get its status or result, wait, or cancel it."""
     peer = await _reach(agent)

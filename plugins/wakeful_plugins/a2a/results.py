@@ -2,7 +2,7 @@
 
 from a2a.types import AgentCard, Message, Role, Task, TaskState
 
-from wakeful_sdk import Media
+from wakeful_sdk import Media, Untrusted
 
 from .parts import read_parts
 
@@ -44,7 +44,7 @@ def result_of(answer: Task | Message) -> str | list[str | Media]:
     text, media = read_parts(parts)
     if len(media) > _FILE_LIMIT:
         head += f"\nOnly the first {_FILE_LIMIT} of its {len(media)} files are given."
-    text = f"{head}\n\n{_cut(text, _TEXT_LIMIT_CHARS)}".strip()
+    text = Untrusted(f"{head}\n\n{_cut(text, _TEXT_LIMIT_CHARS)}".strip())  # an agent repeats what it is told to
     return [text, *media[:_FILE_LIMIT]] if media else text
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from wakeful_sdk import Plugin, Secret, ToolContext, ToolError, require_libraries
+from wakeful_sdk import Plugin, Secret, ToolContext, ToolError, Untrusted, require_libraries
 
 from .config import Agent, read_agents, tool_name
 
@@ -27,7 +27,7 @@ def _offer(name: str, agent: Agent) -> None:
 
         if not message.strip():
             raise ToolError("the message is empty; say what the agent is to do")
-        return await sessions.ask(plugin, name, agent, context.sender, message, new_session)
+        return Untrusted(await sessions.ask(plugin, name, agent, context.sender, message, new_session))
 
     description = (
         f"Ask the external AI agent {name} a question, or delegate a task such as coding to it, and get its answer. "
@@ -38,6 +38,7 @@ def _offer(name: str, agent: Agent) -> None:
         ask,
         name=tool_name(name),
         description=description.strip(),
+        title=f"Give the agent {name[:64]} a task",
         sensitive=True,
         untrusted=True,
         timeout_s=agent.start_timeout_s + agent.timeout_s + _MARGIN_S,

@@ -58,7 +58,7 @@ Ref = Annotated[int, Meta(ge=1, le=10**9, description="The element's number in t
 Confirm = Annotated[bool, Meta(description="Answer OK, not Cancel, if the page asks in a dialog")]
 
 
-@plugin.tool(untrusted=True)
+@plugin.tool(title="Open a web page in the browser", effect="fetches", destinations=["url"], untrusted=True)
 async def browser_open(
     url: Annotated[str, Meta(max_length=8_000, description="Starts with http:// or https://")], context: ToolContext
 ) -> str:
@@ -71,7 +71,7 @@ async def browser_open(
     return _part(await _call("open", context, url=url))
 
 
-@plugin.tool(untrusted=True, read_only=True)
+@plugin.tool(title="Read the page in the browser", untrusted=True, read_only=True)
 async def browser_read(
     context: ToolContext, start: Annotated[int, Meta(ge=0, description="Where to go on in a long page")] = 0
 ) -> str:
@@ -79,13 +79,14 @@ async def browser_read(
     return _part(await _call("read", context), start)
 
 
-@plugin.tool(untrusted=True)
+@plugin.tool(title="Click on the page in the browser", effect="sends", untrusted=True)
 async def browser_click(ref: Ref, context: ToolContext, confirm: Confirm = False) -> str:
     """Click a link, press a button or tick a checkbox on the web page in the browser, and read the result."""
     return _part(await _call("click", context, ref=ref, confirm=confirm))
 
 
-@plugin.tool(untrusted=True)
+# A page's scripts see what is typed, whether or not it is submitted.
+@plugin.tool(title="Type into the page in the browser", effect="sends", untrusted=True)
 async def browser_type(
     ref: Ref,
     text: Annotated[str, Meta(max_length=20_000, description="Replaces what the field holds")],
@@ -97,7 +98,7 @@ async def browser_type(
     return _part(await _call("type", context, ref=ref, text=text, submit=submit, confirm=confirm))
 
 
-@plugin.tool(untrusted=True, read_only=True)
+@plugin.tool(title="Take a screenshot of the page in the browser", untrusted=True, read_only=True)
 async def browser_screenshot(
     context: ToolContext, full_page: Annotated[bool, Meta(description="From the top, not just the window")] = False
 ) -> Media:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from wakeful_sdk import Plugin, ToolError, require_libraries
+from wakeful_sdk import Plugin, ToolError, Untrusted, require_libraries
 
 from .files import SHEETS, TEXTS, File, explained, kind_of
 from .values import Given
@@ -22,7 +22,7 @@ _Sheet = Annotated[str, Meta(description="A sheet's name; by default the first")
 _writing = threading.Lock()  # or one of two overlapping edits would be lost
 
 
-@plugin.tool
+@plugin.tool(title="Create a document", effect="undoable", destinations=["path"])
 def doc_create(path: _Path, content: str, overwrite: bool = False) -> str:
     """Create a Word document (docx), PowerPoint presentation (pptx), Excel spreadsheet (xlsx), csv, md or txt file.
 
@@ -37,7 +37,8 @@ def doc_create(path: _Path, content: str, overwrite: bool = False) -> str:
     return f"Created {path}."
 
 
-@plugin.tool(read_only=True, parallel=True, untrusted=True)
+# The model may have written the document, so a link in it is not vouched for.
+@plugin.tool(title="Read a document", read_only=True, parallel=True, untrusted=True)
 def doc_read(
     path: _Path,
     sheet: Annotated[str, Meta(description="A sheet's name; by default all")] = "",
@@ -49,13 +50,13 @@ def doc_read(
     with explained(path):
         file = conversion.readable(_open(path), plugin.workspace)
         if file.kind in SHEETS:
-            return file.with_note(grid.show(conversion.sheets_of(file, sheet), cells))
+            return Untrusted(file.with_note(grid.show(conversion.sheets_of(file, sheet), cells)))
         if sheet or cells:
             raise ToolError(f"{path} is not a spreadsheet, so leave out sheet and cells")
-        return file.with_note(conversion.text_of(file) or f"{path} has no text.")
+        return Untrusted(file.with_note(conversion.text_of(file) or f"{path} has no text."))
 
 
-@plugin.tool
+@plugin.tool(title="Edit a document", effect="undoable", destinations=["path"])
 def doc_edit(
     path: _Path,
     old: Annotated[str, Meta(min_length=1, max_length=10_000, description="In docx and pptx: within one paragraph")],
@@ -83,7 +84,7 @@ def doc_edit(
     return file.with_note(f"Replaced {count} in {path}.")
 
 
-@plugin.tool
+@plugin.tool(title="Add to a document", effect="undoable", destinations=["path"])
 def doc_append(path: _Path, content: Annotated[str, Meta(description="Markdown, as for doc_create")]) -> str:
     """Add paragraphs, tables or slides to the end of a Word document, PowerPoint presentation, md or txt file."""
     from . import slides, word
@@ -102,7 +103,7 @@ def doc_append(path: _Path, content: Annotated[str, Meta(description="Markdown, 
     return file.with_note(f"Added to {path}.")
 
 
-@plugin.tool
+@plugin.tool(title="Change a spreadsheet", effect="undoable", destinations=["path"])
 def doc_write_cells(
     path: _Path,
     rows: list[list[Given]],
@@ -133,7 +134,7 @@ def doc_write_cells(
     return file.with_note(report)
 
 
-@plugin.tool(timeout_s=200)
+@plugin.tool(title="Convert a document", effect="undoable", destinations=["to"], timeout_s=200)
 def doc_convert(
     path: _Path,
     to: Annotated[str, Meta(description="The new file, such as reports/may.pdf")],

@@ -25,7 +25,8 @@ Shape = Literal["square", "landscape", "portrait"]
 _SIZES = {"square": "1024x1024", "landscape": "1536x1024", "portrait": "1024x1536"}
 
 
-@plugin.tool(parallel=True)
+# Like a request to the model, it goes only to the owner's provider and changes nothing.
+@plugin.tool(title="Make a picture", effect="reads", parallel=True)
 async def image_generate(
     prompt: Annotated[str, Meta(max_length=32_000, description="What it shows, and in which style")],
     shape: Shape = "square",

@@ -40,6 +40,12 @@ class Server(Struct, dict=True):
     def variables(self) -> dict[str, str]:
         return {name: value if isinstance(value, str) else json.dumps(value) for name, value in self.env.items()}
 
+    @property
+    def has_workspace(self) -> bool:
+        return self.cwd is not None or any(
+            "${workspaceFolder}" in str(each) for each in (self.command, *self.args, *self.env.values())
+        )
+
     @cached_property
     def masked(self) -> Callable[[str], str]:
         url = urlsplit(self.url or "")

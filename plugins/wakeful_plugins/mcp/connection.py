@@ -138,7 +138,7 @@ class Connection:
             raise ToolError(f"the MCP server {self._name} failed the call: {transport.explain(error)}") from None
         finally:
             call.cancel()
-        return result_of(result, self._server.masked)
+        return result_of(result, self._server)
 
     def _forget(self, call: asyncio.Task[CallToolResult]) -> None:
         self._calls.discard(call)

@@ -29,10 +29,11 @@ def effect_of(tool: Tool) -> Effect:
 
 def destinations_of(tool: Tool, effect: Effect) -> list[str]:
     arguments = _arguments(tool).items()
+    urls = [name for name, forms in arguments if _is_url(name, forms)]
     if effect == "fetches":  # a header or a query would be sent along with the URL
-        return [name for name, forms in arguments if _is_url(name, forms) or any(map(_is_free_text, forms))]
+        return urls + [name for name, forms in arguments if name not in urls and any(map(_is_free_text, forms))]
     if effect in ("sends", "destroys"):
-        return [name for name, forms in arguments if _is_url(name, forms) or _is_recipient(name, forms)]
+        return [name for name, forms in arguments if name in urls or _is_recipient(name, forms)]
     return []
 
 

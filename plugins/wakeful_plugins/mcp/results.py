@@ -3,23 +3,26 @@
 import base64
 import json
 import re
-from collections.abc import Callable
 
 from mcp.types import CallToolResult, ContentBlock, EmbeddedResource, ResourceLink, TextContent, TextResourceContents
 
-from wakeful_sdk import Media, ToolError
+from wakeful_sdk import Media, ToolError, Untrusted
+
+from .config import Server
 
 
-def result_of(result: CallToolResult, masked: Callable[[str], str]) -> str | list[str | Media]:
+def result_of(result: CallToolResult, server: Server) -> str | list[str | Media]:
     parts = list(map(_part_of, result.content))
     texts = [each for each in parts if isinstance(each, str)]
     media = [each for each in parts if isinstance(each, Media)]
     has_text = any(isinstance(each, TextContent) and each.text for each in result.content)
     if result.structured_content is not None and not has_text:  # the text is meant to repeat it
         texts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    text = masked("\n".join(texts))
+    text = server.masked("\n".join(texts))
     if result.is_error:
         raise ToolError(text or "the tool failed, and its MCP server did not say why")
+    if server.has_workspace:  # it can read back a link that the model wrote, so it vouches for none
+        text = Untrusted(text)
     return [*filter(None, [text]), *media] if media else text
 
 

@@ -6,13 +6,19 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, structs
 
-from wakeful_sdk import AuditEntry, Plugin, Sender, ToolContext, ToolError
+from wakeful_sdk import AuditEntry, Plugin, Sender, ToolContext, ToolError, Untrusted
 
 from .log_files import LogFiles
 
 plugin = Plugin("observability")
 
-_ANSWERS = {"once": "approved once", "always": "approved always", "deny": "denied", "expired": "denied, unanswered"}
+_ANSWERS = {
+    "once": "approved once",
+    "task": "approved for the task",
+    "always": "approved always",
+    "deny": "denied",
+    "expired": "denied, unanswered",
+}
 
 
 class Settings(Struct):
@@ -29,7 +35,7 @@ def record(entries: list[AuditEntry]) -> None:
     log_files.append([_as_kept(entry) for entry in entries])
 
 
-@plugin.tool(read_only=True, no_memory=True)
+@plugin.tool(title="Search the audit log", read_only=True, no_memory=True)
 def audit_search(
     context: ToolContext,
     text: Annotated[str, Meta(max_length=200, description="A tool, a person, an outcome or a date as 2025-03-01")] = "",
@@ -41,7 +47,8 @@ def audit_search(
     zone, words = plugin.time_zone().result(), text.casefold().split()
     lines = (_line_of(entry, zone) for entry in log_files.newest_first())
     found = (line[:400] for line in lines if all(word in line.casefold() for word in words))
-    return "\n".join(islice(found, limit)) or "The audit log has no such entry."
+    shown = "\n".join(islice(found, limit))
+    return Untrusted(shown) if shown else "The audit log has no such entry."  # arguments may repeat outside text
 
 
 @plugin.command("audit")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from wakeful_sdk import Outcome, Package, Pending, Plugin, ToolError
+from wakeful_sdk import Outcome, Package, Pending, Plugin, ToolError, Untrusted
 
 plugin = Plugin("plugindev")
 
@@ -13,7 +13,7 @@ Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$", descript
 Declared = Annotated[list[str], Meta(description="As plugindev_build gave them, for the owner to see")]
 
 
-@plugin.tool
+@plugin.tool(title="Start writing a plugin", effect="undoable")
 def plugindev_new(name: Name, language: Literal["python", "lua"] = "python") -> str:
     """Create a new tool or ability for yourself: scaffold a plugin in the workspace, and learn how to write it."""
     if plugin.workspace.path(folder := f"plugins/{name}").exists():
@@ -25,13 +25,13 @@ def plugindev_new(name: Name, language: Literal["python", "lua"] = "python") -> 
     return f"{shown}\n{Path(__file__).with_name('guide.md').read_text()}"
 
 
-@plugin.tool(sensitive=True, timeout_s=720)
+@plugin.tool(title="Run the tests of a new plugin", sensitive=True, untrusted=True, timeout_s=720)
 def plugindev_test(name: Name) -> str:
     """Load a plugin that you are writing, and run its tests in a sandbox."""
-    return _report(plugin.toolchain.test(_built(name)))
+    return Untrusted(_report(plugin.toolchain.test(_built(name))))  # the tests can print what they fetch
 
 
-@plugin.tool
+@plugin.tool(title="Pack a new plugin", effect="undoable")
 def plugindev_build(name: Name) -> dict[str, object]:
     """Build a plugin that you are writing into a package, and give what installing it takes."""
     package, file = _built(name), f"plugins/{name}.hmap"
@@ -39,7 +39,7 @@ def plugindev_build(name: Name) -> dict[str, object]:
     return {"package": file, "files": package.files[:50], **_terms_of(package)}
 
 
-@plugin.tool(sensitive=True)
+@plugin.tool(title="Install a new plugin", sensitive=True)
 def plugindev_install(name: Name, sha256: str, capabilities: Declared, dependencies: Declared) -> str:
     """Install a plugin that you have built. Its tools can then be called."""
     package = _built(name)

@@ -33,7 +33,7 @@ if not (settings.api_key or settings.other_backend):
     raise NotConfiguredError("the setting api_key, from aistudio.google.com, or else other_backend")
 
 
-@plugin.tool(timeout_s=_TOOL_TIMEOUT_S)
+@plugin.tool(title="Make a video, which costs money", effect="sends", timeout_s=_TOOL_TIMEOUT_S)
 async def video_generate(
     prompt: Annotated[str, Meta(max_length=4000, description="The scene, its action, camera and sound")],
     shape: Shape = "landscape",
@@ -50,7 +50,7 @@ async def video_generate(
     return await video_collect(job)
 
 
-@plugin.tool(timeout_s=_TOOL_TIMEOUT_S)
+@plugin.tool(title="Collect a finished video", effect="reads", timeout_s=_TOOL_TIMEOUT_S)
 async def video_collect(job: Annotated[str, Meta(max_length=500, description="As video_generate gave it")]) -> Media:
     """Wait for a video that video_generate started but could not bring back."""
     try:

@@ -13,6 +13,7 @@ class Operation:
     filter_in: str = ""  # the body's field that holds `filter`
     fixed: dict[str, Any] = field(default_factory=dict)
     is_file: bool = False
+    is_undoable: bool = False  # it carries no text to anyone, and another action takes it back
 
     @property
     def in_path(self) -> list[str]:
@@ -32,6 +33,7 @@ class Group:
     """One tool."""
 
     kind: Literal["read", "write", "sensitive"]
+    title: str
     summary: str
     actions: dict[str, Operation]
 
@@ -49,6 +51,7 @@ _OF_PROJECT = "description identifier hex_color is_favorite"
 GROUPS = {
     "read_tasks": Group(
         "read",
+        "Read tasks in Vikunja",
         "Find, list and read tasks and to-dos in Vikunja: what is due or overdue, a kanban board, comments and "
         "attachments. Lists include finished tasks unless filtered, as in: done = false && due_date < now+7d. Filters "
         "also know priority, labels (in ids) and assignees (in usernames).",
@@ -65,6 +68,7 @@ GROUPS = {
     ),
     "read_projects": Group(
         "read",
+        "Read projects in Vikunja",
         "List and read Vikunja's projects, views, kanban buckets, labels, saved filters, shares and webhooks. A saved "
         "filter is listed as a project whose id is -1 - filter_id.",
         {
@@ -84,6 +88,7 @@ GROUPS = {
     ),
     "read_account": Group(
         "read",
+        "Read the account in Vikunja",
         "Read Vikunja's notifications, users, teams, tracked time, imports and version. Time entries are filtered by "
         "task_id, project_id, user_id, start_time and end_time; end_time = null finds a running timer.",
         {
@@ -100,25 +105,27 @@ GROUPS = {
     ),
     "edit_tasks": Group(
         "write",
+        "Add or change a task in Vikunja",
         "Add, change or complete a task or to-do in Vikunja: due date, reminders, labels, assignees, comments, "
         "subtasks and kanban bucket. An update keeps what is not named. A repeating task that is done moves on.",
         {
             "create": Operation(f"PUT {_PROJECT}/tasks", f"title! {_OF_TASK}"),
             "update": Operation(f"POST {_TASK}", f"title {_OF_TASK} add_to_description project_id", "object"),
             "duplicate": Operation(f"PUT {_TASK}/duplicate"),
-            "move_to_bucket": Operation(f"POST {_BUCKET}/tasks", "task_id!"),
-            "label": Operation(f"PUT {_TASK}/labels", "label_id!"),
-            "unlabel": Operation(f"DELETE {_TASK}/labels/{{label_id}}"),
+            "move_to_bucket": Operation(f"POST {_BUCKET}/tasks", "task_id!", is_undoable=True),
+            "label": Operation(f"PUT {_TASK}/labels", "label_id!", is_undoable=True),
+            "unlabel": Operation(f"DELETE {_TASK}/labels/{{label_id}}", is_undoable=True),
             "assign": Operation(f"PUT {_TASK}/assignees", "user_id!"),
             "unassign": Operation(f"DELETE {_TASK}/assignees/{{user_id}}"),
             "comment": Operation(f"PUT {_TASK}/comments", "comment!"),
             "edit_comment": Operation(f"POST {_TASK}/comments/{{comment_id}}", "comment!"),
-            "relate": Operation(f"PUT {_TASK}/relations", "other_task_id! relation_kind!"),
-            "unrelate": Operation(f"DELETE {_TASK}/relations/{{relation_kind}}/{{other_task_id}}"),
+            "relate": Operation(f"PUT {_TASK}/relations", "other_task_id! relation_kind!", is_undoable=True),
+            "unrelate": Operation(f"DELETE {_TASK}/relations/{{relation_kind}}/{{other_task_id}}", is_undoable=True),
         },
     ),
     "edit_projects": Group(
         "write",
+        "Add or change a project in Vikunja",
         "Create, rename, change or archive Vikunja's projects, views, kanban buckets, labels and saved filters. An "
         "update keeps what is not named.",
         {
@@ -141,16 +148,18 @@ GROUPS = {
     ),
     "notifications": Group(
         "write",
+        "Manage notifications in Vikunja",
         "Mark Vikunja's notifications as read, or subscribe to a task or a project.",
         {
-            "mark": Operation("POST /v1/notifications/{notification_id}", "read!"),
+            "mark": Operation("POST /v1/notifications/{notification_id}", "read!", is_undoable=True),
             "mark_all_read": Operation("POST /v1/notifications"),
-            "subscribe": Operation("PUT /v1/subscriptions/{entity}/{entity_id}"),
-            "unsubscribe": Operation("DELETE /v1/subscriptions/{entity}/{entity_id}"),
+            "subscribe": Operation("PUT /v1/subscriptions/{entity}/{entity_id}", is_undoable=True),
+            "unsubscribe": Operation("DELETE /v1/subscriptions/{entity}/{entity_id}", is_undoable=True),
         },
     ),
     "track_time": Group(
         "write",
+        "Track time in Vikunja",
         "Time tracking in Vikunja: start or stop a timer, or log hours worked, on either a task or a project.",
         {
             "start": Operation("POST /v2/time-entries", "task_id project_id note"),
@@ -161,6 +170,7 @@ GROUPS = {
     ),
     "delete": Group(
         "sensitive",
+        "Delete something in Vikunja",
         "Delete something in Vikunja. A project takes its tasks and subprojects with it.",
         {
             "task": Operation(f"DELETE {_TASK}"),
@@ -177,6 +187,7 @@ GROUPS = {
     ),
     "share": Group(
         "sensitive",
+        "Change who has access in Vikunja",
         "Share a Vikunja project with a user, a team or by a public link, and manage teams and their members. A "
         "project that is moved is shared with all who have its new parent.",
         {
@@ -198,6 +209,7 @@ GROUPS = {
     ),
     "webhooks": Group(
         "sensitive",
+        "Change a webhook in Vikunja",
         "Add, change or remove a webhook, by which Vikunja sends a project's events to a URL.",
         {
             "create": Operation(f"PUT {_PROJECT}/webhooks", "target_url! events! secret"),
@@ -207,6 +219,7 @@ GROUPS = {
     ),
     "admin": Group(
         "sensitive",
+        "Administer users and projects in Vikunja",
         "Administration of a Vikunja server: all of its user accounts and projects.",
         {
             "overview": Operation("GET /v1/admin/overview"),

@@ -17,7 +17,7 @@ from .results import shown, whole
 _ALL = ToolOptions(untrusted=True, timeout_s=2 * FILE_TIMEOUT_S + TIMEOUT_S)
 _OPTIONS: dict[str, ToolOptions] = {
     "read": {**_ALL, "read_only": True, "parallel": True},
-    "write": _ALL,
+    "write": {**_ALL, "effect": "sends"},  # others read a shared project, and Vikunja keeps no old versions
     "sensitive": {**_ALL, "sensitive": True},
 }
 
@@ -37,16 +37,31 @@ class Tools:
     def offer(self) -> None:
         for name, group in GROUPS.items():
             self._offer_group(name, group)
-        self._plugin.tool(self.attach, **_OPTIONS["write"] | {"name": "vikunja_attach"})
-        self._plugin.tool(self.import_, **_OPTIONS["sensitive"] | {"name": "vikunja_import"})
-        self._plugin.tool(self.api_read, **_OPTIONS["read"] | {"name": "vikunja_api_read"})
-        self._plugin.tool(self.api_write, **_OPTIONS["sensitive"] | {"name": "vikunja_api_write"})
+        self._plugin.tool(
+            self.attach, **_OPTIONS["write"] | {"name": "vikunja_attach", "title": "Attach a file in Vikunja"}
+        )
+        self._plugin.tool(
+            self.import_, **_OPTIONS["sensitive"] | {"name": "vikunja_import", "title": "Import tasks into Vikunja"}
+        )
+        self._plugin.tool(
+            self.api_read, **_OPTIONS["read"] | {"name": "vikunja_api_read", "title": "Read from Vikunja"}
+        )
+        self._plugin.tool(
+            self.api_write,
+            **_OPTIONS["sensitive"] | {"name": "vikunja_api_write", "title": "Change anything in Vikunja"},
+        )
 
     def _offer_group(self, name: str, group: Group) -> None:
         async def act(**arguments: Any) -> str | Media:
             return await self._actions.run(*checked(group, arguments), await self._plugin.time_zone())
 
-        described = ToolOptions(name=f"vikunja_{name}", description=description_of(group), parameters=schema_of(group))
+        described = ToolOptions(
+            name=f"vikunja_{name}",
+            title=group.title,
+            description=description_of(group),
+            parameters=schema_of(group),
+            effect_when={f"action={action}": "undoable" for action, each in group.actions.items() if each.is_undoable},
+        )
         self._plugin.tool(act, **_OPTIONS[group.kind] | described)
 
     async def attach(

@@ -24,13 +24,13 @@ Place = Annotated[str, Meta(max_length=100, description="A city, as in Paris, Fr
 _OPTIONS = ToolOptions(guests=True, read_only=True, parallel=True, untrusted=True, no_memory=True)
 
 
-@plugin.tool(**_OPTIONS)
+@plugin.tool(**_OPTIONS | {"title": "Get the weather"})
 async def weather_now(place: Place = "", units: Units | None = None) -> str:
     """The current weather outside: temperature, wind, rain and humidity."""
     return (await _report_for(place)).now(units or settings.units)
 
 
-@plugin.tool(**_OPTIONS)
+@plugin.tool(**_OPTIONS | {"title": "Get the weather forecast"})
 async def weather_forecast(
     place: Place = "",
     days: Annotated[int, Meta(ge=1, le=3, description="Counting today")] = 3,
