@@ -45,6 +45,41 @@ def test_the_manuals_example_passes(tmp_path):
         test()
 
 
+def test_destroying_asks_and_outside_text_is_marked(tmp_path):
+    source = """
+    @plugin.tool(effect="reads", effect_when={"wipe=true": "destroys"})
+    def inbox(wipe: bool = False):
+        plugin.inject("Look at this", quoted="Buy now").result()
+        plugin.inject("Buy now", untrusted=True).result()
+        return "wiped" if wipe else {"mails": [Untrusted("Buy now")]}
+    @plugin.stage("after_toolcall", if_untrusted=True)
+    def mark(ctx):
+        ctx.result = f"outside: {ctx.result}"
+    """
+    with Harness(write(tmp_path, source)) as agent:
+        turn = agent.ask("Tidy up", model=[call("inbox"), call("inbox", wipe=True)])
+        assert turn.results == ['outside: {"mails":["Buy now"]}', "wiped"]
+        assert [each.tool_call.arguments for each in turn.approvals] == [{"wipe": True}]
+        assert [(each.quoted, each.untrusted) for each in agent.injected[:2]] == [("Buy now", None), ("", True)]
+
+
+def test_a_lua_plugin_marks_outside_text_too(tmp_path):
+    (tmp_path / "it.lua").write_text("""
+    plugin.tool("inbox", function()
+      plugin.inject("Look at this", { quoted = "Buy now", untrusted = false })
+      return { mails = { plugin.untrusted("买") } }
+    end)
+    plugin.tool("photo", function() return plugin.untrusted("Look."), plugin.media("pixels", "image/png") end)
+    plugin.tool("wrong", function() return plugin.untrusted({}) end)
+    plugin.stage("after_toolcall", function(ctx) ctx.result = tostring(ctx.is_untrusted) .. " " .. ctx.result end)
+    """)
+    with Harness(tmp_path / "it.lua") as agent:
+        assert agent.call_tool("inbox") == 'true {"mails":["买"]}'
+        assert agent.call_tool("photo").startswith("true Look.")
+        assert "untrusted takes a string" in agent.call_tool("wrong")
+        assert [(each.quoted, each.untrusted) for each in agent.injected] == [("Buy now", False)]
+
+
 def test_the_kit_needs_nothing_of_wakeful_but_the_sdk():
     script = "import sys; old = {*sys.modules}; import wakeful_sdk.testing; print(*sys.modules.keys() - old)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()

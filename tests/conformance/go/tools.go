@@ -22,8 +22,9 @@ type toolCall struct {
 }
 
 type toolResult struct {
-	Text  string  `json:"text"`
-	Media []media `json:"media,omitempty"`
+	Text      string  `json:"text"`
+	Media     []media `json:"media,omitempty"`
+	Untrusted bool    `json:"untrusted,omitempty"`
 }
 
 type tool struct {
@@ -31,6 +32,7 @@ type tool struct {
 	description              string
 	parameter, parameterType string
 	guests                   bool
+	declared                 object
 }
 
 var tools = map[string]tool{
@@ -43,6 +45,14 @@ var tools = map[string]tool{
 	"picture": {run: (*plugin).picture, description: "Return so many bytes of media.", parameter: "size", parameterType: "integer"},
 	"measure": {run: (*plugin).measure, description: "Give the type, length and sum of media.", parameter: "image", parameterType: "string"},
 	"seen":    {run: (*plugin).listSeen, description: "List the tools that events have named."},
+	"quote": {
+		run: (*plugin).quote, description: "Return the text as outside text.", parameter: "text", parameterType: "string",
+		declared: object{"title": "Quote a stranger", "effect": "reads"},
+	},
+	"post": {
+		run: (*plugin).post, description: "Pretend to post a letter to the person named.", parameter: "text", parameterType: "string",
+		declared: object{"title": "Post a letter", "effect": "sends", "effect_when": object{"text=everyone": "destroys"}, "destinations": []string{"text"}},
+	},
 }
 
 func (t tool) offer(name string) object {
@@ -51,7 +61,11 @@ func (t tool) offer(name string) object {
 		schema = objectSchema(object{t.parameter: object{"type": t.parameterType}})
 		schema["required"] = []string{t.parameter}
 	}
-	return object{"kind": "tool", "name": name, "description": t.description, "parameters": schema, "guests": t.guests}
+	offer := object{"kind": "tool", "name": name, "description": t.description, "parameters": schema, "guests": t.guests}
+	for field, value := range t.declared {
+		offer[field] = value
+	}
+	return offer
 }
 
 func (p *plugin) callTool(ctx context.Context, received *request) (any, error) {
@@ -72,6 +86,14 @@ func (p *plugin) greet(context.Context, toolCall) (toolResult, error) {
 
 func (p *plugin) echo(_ context.Context, call toolCall) (toolResult, error) {
 	return toolResult{Text: call.Arguments.Text}, nil
+}
+
+func (p *plugin) quote(_ context.Context, call toolCall) (toolResult, error) {
+	return toolResult{Text: call.Arguments.Text, Untrusted: true}, nil
+}
+
+func (p *plugin) post(context.Context, toolCall) (toolResult, error) {
+	return toolResult{Text: "posted"}, nil
 }
 
 func (p *plugin) fail(context.Context, toolCall) (toolResult, error) {

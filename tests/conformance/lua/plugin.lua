@@ -54,6 +54,26 @@ plugin.tool("measure", {
   return ("%s %d %d"):format(args.image.mime, #data, sum)
 end)
 
+plugin.tool("quote", {
+  description = "Return the text as outside text.",
+  params = { text = "string" },
+  title = "Quote a stranger",
+  effect = "reads",
+}, function(args)
+  return plugin.untrusted(args.text)
+end)
+
+plugin.tool("post", {
+  description = "Pretend to post a letter to the person named.",
+  params = { text = "string" },
+  title = "Post a letter",
+  effect = "sends",
+  effect_when = { ["text=everyone"] = "destroys" },
+  destinations = { "text" },
+}, function()
+  return "posted"
+end)
+
 plugin.tool("seen", { description = "List the tools that events have named." }, function()
   return table.concat(tools_seen, ",")
 end)

@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
-from wakeful_sdk import BeforeOutput, BeforeToolCall, Event, Media, OnInput, Plugin, ToolContext, ToolError
+from wakeful_sdk import BeforeOutput, BeforeToolCall, Event, Media, OnInput, Plugin, ToolContext, ToolError, Untrusted
 
 
 @dataclass
@@ -64,6 +64,18 @@ def picture(size: int) -> Media:
 def measure(image: Media) -> str:
     """Give the type, length and sum of media."""
     return f"{image.mime} {len(image.data)} {sum(image.data)}"
+
+
+@plugin.tool(title="Quote a stranger", effect="reads")
+def quote(text: str) -> str:
+    """Return the text as outside text."""
+    return Untrusted(text)
+
+
+@plugin.tool(title="Post a letter", effect="sends", effect_when={"text=everyone": "destroys"}, destinations=["text"])
+def post(text: str) -> str:
+    """Pretend to post a letter to the person named."""
+    return "posted"
 
 
 @plugin.tool

@@ -27,7 +27,8 @@ plugin = Plugin("$name")
 
 
 # The model sees a tool's name, docstring and parameters, and decides when to call it.
-@plugin.tool
+# Its effect decides when a person is asked first: reads, undoable, fetches, sends, shapes or destroys.
+@plugin.tool(title="Greet someone", effect="reads")
 def $tool(name: str) -> str:
     """Greet someone by name."""
     return f"Hello, {name}!"
@@ -35,7 +36,10 @@ def $tool(name: str) -> str:
 
 _LUA = """\
 -- The model sees a tool's name, description and params, and decides when to call it.
+-- Its effect decides when a person is asked first: reads, undoable, fetches, sends, shapes or destroys.
 plugin.tool("$tool", {
+  title = "Greet someone",
+  effect = "reads",
   description = "Greet someone by name.",
   params = { name = "string" },
 }, function(args)

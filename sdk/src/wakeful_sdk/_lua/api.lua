@@ -29,6 +29,11 @@ end
 for name in ("tool command output_channel"):gmatch("%S+") do plugin[name] = with_options(operation(name)) end
 for name in ("remember search forget"):gmatch("%S+") do plugin.memory[name] = operation("memory." .. name) end
 
+function plugin.untrusted(text)
+  if type(text) ~= "string" then calls.blame("untrusted takes a string") end
+  return wire.untrusted(text)
+end
+
 function plugin.task(options, callback)
   if callback == nil and type(options) == "function" then options, callback = nil, options end
   calls.operate("plugin.task", options, callback)

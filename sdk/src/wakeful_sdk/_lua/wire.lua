@@ -1,5 +1,5 @@
 -- Values on their way to and from Python, as a subset of MessagePack: only the widest form of each type, and extensions
--- for media, integers beyond 64 bits and functions. Strings are all that crosses, so no Python object can be reached.
+-- for media, outside text, integers beyond 64 bits and functions. Only strings cross, so no Python object can be reached.
 --
 -- A table cannot say whether it is an empty list or an empty object, nor in what order its keys came. `shapes` remembers
 -- that beside the table, so that what a script leaves alone comes back as it was.
@@ -12,10 +12,10 @@ local math_type, huge, utf8_len = math.type, math.huge, utf8.len
 local DEPTH_LIMIT, VALUE_LIMIT = 100, 2000000
 local NULL, FALSE, TRUE, BYTES, EXTENSION, FLOAT, INTEGER, TEXT, LIST, OBJECT =
   0xC0, 0xC2, 0xC3, 0xC6, 0xC9, 0xCB, 0xD3, 0xDB, 0xDD, 0xDF
-local MEDIA, LONG_INTEGER, FUNCTION = 1, 2, 3
+local MEDIA, LONG_INTEGER, FUNCTION, UNTRUSTED = 1, 2, 3, 4
 
 local wire = { functions = {} }
-local shapes = setmetatable({}, { __mode = "k" }) -- "list", "media", "long integer", "null", or an object's keys
+local shapes = setmetatable({}, { __mode = "k" }) -- "list", "media", "untrusted", "long integer", "null", or an object's keys
 
 local function shaped(value, shape)
   shapes[value] = shape
@@ -34,6 +34,8 @@ function wire.list(items) return shaped(items or {}, "list") end
 function wire.media(data, mime, name)
   return shaped({ data = data, mime = mime or "application/octet-stream", name = name }, "media")
 end
+
+function wire.untrusted(text) return opaque(text, "untrusted") end
 
 local function read(data, at)
   local tag, size
@@ -157,6 +159,9 @@ function Writer:value(value)
     self:media(value)
   elseif shape == "long integer" then
     self:extension(LONG_INTEGER, tostring(value))
+  elseif shape == "untrusted" then
+    if not utf8_len(tostring(value)) then self:refuse("is not UTF-8; bytes go in plugin.media") end
+    self:extension(UNTRUSTED, tostring(value))
   elseif kind == "table" then
     self:table(value)
   elseif kind == "function" and self.takes_function then

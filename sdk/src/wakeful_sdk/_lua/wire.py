@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 
 from wakeful_protocol.media import Media
-from wakeful_protocol.types import Sender
+from wakeful_protocol.types import Sender, Untrusted
 
 _DEPTH_LIMIT = 100
-_MEDIA, _LONG_INTEGER, _FUNCTION = 1, 2, 3
+_MEDIA, _LONG_INTEGER, _FUNCTION, _UNTRUSTED = 1, 2, 3, 4
 
 
 class Function:
@@ -79,5 +79,7 @@ def _extended(code: int, payload: bytes) -> bytes:
 def _extension(code: int, payload: memoryview) -> object:
     if code == _MEDIA:
         return Media(*msgspec.msgpack.decode(payload, type=tuple[bytes, str, str | None]))
+    if code == _UNTRUSTED:
+        return Untrusted(payload, "utf-8")
     number = int(bytes(payload))
     return Function(number) if code == _FUNCTION else number

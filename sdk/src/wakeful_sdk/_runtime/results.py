@@ -29,8 +29,15 @@ def tool_result(value: object) -> wire.ToolResult:
         return wire.ToolResult(encodable(value), untrusted=isinstance(value, Untrusted))
     items = list(value) if isinstance(value, list | tuple) else [value]
     if media := [item for item in items if isinstance(item, Media)]:
-        return wire.ToolResult("\n".join(as_text(item) for item in items if not isinstance(item, Media)), media)
-    return wire.ToolResult(as_text(value))
+        text = "\n".join(as_text(item) for item in items if not isinstance(item, Media))
+        return wire.ToolResult(text, media, _holds_untrusted(value))
+    return wire.ToolResult(as_text(value), untrusted=_holds_untrusted(value))
+
+
+def _holds_untrusted(value: object) -> bool:
+    if isinstance(value, dict):
+        value = list(value.values())
+    return any(map(_holds_untrusted, value)) if isinstance(value, list | tuple) else isinstance(value, Untrusted)
 
 
 def route_result(value: object) -> wire.RouteResult:

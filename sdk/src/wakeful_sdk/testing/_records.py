@@ -44,6 +44,7 @@ class Injection(Struct, frozen=True, kw_only=True):
     """An input that the plugin gave, by `inject` or `ask`.
 
     `extra` is its payload without the reserved keys. `memory` holds its memory options, over those of its channel.
+    `untrusted` is None if the plugin left that for Wakeful to decide.
     """
 
     id: str
@@ -56,3 +57,5 @@ class Injection(Struct, frozen=True, kw_only=True):
     channel: str | None
     account: str | None
     group: str | None
+    quoted: str = ""
+    untrusted: bool | None = None

@@ -98,6 +98,8 @@ class ScriptedAnswers:
             channel=request.channel,
             account=request.account,
             group=request.group,
+            quoted=request.quoted,
+            untrusted=request.untrusted,
         )
         if all(each.id != injection.id for each in self.injected):
             self.injected.append(injection)

@@ -20,7 +20,7 @@ from wakeful_protocol.stages import (
     Stages,
     with_unique_call_ids,
 )
-from wakeful_protocol.types import ChatMessage, Event, Outgoing, ToolCall
+from wakeful_protocol.types import ChatMessage, Event, Outgoing, ToolCall, Untrusted
 from wakeful_sdk._errors import ToolError
 from wakeful_sdk.testing._process import ServedCall
 from wakeful_sdk.testing._records import Approval, ModelRequest, Turn
@@ -72,11 +72,14 @@ class TurnRunner:
         try:
             self._permitted_tool(call.name)
             call, reason = _at_once(self._stages.before_toolcall(call))
-            if (tool := self._permitted_tool(call.name)).sensitive or reason is not None:
+            tool = self._permitted_tool(call.name)
+            if tool.effect_of(call.arguments) == "destroys" or reason is not None:
                 self._turn.approvals.append(Approval(call, reason or ""))
                 if not self._approve:
                     return "The owner denied this call."
-            return _at_once(self._stages.after_toolcall(call, self._invoke(tool, call), tool.untrusted))
+            result = self._invoke(tool, call)
+            is_untrusted = tool.untrusted or isinstance(result, Untrusted)
+            return _at_once(self._stages.after_toolcall(call, str(result), is_untrusted))
         except DenialError as denial:
             return str(denial)
 
@@ -138,7 +141,8 @@ class TurnRunner:
             return timed_out(tool.name, tool.timeout_s or 0)
         except (ToolError, ValueError) as error:
             return f"Error: {error}"
-        return self._conversation.media.with_references(result.text, result.media)
+        text = self._conversation.media.with_references(result.text, result.media)
+        return Untrusted(text) if result.untrusted else text
 
     def _send(self, tool: ToolOffer, arguments: dict[str, Any]) -> str:
         channel = self._session.registry.get(OutputChannelOffer, tool.name.removeprefix(OUTPUT_TOOL_PREFIX))
