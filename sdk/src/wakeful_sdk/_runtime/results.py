@@ -26,7 +26,7 @@ def delivered(returned: object) -> None:
 
 def tool_result(value: object) -> wire.ToolResult:
     if isinstance(value, str):
-        return wire.ToolResult(encodable(value), untrusted=isinstance(value, Untrusted))
+        return wire.ToolResult(as_text(value), untrusted=isinstance(value, Untrusted))
     items = list(value) if isinstance(value, list | tuple) else [value]
     if media := [item for item in items if isinstance(item, Media)]:
         text = "\n".join(as_text(item) for item in items if not isinstance(item, Media))
@@ -59,7 +59,9 @@ def as_text(value: object) -> str:
         return ""
     if isinstance(value, bytes | bytearray):
         raise ToolError("the function returned bytes; decode them, or return Media(data, mime)")
-    return encodable(value) if isinstance(value, str) else msgspec.json.encode(value, enc_hook=_plain).decode()
+    if isinstance(value, str):
+        return encodable(str.__str__(value))  # msgspec cannot encode Untrusted, and str() would name an enum
+    return msgspec.json.encode(value, enc_hook=_plain).decode()
 
 
 def _plain(value: object) -> object:
