@@ -13,6 +13,7 @@ from tests.support.model import say
 from tests.support.processes import until
 from tests.support.wakeful import unique
 from wakeful_sdk.chat import Markup, render, split_text
+from wakeful_sdk.chat._questions import choice_in, passages_of, split_question
 
 PLATFORM = """
 import json
@@ -91,6 +92,23 @@ def test_whatever_is_rendered_parses(text):
     assert shown.count("<b>&") == text.count("<b>&")
 
 
+@given(markdown, st.integers(100, 300))
+def test_a_question_is_split_with_its_arguments_exact(arguments, limit):
+    question = f"**May I?** `a_b`\n{'`' * 3 + '`' * arguments.count('`')}\n"
+    question += f"a: {arguments}\n{question.split()[-1]}\n/deny 1"
+    parts = split_question(list(passages_of(question)), limit, lambda each: units(each.plain))
+    assert "".join(each.text for part in parts for each in part if each.style == "block") == f"a: {arguments}"
+    assert all(0 < units("".join(each.plain for each in part)) <= limit for part in parts)
+
+
+def test_only_an_answer_that_is_on_offer_and_has_no_condition_counts():
+    choices = ["/approve a", "/approve a task", "/deny a"]
+    for reply in ("1", "Yes!", "Allow once.", "1\nAda Lovelace"):
+        assert choice_in(reply, choices) == "/approve a"
+    assert [choice_in(reply, choices) for reply in ("2", "0", "no")] == ["/approve a task", "/deny a", "/deny a"]
+    assert not any(choice_in(reply, choices) for reply in ("", "3", "yes\nbut only to Bo", "1 - Allow once", "> 1"))
+
+
 @pytest.fixture
 def tell(embedded):
     embedded.add_plugin("paper", PLATFORM)
@@ -137,7 +155,7 @@ def test_what_cannot_be_taken_is_declined_and_an_edit_is_no_new_message(embedded
     for text in ("once", "edited"):
         tell(text, id="same")
     tell("see this", "gone")
-    model.await_request("see this\n(Tell the sender: I could not take gone: it has expired.)")
+    model.await_request("see this\n(Tell the sender: I could not take that file: it has expired.)")
     assert len(model.requests) == 2
 
 
@@ -146,8 +164,8 @@ def test_a_transfer_that_fails_says_why_and_holds_nothing_up(embedded, tell, mod
     tell("send it back", "tiny")
     tell("next")
     until(lambda: "re: next" in embedded.notes("paper"), "the later reply")
-    assert "take full: the files of one message may have 50 MiB together." in model.requests[0].text
-    assert "take stalled: downloading it took too long." in model.requests[0].text
+    assert "take file 2: the files of one message may have 50 MiB together." in model.requests[0].text
+    assert "take file 3: downloading it took too long." in model.requests[0].text
     assert "I could not send tiny: uploading it took over 0.2 s." in " ".join(embedded.notes("paper"))
 
 

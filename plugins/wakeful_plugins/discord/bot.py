@@ -9,7 +9,7 @@ import discord
 from discord.http import handle_message_parameters
 
 from wakeful_sdk import Media
-from wakeful_sdk.chat import Attachment, Chat, Incoming, Place, Platform, split_text
+from wakeful_sdk.chat import Attachment, Chat, Incoming, Passage, Place, Platform
 
 from . import cdn
 from .interactions import buttons_of
@@ -17,7 +17,7 @@ from .listener import Listener
 from .rest import Rest, checked_id
 
 _MESSAGES = "/channels/{channel_id}/messages"
-_MARKUP = re.compile(r"[\\*_~|`\[<]|:(?=//)|(?<!\S)[#>-]")
+_MARKUP = re.compile(r"[\\*_~|`\[<:]|(?<!\S)[#>-]|(?<=\d)\.(?=\s)")
 
 
 class Discord(Platform):
@@ -38,15 +38,14 @@ class Discord(Platform):
         await self._listener.listen()
 
     async def send_text(self, to: Place, text: str, choices: Sequence[str], key: str) -> None:
-        pieces = [text]
-        if choices:  # a question shows its arguments exactly, and the escapes for that take room
-            pieces = [
-                _escaped(each) for each in split_text(text, self.text_limit, lambda it: self.measure(_escaped(it)))
-            ]
-        for number, piece in enumerate(pieces, 1):
-            body = _message(f"{key}-{number}", content=piece).payload or {}
-            body["components"] = buttons_of(choices if number == len(pieces) else [])
-            await self._rest.call("POST", _MESSAGES, {"json": body}, channel_id=await self._channel_of(to))
+        body = (_message(key, content=text).payload or {}) | {"components": buttons_of(choices)}
+        await self._rest.call("POST", _MESSAGES, {"json": body}, channel_id=await self._channel_of(to))
+
+    async def send_question(self, to: Place, part: Sequence[Passage], choices: Sequence[str], key: str) -> None:
+        await self.send_text(to, "".join(map(_literal, part)), choices, key)
+
+    def measure_passage(self, passage: Passage) -> int:
+        return self.measure(_literal(passage))
 
     async def send_file(self, to: Place, media: Media, key: str) -> None:
         name = re.sub(r'[\x00-\x1f\x7f"\\/]', "_", media.name or "file")  # it goes into a header unquoted
@@ -76,5 +75,9 @@ def _message(nonce: str, **parts: Any) -> discord.http.MultipartParameters:
     return handle_message_parameters(nonce=nonce, flags=flags, allowed_mentions=mentions, **parts)
 
 
-def _escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", text)
+def _literal(passage: Passage) -> str:
+    """Any three backticks end a block, and nothing escapes them there. So code that has them goes without a block."""
+    if passage.style in ("code", "block") and "```" not in passage.text:
+        return passage.plain
+    escaped = _MARKUP.sub(r"\\\g<0>", passage.text)
+    return f"**{escaped}**" if passage.style == "bold" else escaped

@@ -8,13 +8,13 @@ from typing import Any
 from msgspec import Struct
 
 from wakeful_sdk import ToolError
-from wakeful_sdk.chat import Chat
+from wakeful_sdk.chat import Chat, label_of
 
 from .messages import User
 from .rest import Rest
 
 COMMAND, PRESS = 2, 3
-_SHOW_MESSAGE, _SHOW_NOTHING = 4, 6
+_SHOW_MESSAGE, _UPDATE_MESSAGE = 4, 7
 _EPHEMERAL = 1 << 6
 _IN_SERVERS, _IN_DMS = 0, 1
 _ACKNOWLEDGE_WITHIN_S = 1  # Discord allows three
@@ -60,9 +60,8 @@ class Interaction(Struct):
 
 def buttons_of(choices: Sequence[str]) -> list[dict[str, Any]]:
     buttons = [
-        {"type": 2, "style": _BUTTON_STYLES.get(name, 2), "label": name[1:].title(), "custom_id": each}
+        {"type": 2, "style": _BUTTON_STYLES.get(each.split()[0], 2), "label": label_of(each), "custom_id": each}
         for each in choices
-        for name in each.split()[:1]
     ]
     return [{"type": 1, "components": buttons[start : start + 5]} for start in range(0, len(buttons), 5)]
 
@@ -89,7 +88,9 @@ async def acknowledge(rest: Rest, chat: Chat, interaction: Interaction, is_taken
     with suppress(TimeoutError):
         await asyncio.wait_for(is_taken.wait(), _ACKNOWLEDGE_WITHIN_S)
     echo = {"content": f"/{interaction.data.name}", "flags": _EPHEMERAL, "allowed_mentions": {"parse": []}}
-    body = {"type": _SHOW_NOTHING} if interaction.type == PRESS else {"type": _SHOW_MESSAGE, "data": echo}
+    body = {"type": _SHOW_MESSAGE, "data": echo}
+    if interaction.type == PRESS:
+        body = {"type": _UPDATE_MESSAGE, "data": {"components": []}}  # the text and its flags stay
     path = "/interactions/{webhook_id}/{webhook_token}/callback"  # by these names, each has its own rate limit
     try:
         await rest.call("POST", path, {"json": body}, webhook_id=interaction.id, webhook_token=interaction.token)

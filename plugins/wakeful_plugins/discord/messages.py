@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from wakeful_sdk import UndeliverableError
-from wakeful_sdk.chat import Attachment, Incoming, Place
+from wakeful_sdk.chat import Attachment, Incoming, Place, RepliedTo
 
 from .rest import Rest
 
@@ -37,32 +37,62 @@ class Sticker(Struct):
     name: str
 
 
+class EmbedField(Struct):
+    name: str = ""
+    value: str = ""
+
+
+class Embed(Struct):
+    title: str = ""
+    url: str = ""
+    description: str = ""
+    fields: list[EmbedField] = []
+
+    @property
+    def text(self) -> str:
+        lines = [self.title, self.url, self.description, *(f"{each.name}: {each.value}" for each in self.fields)]
+        return "\n".join(filter(None, lines))
+
+
 class Body(Struct, kw_only=True):
     content: str = ""
     attachments: list[File] = []
     sticker_items: list[Sticker] = []
+    embeds: list[Embed] = []
     flags: int = 0
+
+    @property
+    def extras(self) -> list[str]:
+        """What it shows that its author did not write."""
+        previews = [f"(a preview) {each.text}" for each in self.embeds if each.text]
+        return previews + [f"(a sticker: {each.name})" for each in self.sticker_items]
 
 
 class Forward(Struct):
     message: Body
 
 
-class RepliedMessage(Struct):
+class Post(Body, kw_only=True):
     author: User
+    message_snapshots: list[Forward] = []
+
+    @property
+    def quoted(self) -> str:
+        forwarded = (each.message for each in self.message_snapshots)
+        return "\n".join(
+            [*(line for it in forwarded for line in (f"(forwarded) {it.content}", *it.extras)), *self.extras]
+        )
 
 
-class Message(Body, kw_only=True):
+class Message(Post, kw_only=True):
     id: int
     channel_id: int
-    author: User
     guild_id: int | None = None
     webhook_id: int | None = None
     type: int = _PLAIN
     mentions: list[User] = []
     mention_roles: list[int] = []
-    referenced_message: RepliedMessage | None = None
-    message_snapshots: list[Forward] = []
+    referenced_message: Post | None = None
 
     @property
     def bodies(self) -> list[Body]:
@@ -88,21 +118,19 @@ class MessageReader:
         roles = await self._roles_of(message.guild_id, me) if message.guild_id and message.mention_roles else set()
         own = "|".join([f"!?{me}", *(f"&{role}" for role in roles)])
         text, mentions = re.subn(rf"<@(?:{own})>[,:]? ?", "", message.content)
-        is_addressed = bool(mentions or (message.referenced_message and message.referenced_message.author.id == me))
+        reply_to = _replied_to(message.referenced_message, me) if message.referenced_message else None
+        is_addressed = bool(mentions or (reply_to and reply_to.is_own))
         if message.guild_id and not is_addressed and self._groups != "all":
             return None
         names = {str(user.id): f"@{user.username}" for user in message.mentions}
-        lines = [
-            re.sub(r"<@!?(\d+)>", lambda found: names.get(found[1], found[0]), text).strip(),
-            *(f"(forwarded) {each.message.content}" for each in message.message_snapshots),
-            *(f"(a sticker: {each.name})" for each in message.sticker_items),
-        ]
         return Incoming(
             id=str(message.id),
             place=await self.place_of(message.author.id, message.guild_id, message.channel_id),
-            text="\n".join(filter(None, lines)),
+            text=re.sub(r"<@!?(\d+)>", lambda found: names.get(found[1], found[0]), text).strip(),
             attachments=[_attachment_of(message, body, file) for body in message.bodies for file in body.attachments],
             is_addressed=is_addressed,
+            quoted=message.quoted,
+            reply_to=reply_to,
         )
 
     async def place_of(self, user: int, guild: int | None, channel: int) -> Place:
@@ -125,6 +153,11 @@ class MessageReader:
                     int(each["id"]) for each in roles if (each.get("tags") or {}).get("bot_id") == str(me)
                 }
         return self._roles.get(guild, set())
+
+
+def _replied_to(post: Post, me: int) -> RepliedTo:
+    lines = [post.content, post.quoted, *(f"(file: {each.filename})" for each in post.attachments)]
+    return RepliedTo(text="\n".join(filter(None, lines)), author=post.author.username, is_own=post.author.id == me)
 
 
 def _attachment_of(message: Message, body: Body, file: File) -> Attachment:

@@ -6,19 +6,20 @@ from email.message import Message
 from email.utils import getaddresses
 from pathlib import Path
 
-from wakeful_sdk.chat import Chat, Incoming, Place
+from wakeful_sdk.chat import Chat, Incoming, Place, RepliedTo
 
 from .automatic import is_automatic, is_unanswerable
 from .content import content_of
 from .decoding import decoded, headers_of
 from .identity import UNVERIFIED, account_of
 from .mailbox_reader import HEADER_LIMIT_BYTES, Mailbox
+from .sending import is_own
 from .settings import Settings
 from .threads import MailHistory, Original, digest
 from .trimming import said_in
 
 _TEXT_LIMIT_CHARS = 50_000
-_BRAKE = re.compile(r"/(stop( all)?|(approve|deny) \w+)", re.IGNORECASE)
+_BRAKE = re.compile(r"/(stop( all)?|(approve|always|deny) \w+( task)?)", re.IGNORECASE)
 
 
 class MailFilter:
@@ -47,7 +48,7 @@ class MailFilter:
             elif accounts[account].is_owner and not self._is_meant_for_us(headers):
                 chat.report("recipient", f"a mail of the owner's was ignored, as its To lacks {self._settings.address}")
             else:
-                message = await asyncio.to_thread(_read, mailbox, uid, account, headers, raw)
+                message = await asyncio.to_thread(_read, mailbox, uid, account, headers, raw, self._settings.address)
         if message and (account not in accounts or self._count(chat, message, Original.of(headers))):
             await chat.receive(message)
 
@@ -86,15 +87,36 @@ class MailFilter:
         return False
 
 
-def _read(mailbox: Mailbox, uid: int, account: str, headers: Message, raw: bytes) -> Incoming:
+def _read(mailbox: Mailbox, uid: int, account: str, headers: Message, raw: bytes, own_address: str) -> Incoming:
     body, note, attachments = content_of(mailbox, uid, headers)
     original, mail_id = Original.of(headers), _id_of(account, headers, raw)
-    text = said_in(body, original.subject, bool(original.ancestors))
-    if len(text) > _TEXT_LIMIT_CHARS:
-        text = f"{text[:_TEXT_LIMIT_CHARS]}\n(The rest of this mail was cut off.)"
-    if (note := note or decoded(raw).note) and text and not text.startswith("/"):  # a command would take it as its own
-        text = f"{text}\n[{note}]"
-    return Incoming(id=mail_id, place=Place(account, thread=mail_id), text=text, attachments=attachments)
+    parent = original.ancestors[-1] if original.ancestors else ""
+    said = said_in(
+        body,
+        original.subject,
+        has_parent=bool(parent),
+        answers_agent=is_own(parent, own_address),
+        has_attached_mail=any(each.mime == "message/rfc822" for each in attachments),
+    )
+    text, quoted = map(_cut_off, said)
+    if note := note or decoded(raw).note:
+        if text and not text.startswith("/"):  # a command would take it as its own
+            text = f"{text}\n[{note}]"
+        elif quoted:
+            quoted = f"{quoted}\n[{note}]"
+    return Incoming(
+        id=mail_id,
+        place=Place(account, thread=mail_id),
+        text=text,
+        attachments=attachments,
+        quoted=quoted,
+        reply_to=RepliedTo(id=parent) if parent else None,
+    )
+
+
+def _cut_off(text: str) -> str:
+    is_long = len(text) > _TEXT_LIMIT_CHARS
+    return f"{text[:_TEXT_LIMIT_CHARS]}\n(The rest of this mail was cut off.)" if is_long else text
 
 
 def _id_of(account: str, headers: Message, raw: bytes) -> str:

@@ -9,13 +9,13 @@ from contextlib import closing
 from pathlib import Path
 
 from wakeful_sdk import Media, ToolError, UndeliverableError
-from wakeful_sdk.chat import Attachment, Chat, Place, Platform
+from wakeful_sdk.chat import Attachment, Chat, Passage, Place, Platform
 
 from .admission import MailFilter
 from .decoding import unpacked
 from .identity import UNVERIFIED, is_address
 from .mailbox_reader import GoneError, Mailbox, explained, is_refusal
-from .sending import SmtpSender, composed
+from .sending import SmtpSender, composed, message_id_of
 from .settings import Settings
 from .threads import MailHistory
 
@@ -27,6 +27,7 @@ class Mail(Platform):
     """Mail as a chat platform."""
 
     text_limit = 100_000
+    answered_by = "reply"
     download_limit_bytes = upload_limit_bytes = 25 * 1024 * 1024
 
     def __init__(self, settings: Settings, data_dir: Path) -> None:
@@ -54,6 +55,10 @@ class Mail(Platform):
 
     async def send_text(self, to: Place, text: str, choices: Sequence[str], key: str) -> None:
         await self._send(to, text, key)
+
+    async def send_question(self, to: Place, part: Sequence[Passage], choices: Sequence[str], key: str) -> str:
+        await self._send(to, "".join(each.plain for each in part), key)
+        return message_id_of(self._settings.address, key)
 
     async def send_file(self, to: Place, media: Media, key: str) -> None:
         await self._send(to, media, key)

@@ -21,11 +21,20 @@ from .threads import Original
 _POLICY = policy.SMTP.clone(cte_type="7bit", refold_source="none")
 _PORTS = {"tls": 465, "starttls": 587, "plain": 25}
 _SLOW_DOWN = re.compile(r"\brate|too (many|fast|often|frequent)|throttl|frequency|\b4\.7\.28\b", re.IGNORECASE)
-_FILE_TYPE = re.compile(r"(?!message/|multipart/)[\w.+-]+/[\w.+-]+", re.ASCII)
+# A mail program may show an attached page or drawing in place, and load its remote images. So those go as bytes.
+_FILE_TYPE = re.compile(r"(?!message/|multipart/|.*(html|[/+]xml$))[\w.+-]+/[\w.+-]+", re.ASCII | re.IGNORECASE)
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 2, 600
 _TIMEOUT_S = 100
 _SUBJECT_CHARS = 60
 _SIGN_IN_FIRST = 530
+
+
+def message_id_of(sender: str, key: str) -> str:
+    return f"<{key}.wakeful@{sender.rpartition('@')[2]}>"
+
+
+def is_own(message_id: str, sender: str) -> bool:
+    return message_id.endswith(message_id_of(sender, "").removeprefix("<"))
 
 
 def composed(sender: str, to: str, content: str | Media, key: str, original: Original | None) -> bytes:
@@ -45,7 +54,7 @@ def composed(sender: str, to: str, content: str | Media, key: str, original: Ori
         "To": to,
         "Subject": Header(subject, charset, header_name="Subject").encode(),
         "Date": formatdate(usegmt=True),
-        "Message-ID": f"<{key}.wakeful@{sender.rpartition('@')[2]}>",
+        "Message-ID": message_id_of(sender, key),
         "Auto-Submitted": "auto-replied" if original else "auto-generated",
         "X-Auto-Response-Suppress": "All",
     }

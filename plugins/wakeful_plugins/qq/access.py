@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, json
 
-from wakeful_sdk import ToolContext, ToolError
+from wakeful_sdk import ToolContext, ToolError, Untrusted
 
 from .actions import Actions, Json
 
@@ -44,6 +44,11 @@ def chat_of(user: int | None, group: int | None) -> Json:
     if bool(user) == bool(group):
         raise ToolError("give either a user or a group")
     return {"group_id": group} if group else {"user_id": user}
+
+
+def outside(result: object) -> Untrusted:
+    """For a result that may hold what the agent itself has sent, and so must vouch for no link."""
+    return Untrusted(json.encode(result).decode())
 
 
 def picked(row: Json, *names: str) -> Json:

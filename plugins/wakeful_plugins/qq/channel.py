@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Awaitable, Sequence
+from typing import TypeVar
 
 from wakeful_sdk import Media, ToolError, UndeliverableError
-from wakeful_sdk.chat import Attachment, Chat, Incoming, Markup, Place, Platform, render
+from wakeful_sdk.chat import Attachment, Chat, Incoming, Markup, Passage, Place, Platform, render
 
 from . import transfers
 from .actions import Actions, FailedError, Json
@@ -17,11 +18,14 @@ _PLAIN = Markup(escape=str, bold="{text}", code="{text}", block="{text}", link="
 _ATTEMPTS = 3
 _COUNTED = 100  # sends; one of the model's own fails once, and is never tried again
 
+_T = TypeVar("_T")
+
 
 class QQ(Platform):
     """Listens and sends through a OneBot server."""
 
     text_limit = 3000
+    answered_by = "reply"
     download_limit_bytes = transfers.DOWNLOAD_LIMIT_BYTES
     upload_limit_bytes = transfers.UPLOAD_LIMIT_BYTES
 
@@ -36,8 +40,10 @@ class QQ(Platform):
             await Listener(chat, self._actions, self._requests, self._groups, me).run(events)
 
     async def send_text(self, to: Place, text: str, choices: Sequence[str], key: str) -> None:
-        shown = text if choices else render(text, _PLAIN).strip("\n") or text  # a question shows its arguments exactly
-        await self._attempt(key, transfers.send_segments(self._actions, _chat_of(to), [segment("text", text=shown)]))
+        await self._say(to, render(text, _PLAIN).strip("\n") or text, key)
+
+    async def send_question(self, to: Place, part: Sequence[Passage], choices: Sequence[str], key: str) -> str:
+        return str(await self._say(to, "".join(each.plain for each in part), key))
 
     async def send_file(self, to: Place, media: Media, key: str) -> None:
         await self._attempt(key, transfers.send_media(self._actions, _chat_of(to), media))
@@ -57,10 +63,14 @@ class QQ(Platform):
         if (await self._actions.call("get_status")).get("online") is False:
             raise ToolError(SIGNED_OUT)
 
-    async def _attempt(self, key: str, sending: Awaitable[object]) -> None:
+    async def _say(self, to: Place, text: str, key: str) -> int:
+        segments = [segment("text", text=text)]
+        return await self._attempt(key, transfers.send_segments(self._actions, _chat_of(to), segments))
+
+    async def _attempt(self, key: str, sending: Awaitable[_T]) -> _T:
         """A mute looks like a hiccup, so a send is tried a few times. Those in an outage are not counted."""
         try:
-            await sending
+            result = await sending
         except FailedError as error:
             await self._check_signed_in()
             self._failures[key] += 1
@@ -71,6 +81,7 @@ class QQ(Platform):
             del self._failures[key]
             raise UndeliverableError(str(error)) from None
         self._failures.pop(key, None)
+        return result
 
 
 def _chat_of(place: Place) -> Json:

@@ -10,12 +10,12 @@ from .friend_requests import FriendRequests
 
 
 def offer(plugin: Plugin, access: Access, requests: FriendRequests) -> None:
-    @plugin.tool(read_only=True, untrusted=True)
+    @plugin.tool(title="List QQ friends", read_only=True, effect="reads", untrusted=True)
     async def qq_friends(context: ToolContext, search: str = "") -> Json:
         """List the QQ account's friends (contacts), or search them by name or number."""
         return listing(await access.as_owner(context).call("get_friend_list"), search, "user_id", "nickname", "remark")
 
-    @plugin.tool(sensitive=True)
+    @plugin.tool(title="Delete a QQ friend", effect="destroys", destinations=["user"])
     async def qq_delete_friend(context: ToolContext, user: Number) -> str:
         """Delete a QQ friend."""
         outcome = await access.as_owner(context).call("delete_friend", user_id=user)
@@ -23,7 +23,7 @@ def offer(plugin: Plugin, access: Access, requests: FriendRequests) -> None:
             raise ToolError(f"{user} is not a friend")
         return "Deleted."
 
-    @plugin.tool(read_only=True, untrusted=True)
+    @plugin.tool(title="List QQ requests", read_only=True, effect="reads", untrusted=True)
     async def qq_requests(context: ToolContext) -> list[Json]:
         """List pending QQ friend requests, requests to join a group, and invitations to groups."""
         notices = await access.as_owner(context).call("get_group_system_msg")
@@ -35,7 +35,7 @@ def offer(plugin: Plugin, access: Access, requests: FriendRequests) -> None:
             if not each.get("checked")
         ]
 
-    @plugin.tool(sensitive=True)
+    @plugin.tool(title="Answer a QQ friend or group request", effect="destroys")
     async def qq_answer_request(
         context: ToolContext, kind: Literal["friend", "join", "invitation"], flag: str, accept: bool
     ) -> str:

@@ -4,18 +4,20 @@ import time
 from contextlib import suppress
 from typing import Any
 
-import msgspec
+from msgspec import convert
+from msgspec.structs import replace
 
 from wakeful_sdk import ToolError, UndeliverableError
-from wakeful_sdk.chat import Chat
+from wakeful_sdk.chat import Chat, Incoming, RepliedTo
 
 from .actions import Actions, FailedError, Json
 from .connection import Events
 from .friend_requests import FriendRequests
 from .history import CATCH_UP_LIMIT, Bookmark, read_since
-from .segments import Message, incoming_of, message_of
+from .segments import Message, described, incoming_of, message_of
 
 SIGNED_OUT = "QQ is signed out; sign in again in NapCat"
+_UNREADABLE = (FailedError, UndeliverableError, ValueError, LookupError, TypeError)
 
 
 class Listener:
@@ -76,15 +78,27 @@ class Listener:
         """Whether it was for the agent. The chatter of groups is not worth a write each."""
         if message in self._bookmark or not (incoming := incoming_of(message, self._me)):
             return False
-        if message.group and self._groups == "mention" and not incoming.is_addressed:
-            incoming = msgspec.structs.replace(incoming, is_addressed=await self._answers_me(message))
+        if (message.answered_id or incoming.quoted) and str(message.user_id) in await self._chat.accounts():
+            incoming = await self._with_quotes(incoming, message)
         await self._chat.receive(incoming)
         self._bookmark.add(message)
         return not message.group or incoming.is_addressed or self._groups == "all"
 
-    async def _answers_me(self, message: Message) -> bool:
-        if message.answered_id and str(message.user_id) in await self._chat.accounts():
-            with suppress(FailedError, UndeliverableError):
-                answered = await self._actions.call("get_msg", message_id=message.answered_id, timeout_s=10)
-                return int(answered["sender"]["user_id"]) == self._me
-        return False
+    async def _with_quotes(self, incoming: Incoming, message: Message) -> Incoming:
+        """An event has only the ids of the message that it answers, and of those that it forwards."""
+        if message.answered_id:
+            reply_to = RepliedTo(id=str(message.answered_id))
+            with suppress(*_UNREADABLE):
+                earlier = message_of(await self._actions.call("get_msg", message_id=message.answered_id, timeout_s=10))
+                is_own = earlier.user_id == self._me
+                reply_to = replace(reply_to, text=described(earlier), author=earlier.author, is_own=is_own)
+            incoming = replace(incoming, reply_to=reply_to, is_addressed=incoming.is_addressed or reply_to.is_own)
+        if any(each.type == "forward" for each in message.segments):
+            with suppress(*_UNREADABLE):
+                found = await self._actions.call("get_forward_msg", message_id=str(message.message_id), timeout_s=10)
+                lines = [
+                    f"{each.author}: {described(each)}"
+                    for each in convert(found["messages"], list[Message], strict=False)
+                ]
+                incoming = replace(incoming, quoted="\n".join([incoming.quoted, *lines]))
+        return incoming

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from wakeful_sdk import Plugin, ToolContext
 
-from .access import Access, Number, chat_of
+from .access import Access, Number, chat_of, outside
 from .actions import Json
 from .history import page_of
 from .segments import described, message_of, segment
@@ -16,7 +16,7 @@ from .transfers import send_segments
 
 
 def offer(plugin: Plugin, access: Access) -> None:
-    @plugin.tool
+    @plugin.tool(title="Send a QQ message", effect="sends", destinations=["user", "group"])
     async def qq_send(
         context: ToolContext,
         text: Annotated[str, Meta(min_length=1, max_length=3000)],
@@ -32,31 +32,31 @@ def offer(plugin: Plugin, access: Access) -> None:
         segments.append(segment("text", text=text))
         return f"Sent as message {await send_segments(access.as_owner(context), chat_of(user, group), segments)}."
 
-    @plugin.tool(sensitive=True)
+    @plugin.tool(title="Withdraw a QQ message", effect="destroys")
     async def qq_recall(context: ToolContext, message_id: int) -> str:
         """Recall (withdraw, delete) a QQ message. For someone else's, the account must be an admin of the group."""
         await access.as_owner(context).call("delete_msg", message_id=message_id)
         return "Recalled."
 
-    @plugin.tool(read_only=True, untrusted=True)
+    @plugin.tool(title="Read a QQ chat's history", read_only=True, effect="reads")
     async def qq_history(
         context: ToolContext,
         user: Number | None = None,
         group: Number | None = None,
         count: Annotated[int, Meta(ge=1, le=100)] = 20,
         before: int | None = None,
-    ) -> list[Json]:
+    ) -> str:
         """Read the chat history of a QQ group or friend, oldest first. `before` a message id reads further back."""
         shown = []
         for raw in await page_of(access.as_owner(context), chat_of(user, group), count + bool(before), before):
             with suppress(ValueError):
                 shown.append(_shown(raw, 500))
-        return [each for each in shown if each["message_id"] != before][-count:]
+        return outside([each for each in shown if each["message_id"] != before][-count:])
 
-    @plugin.tool(read_only=True, untrusted=True)
-    async def qq_message(context: ToolContext, message_id: int) -> Json:
+    @plugin.tool(title="Read a QQ message", read_only=True, effect="reads")
+    async def qq_message(context: ToolContext, message_id: int) -> str:
         """Read one QQ message in full."""
-        return _shown(await access.as_owner(context).call("get_msg", message_id=message_id), 10_000)
+        return outside(_shown(await access.as_owner(context).call("get_msg", message_id=message_id), 10_000))
 
 
 def _shown(raw: Any, limit: int) -> Json:
@@ -66,6 +66,6 @@ def _shown(raw: Any, limit: int) -> Json:
         "message_id": message.message_id,
         "time": datetime.fromtimestamp(message.time).astimezone().isoformat(timespec="minutes"),
         "user": message.user_id,
-        "name": message.sender.get("card") or message.sender.get("nickname"),
+        "name": message.author,
         "text": text if len(text) <= limit else f"{text[:limit]}…",
     } | ({"reply_to": message.answered_id} if message.answered_id else {})

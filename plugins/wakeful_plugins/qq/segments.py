@@ -2,6 +2,7 @@
 
 import mimetypes
 import re
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -13,6 +14,7 @@ from .actions import Json
 _CODE = re.compile(r"\[CQ:([\w.-]++)((?:,[^,\[\]]*+)*+)\]")
 _FILES = {"image": "image/jpeg", "record": "audio/mpeg", "video": "video/mp4", "file": "application/octet-stream"}
 _LABELS = {"face": "an emoticon", "mface": "a sticker", "forward": "forwarded messages", "json": "a card"}
+_PASSED_ON = ("forward", "json", "xml", "share")
 
 
 class Segment(msgspec.Struct):
@@ -45,6 +47,10 @@ class Message(msgspec.Struct, kw_only=True):
         return str(self.group_id) if self.message_type == "group" else None
 
     @property
+    def author(self) -> str:
+        return str(self.sender.get("card") or self.sender.get("nickname") or self.user_id)
+
+    @property
     def key(self) -> str:
         """NapCat's id is a hash of only 31 bits."""
         return f"{self.group or self.user_id}/{self.time}/{self.message_id}"
@@ -70,9 +76,10 @@ def incoming_of(message: Message, me: int) -> Incoming | None:
     return Incoming(
         id=f"{me}/{message.key}",
         place=Place(str(message.user_id), message.group),
-        text="".join(_words_of(each) for each in others if each.type not in _FILES).strip(),
+        text="".join(_words_of(each) for each in others if each.type not in (*_FILES, *_PASSED_ON)).strip(),
         attachments=[_attachment_of(each, message) for each in others if each.type in _FILES],
         is_addressed=len(others) < len(segments),
+        quoted="\n".join(_words_of(each) for each in others if each.type in _PASSED_ON),
     )
 
 
@@ -100,6 +107,9 @@ def _words_of(part: Segment) -> str:
             return f"(a location: {part['lat']}, {part['lon']})"
         case "share":
             return f"{part['title']} {part['url']}"
+        case "json":
+            with suppress(ValueError, LookupError, TypeError):
+                return f"(a card: {msgspec.json.decode(part['data'])['prompt']})"
     return f"({_LABELS.get(part.type) or part.type[:30]})"
 
 

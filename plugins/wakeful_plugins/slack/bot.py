@@ -3,18 +3,20 @@
 import asyncio
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
+from itertools import groupby
 from typing import Any
 
 import msgspec
 
 from wakeful_sdk import Media, ToolError
-from wakeful_sdk.chat import Attachment, Chat, Incoming, Place, Platform, render
+from wakeful_sdk.chat import Attachment, Chat, Incoming, Passage, Place, Platform, label_of, render
 
 from . import transfers
 from .backlog import Backlog
 from .mrkdwn import MRKDWN, escape
-from .payloads import incoming_of, origin_of
+from .payloads import incoming_of, origin_of, pressed_in
 from .reactions import Reactions
 from .socket_mode import Connection, connected
 from .web_api import WebApi, explained
@@ -33,7 +35,8 @@ class _Frame(msgspec.Struct):
 class Slack(Platform):
     """Slack as a chat platform."""
 
-    text_limit = 3000  # that of a block, which text with buttons must be
+    text_limit = 3000  # that of a block, which a question is
+    answered_by = "buttons apart"  # a press edits their message, and an edit has no way to keep links from unfurling
 
     def __init__(self, bot_token: str, app_token: str, url: str) -> None:
         self._api, self._app_token = WebApi(bot_token, url), app_token
@@ -54,23 +57,17 @@ class Slack(Platform):
             chores = [asyncio.create_task(backlog.catch_up()), asyncio.create_task(self._reactions.sweep())]
             try:
                 await asyncio.wait(chores[:1], timeout=_HEAD_START_S)
-                await _read(connection, chat, backlog, me)
+                await _read(self._api, connection, chat, backlog, me)
             finally:
                 for chore in chores:
                     chore.cancel()
 
     async def send_text(self, to: Place, text: str, choices: Sequence[str], key: str) -> None:
-        with explained():
-            await self._api.chat_postMessage(
-                channel=await self._channel_of(to),
-                thread_ts=to.thread,
-                text=escape(text) if choices else render(text, MRKDWN),
-                blocks=_question(text, choices) if choices else None,
-                mrkdwn=not choices,
-                link_names=False,
-                unfurl_links=False,
-                unfurl_media=False,
-            )
+        await self._post(to, text=render(text, MRKDWN))
+
+    async def send_question(self, to: Place, part: Sequence[Passage], choices: Sequence[str], key: str) -> None:
+        notification = escape("".join(each.text for each in part)) or "What is your answer?"
+        await self._post(to, text=notification, blocks=[_buttons(choices) if choices else _literal(part)], mrkdwn=False)
 
     async def send_file(self, to: Place, media: Media, key: str) -> None:
         with explained():
@@ -87,22 +84,38 @@ class Slack(Platform):
     def measure(self, text: str) -> int:
         return super().measure(escape(text))
 
+    async def _post(self, to: Place, **content: Any) -> None:
+        with explained():
+            await self._api.chat_postMessage(
+                channel=await self._channel_of(to),
+                thread_ts=to.thread,
+                link_names=False,
+                unfurl_links=False,
+                unfurl_media=False,
+                **content,
+            )
+
     async def _channel_of(self, place: Place) -> str:
         return place.group or await self._api.direct_channel(place.account)
 
 
-async def _read(connection: Connection, chat: Chat, backlog: Backlog, me: str) -> None:
+async def _read(api: WebApi, connection: Connection, chat: Chat, backlog: Backlog, me: str) -> None:
     """Until Slack asks for a new connection, as it does every few hours."""
     while (frame := await _next_frame(connection, chat)).type != "disconnect":
-        message = None
+        message = buttons = None
         with chat.reading():
             message = incoming_of(frame.type, frame.payload, me)
+            buttons = pressed_in(frame.type, frame.payload)
         if message:
             await chat.receive(message)
         if frame.envelope_id:
             await connection.acknowledge(frame.envelope_id)
         if message:
             backlog.note(message)
+        if message and buttons:
+            with suppress(ToolError), explained():  # a second press is only told that nothing waits
+                mark = escape(f"You chose: {label_of(message.text)}")
+                await api.chat_update(channel=buttons[0], ts=buttons[1], text=mark, blocks=[])
     if frame.reason == "link_disabled":
         raise ToolError("Socket Mode has been turned off in the app's settings")
 
@@ -114,14 +127,23 @@ async def _next_frame(connection: Connection, chat: Chat) -> _Frame:
             return msgspec.json.decode(text, type=_Frame)
 
 
-def _question(text: str, choices: Sequence[str]) -> list[dict[str, Any]]:
-    """It is plain text, so that its arguments show exactly."""
-    buttons = [
-        {"type": "button", "action_id": f"choice-{number}", "text": _label(each.split()[0][1:].title()), "value": each}
-        for number, each in enumerate(choices)
+def _literal(part: Sequence[Passage]) -> dict[str, Any]:
+    """Rich text has no markup or escapes: a link or a mention would be an element of its own."""
+    elements = [
+        {"type": "rich_text_preformatted" if is_block else "rich_text_section", "elements": list(map(_styled, run))}
+        for is_block, run in groupby(part, lambda each: each.style == "block")
     ]
-    return [{"type": "section", "text": _label(text)}, {"type": "actions", "elements": buttons}]
+    return {"type": "rich_text", "elements": elements}
 
 
-def _label(text: str) -> dict[str, Any]:
-    return {"type": "plain_text", "text": escape(text), "emoji": False}
+def _styled(passage: Passage) -> dict[str, Any]:
+    style = {"style": {passage.style: True}} if passage.style in ("bold", "code") else {}
+    return {"type": "text", "text": passage.text, **style}
+
+
+def _buttons(choices: Sequence[str]) -> dict[str, Any]:
+    buttons = [
+        {"type": "button", "action_id": each, "text": {"type": "plain_text", "text": label_of(each)}, "value": each}
+        for each in choices
+    ]
+    return {"type": "actions", "elements": buttons}

@@ -4,6 +4,7 @@ import re
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, convert
+from msgspec.structs import replace
 
 from wakeful_sdk.chat import Attachment, Incoming, Place
 
@@ -26,6 +27,23 @@ class _File(Struct):
     url_private: str | None = None
 
 
+class _Shared(Struct):
+    """A forwarded message or a link's preview, which Slack calls an attachment."""
+
+    author_name: str | None = None
+    title: str | None = None
+    text: str | None = None
+    fallback: str | None = None
+    from_url: str | None = None
+    files: list[_File] = []
+
+    @property
+    def quoted(self) -> str:
+        lines = [self.title, self.text or self.fallback, self.from_url]
+        source = f"(shared from {self.author_name})" if self.author_name else "(shared)"
+        return plain(source + " " + "\n".join(filter(None, lines)))
+
+
 class _Message(Struct):
     user: _Id
     channel: _Id
@@ -34,6 +52,7 @@ class _Message(Struct):
     thread_ts: Timestamp | None = None
     parent_user_id: str | None = None
     files: list[_File] = []
+    attachments: list[_Shared] = []
 
 
 def incoming_of(kind: str, payload: dict[str, Any], me: str) -> Incoming | None:
@@ -50,6 +69,13 @@ def incoming_of(kind: str, payload: dict[str, Any], me: str) -> Incoming | None:
     return None
 
 
+def pressed_in(kind: str, payload: dict[str, Any]) -> tuple[str, str] | None:
+    """The channel and timestamp of the message whose button was pressed."""
+    if kind == "interactive" and payload["type"] == "block_actions":
+        return payload["channel"]["id"], payload["message"]["ts"]
+    return None
+
+
 def message_of(event: dict[str, Any], me: str) -> Incoming | None:
     """It is the same whether it comes as `message`, as `app_mention` or from the history, and so is served once."""
     if event.get("subtype") not in _SPOKEN_SUBTYPES or event.get("bot_id") or event.get("user") in (me, _SLACKBOT):
@@ -57,12 +83,15 @@ def message_of(event: dict[str, Any], me: str) -> Incoming | None:
     message = convert(event, _Message)
     text, mentions = re.subn(rf"<@{me}(?:\|[^<>]*)?>[,:]? ?", "", message.text or "")
     thread = None if message.thread_ts == message.ts else message.thread_ts  # it has that once it is answered
+    # A voice note that is passed on is not the sender's word.
+    shared = [replace(_attachment_of(file), is_voice=False) for each in message.attachments for file in each.files]
     return Incoming(
         id=f"{message.channel}/{message.ts}",
         place=_place_of(message.user, message.channel, thread),
         text=plain(text).strip(),
-        attachments=[_attachment_of(file) for file in message.files],
+        attachments=[_attachment_of(file) for file in message.files] + shared,
         is_addressed=bool(mentions) or message.parent_user_id == me,
+        quoted="\n".join(each.quoted for each in message.attachments),
     )
 
 

@@ -16,7 +16,18 @@ from aiogram.utils.token import TokenValidationError
 from msgspec.structs import replace
 
 from wakeful_sdk import Media, ToolError, UndeliverableError
-from wakeful_sdk.chat import Attachment, Chat, Incoming, Markup, Place, Platform, RateLimitedError, render
+from wakeful_sdk.chat import (
+    Attachment,
+    Chat,
+    Incoming,
+    Markup,
+    Passage,
+    Place,
+    Platform,
+    RateLimitedError,
+    label_of,
+    render,
+)
 
 from .updates import incoming_of
 
@@ -27,6 +38,8 @@ _HTML = Markup(
     block="<pre>{text}</pre>",
     link='<a href="{url}">{text}</a>',
 )
+_ENTITIES = {"bold": "bold", "code": "code", "block": "pre"}
+_NO_PREVIEW = types.LinkPreviewOptions(is_disabled=True)
 _POLL_S = 50
 _OFFSET_KEPT_S = 2 * 86_400  # updates are kept for one day, and after a quiet week their ids start anywhere
 _PHOTO_TYPES, _PHOTO_LIMIT_BYTES = ("image/jpeg", "image/png", "image/webp"), 10_000_000
@@ -79,19 +92,31 @@ class Telegram(Platform):
                         chat.marks.set(mark, (update["update_id"] + 1, time.time()))
 
     async def send_text(self, to: Place, text: str, choices: Sequence[str], key: str) -> None:
-        buttons = [types.InlineKeyboardButton(text=each.split()[0][1:].title(), callback_data=each) for each in choices]
-        send = partial(
-            self._bot.send_message,
-            **_address_of(to),
-            link_preview_options=types.LinkPreviewOptions(is_disabled=True),
-            reply_markup=types.InlineKeyboardMarkup(inline_keyboard=[buttons]) if buttons else None,
-        )
+        send = partial(self._bot.send_message, **_address_of(to), link_preview_options=_NO_PREVIEW)
         with _explained():
-            if not choices:  # a question shows its arguments exactly
-                with suppress(exceptions.TelegramBadRequest):
-                    await send(text=render(text, _HTML), parse_mode="HTML")
-                    return
-            await send(text=text)
+            try:
+                await send(text=render(text, _HTML), parse_mode="HTML")
+            except exceptions.TelegramBadRequest:
+                await send(text=text)
+
+    async def send_question(self, to: Place, part: Sequence[Passage], choices: Sequence[str], key: str) -> None:
+        """Entities mark the arguments, so there is no markup for them to break out of."""
+        text, entities = "", []
+        for each in part:
+            if each.style != "text":
+                offset, length = self.measure(text), self.measure(each.text)
+                entities.append(types.MessageEntity(type=_ENTITIES[each.style], offset=offset, length=length))
+            text += each.text
+        buttons = [types.InlineKeyboardButton(text=label_of(each), callback_data=each) for each in choices]
+        rows = [buttons[start : start + 2] for start in range(0, len(buttons), 2)]  # a phone cuts four labels short
+        with _explained():
+            await self._bot.send_message(
+                **_address_of(to),
+                text=text,
+                entities=entities,
+                link_preview_options=_NO_PREVIEW,
+                reply_markup=types.InlineKeyboardMarkup(inline_keyboard=rows) if rows else None,
+            )
 
     async def send_file(self, to: Place, media: Media, key: str) -> None:
         file = types.BufferedInputFile(media.data, media.name or "file")
@@ -122,8 +147,14 @@ class Telegram(Platform):
                 message = replace(message, is_addressed=album == self._addressed_album)
             await chat.receive(message)
             if update.callback_query:
-                with suppress(exceptions.TelegramAPIError):  # it only ends the button's spinner
-                    await self._bot.answer_callback_query(update.callback_query.id)
+                await self._acknowledge(update.callback_query)
+
+    async def _acknowledge(self, press: types.CallbackQuery) -> None:
+        with suppress(exceptions.TelegramAPIError):  # it only ends the button's spinner
+            await self._bot.answer_callback_query(press.id)
+        if question := press.message:
+            with suppress(exceptions.TelegramAPIError):  # with no markup, the buttons go
+                await self._bot.edit_message_reply_markup(chat_id=question.chat.id, message_id=question.message_id)
 
 
 def _address_of(place: Place) -> dict[str, Any]:

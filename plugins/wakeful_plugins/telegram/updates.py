@@ -4,7 +4,7 @@ import re
 
 from aiogram import types
 
-from wakeful_sdk.chat import Attachment, Incoming, Place
+from wakeful_sdk.chat import Attachment, Incoming, Place, RepliedTo
 
 _COMMAND = re.compile(r"/\w+(?:@(\w+))?")
 
@@ -16,23 +16,50 @@ def incoming_of(update: types.Update, me: types.User) -> Incoming | None:
     # An anonymous admin, or a channel, has a stand-in sender that they all share.
     if not (message := update.message) or not message.from_user or message.from_user.is_bot or message.sender_chat:
         return None
-    text, mentions = _text_of(message), 0
-    if message.forward_origin:  # someone else's words, and never a command
-        text = f"(forwarded) {text}"
+    text, quoted, mentions = _text_of(message), "", 0
+    if message.forward_origin:
+        text, quoted = "", f"(forwarded from {_name_of(message.forward_origin)}) {text}"
+    elif message.via_bot or message.contact or message.venue:  # picked, and not written
+        text, quoted = "", text
     if command := _COMMAND.match(text):
         if command[1] and command[1].lower() != (me.username or "").lower():
             return None
     else:
         text, mentions = re.subn(rf"(?<!\w)@{me.username}\b[,:]? ?", "", text, flags=re.IGNORECASE)
-    answered = message.reply_to_message
-    is_answer = bool(answered and answered.from_user and answered.from_user.id == me.id)
+    reply_to = _replied_to(message, me)
     return Incoming(
         id=f"{me.id}/{message.chat.id}/{message.message_id}",
         place=_place_of(message, message.from_user),
         text=text,
         attachments=_attachments_of(message),
-        is_addressed=bool(command or mentions or is_answer),
+        is_addressed=bool(command or mentions or (reply_to and reply_to.is_own)),
+        quoted=quoted,
+        reply_to=reply_to,
     )
+
+
+def _replied_to(message: types.Message, me: types.User) -> RepliedTo | None:
+    """`quote` is the part that the sender picked, or all that is given of a message in another chat."""
+    part = message.quote.text if message.quote else ""
+    if message.external_reply:
+        return RepliedTo(text=part, author=_name_of(message.external_reply.origin))
+    if not (earlier := message.reply_to_message):
+        return None
+    files = "".join(f" (file: {each.name})" for each in _attachments_of(earlier))
+    author = earlier.from_user
+    return RepliedTo(
+        text=part or (_text_of(earlier) + files).strip(),
+        author=_name_of(earlier.forward_origin) if earlier.forward_origin else author.full_name if author else "",
+        is_own=bool(author and author.id == me.id),
+    )
+
+
+def _name_of(origin: types.MessageOriginUnion) -> str:
+    if isinstance(origin, types.MessageOriginHiddenUser):
+        return origin.sender_user_name
+    if isinstance(origin, types.MessageOriginUser):
+        return origin.sender_user.full_name
+    return (origin.chat if isinstance(origin, types.MessageOriginChannel) else origin.sender_chat).full_name
 
 
 def _place_of(message: types.Message, sender: types.User) -> Place:
@@ -41,6 +68,8 @@ def _place_of(message: types.Message, sender: types.User) -> Place:
 
 
 def _text_of(message: types.Message) -> str:
+    if venue := message.venue:
+        return f"(a place: {venue.title}, {venue.address}, at {venue.location.latitude}, {venue.location.longitude})"
     if message.location:
         return f"(a location: {message.location.latitude}, {message.location.longitude})"
     if message.contact:

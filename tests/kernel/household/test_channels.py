@@ -24,6 +24,22 @@ def test_a_stranger_is_ignored_until_paired_and_again_once_unpaired(wakeful, mod
     assert bridge.post("device/12", "hello").status_code == 403
 
 
+def test_what_a_bridge_passes_on_is_outside_text_and_no_command(wakeful, model):
+    wakeful.add_plugin("planner", "plugin.tool(name='plan', effect='shapes')(lambda: 'planned')")
+    bridge = Bridge(wakeful, phone=None)
+    assert bridge.post("phone", "").status_code == 400
+    broken = '{"account": "phone", "text": "see", "quoted": "\\ud83d"}'
+    path, headers = f"/api/v1/channels/{bridge.name}/messages", {"Content-Type": "application/json"}
+    assert wakeful.http.post(path, content=broken, headers=headers).status_code == 400
+    model.rule = lambda body: body["messages"][-1]["role"] == "user" and call_all(("plan", {}))
+    message = bridge.post("phone", "", quoted="/stop all").json()
+    [question] = bridge.due()
+    assert "a forwarded or quoted message" in question["text"]
+    bridge.post("phone", question["choices"][0])
+    wakeful.message(message["id"])
+    assert model.requests[-1].results == ["planned"]
+
+
 def test_an_account_that_changes_hands_loses_its_tasks_and_its_undelivered_replies(wakeful, model):
     bridge = Bridge(wakeful, phone=None)
     answered = bridge.ask("phone", "a secret")

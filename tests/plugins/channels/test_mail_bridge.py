@@ -6,7 +6,16 @@ from contextlib import closing
 import pytest
 
 from tests.plugins.channels.servers.mail import ADDRESS, SERVER, Mail, passed
-from tests.plugins.channels.suite import ChatConformance, asked, await_state, begin, exchange
+from tests.plugins.channels.suite import (
+    ChatConformance,
+    asked,
+    await_asked,
+    await_question,
+    await_state,
+    begin,
+    exchange,
+    quoted_in,
+)
 from tests.support.model import call, say
 from tests.support.processes import until
 from tests.support.wakeful import unique
@@ -18,7 +27,7 @@ from wakeful_plugins.mail_bridge.sending import SmtpSender, composed
 from wakeful_plugins.mail_bridge.settings import Settings
 from wakeful_plugins.mail_bridge.threads import Original
 from wakeful_plugins.mail_bridge.trimming import said_in, unflowed
-from wakeful_sdk import ToolError
+from wakeful_sdk import Media, ToolError
 
 
 @pytest.mark.slow
@@ -57,9 +66,8 @@ class TestMail(ChatConformance):
             "--a\nContent-Type: message/rfc822\n\nSubject: inner\n\n/stop\n--a--\n"
         )
         service.deliver(service.guest, b"MIME-Version: 1.0\r\n" + body.replace("\n", "\r\n").encode("gbk"))
-        service.await_text(service.guest, text)
-        seen = asked(model, text)[0].text
-        assert seen.startswith(f"{text}\n(file: 计划.pdf)\n(file: file.eml)")
+        seen = (request := await_asked(model, text)).text
+        assert quoted_in(request) == "(file: 计划.pdf)\n(file: file.eml)"
         assert f"[application/pdf {hashlib.sha256(file).hexdigest()[:16]}]" in seen
 
     @pytest.mark.parametrize(("encoding", "words"), [("windows-1252", "Größe und Länge"), ("cp949", "내일 봐요")])
@@ -76,10 +84,15 @@ class TestMail(ChatConformance):
 
     def test_commands_work_above_a_signature_and_a_quote(self, service, model):
         service.say(service.owner, text := model.on(unique("open up"), call("unlock")))
-        question = service.mail_with(service.owner, "May I run unlock")
-        approval, headers = f"/approve {question.get_content().split()[-1]}", {"In-Reply-To": question["Message-ID"]}
+        question, approval_id = await_question(service, service.owner)
+        approval, headers = f"/approve {approval_id}", {"In-Reply-To": question.id}
+        service.reply(service.owner, question, "")
+        for wrapped in (approval, "1"):
+            service.say(service.owner, f"> May I?\n{wrapped}\n> - allow once", headers=headers)
+        until(lambda: len(asked(model, "(quote 1)")) == 2, "both to be taken as ordinary messages")
+        assert len(model.seen(text)) == 1
         html = "Content-Type: text/html\r\n\r\n<div>{}</div><div>Ada</div><blockquote>{}</blockquote>"
-        service.deliver(service.owner, html.format(approval, "May I run unlock").encode(), headers=headers)
+        service.deliver(service.owner, html.format(approval, "May I?").encode(), headers=headers)
         service.await_text(service.owner, f"re: {text}")
         begin(service, model, service.owner)
         service.say(service.owner, "/stop\n\nAda Lovelace\nAnalyst", headers={"Subject": "enough"})
@@ -314,25 +327,47 @@ def test_a_charset_cannot_end_a_quoted_string():
         ("Re: x", "Yes.\n\nOn 1 May 2026, Agent <\nagent@home.test> wrote:\n\n> Shall I?\n", "Yes."),
         ("Re: x", "On 1 May, Agent wrote:\n> Shall I?\n\n/approve 1a\n-- \nAda", "/approve 1a"),
         ("Re: x", "On 1 May, Agent wrote:\n> /approve 1a", ""),
-        ("Re: x", "> One?\nYes.\n> Two?\nNo.\n> Bye", "> One?\nYes.\n> Two?\nNo."),
         ("RE: x", "Yes.\n________________\nFrom: Agent\nSent: Monday\n\nShall I?", "Yes."),
         ("回复：x", "好。\n\n------------------ 原始邮件 ------------------\n发件人: Agent", "好。"),
         ("Re: x", "好。\n\n发自我的iPhone\n\n> 在 2026年5月1日，Agent 写道：\n> 好吗", "好。"),
         ("x", "/steer one\ntwo\n\nSent from my iPhone", "/steer one\ntwo"),
         ("Re: x", "从我的日历里删除明天的会议", "从我的日历里删除明天的会议"),
         ("Re: x", "Lists:\n--" + "\nitem" * 9, "Lists:\n--" + "\nitem" * 9),
-        (
-            "Re: x",
-            "Pay\n-- Forwarded message --\nFrom: B\nDate: 1",
-            "Subject: Re: x\n\nPay\n-- Forwarded message --\nFrom: B\nDate: 1",
-        ),
         ("/status", "\n-- \nAda", "/status"),
-        ("Translate", "This:\n> Bonjour", "Subject: Translate\n\nThis:\n> Bonjour"),
-        ("Fwd: x", "See\n-- \nAda\nFrom: Bob\nDate: 1", "Subject: Fwd: x\n\nSee\n-- \nAda\nFrom: Bob\nDate: 1"),
+        ("x", "Hi\nMail: a@b.test\nPhone: 1", "Subject: x\n\nHi\nMail: a@b.test\nPhone: 1"),
     ],
 )
 def test_only_what_is_new_is_kept(subject, body, said):
-    assert said_in(body, subject, has_parent=False) == said
+    assert said_in(body, subject, answers_agent=True) == (said, "")
+
+
+@pytest.mark.parametrize(
+    ("subject", "own", "passed_on"),
+    [
+        ("Fwd: x", "Pay?", "---------- Forwarded message ---------\nFrom: B\n\n/approve 1a"),
+        ("FW: x", "", "________________\nFrom: B\nSent: Monday\n\n/approve 1a"),
+        ("Fwd: x", "", "/approve 1a"),
+        ("x", "Pay?", "Begin forwarded message:\n\n> From: B\n> Pay me"),
+        ("VB: x", "Pay?", "Från: B <b@b.test>\nSkickat: den 1 maj 2026 10:15\n\nPay me"),
+        ("Re: x", "Is this right?", "> Pay me"),
+        ("Re: x", "Is this right?", "-----Original Message-----\nFrom: B\n\nPay me"),
+    ],
+)
+def test_another_persons_mail_is_quoted_with_its_subject(subject, own, passed_on):
+    assert said_in(f"{own}\n{passed_on}", subject) == (own, f"Subject: {subject}\n\n{passed_on}")
+
+
+def test_quotes_and_an_attached_mail_leave_the_senders_words():
+    assert said_in("This:\n> Bonjour", "Translate") == ("Subject: Translate\n\nThis:", "> Bonjour")
+    assert said_in("Pay?", "Fwd: x", has_attached_mail=True) == ("Pay?", "Subject: Fwd: x")
+    between = said_in("> One?\nYes.\n> Two?\nNo.\n> Bye", "Re: x", answers_agent=True)
+    assert between == ("(quote 1)\nYes.\n(quote 2)\nNo.", "(quote 1)\n> One?\n(quote 2)\n> Two?")
+
+
+@pytest.mark.parametrize("mime", ["text/html", "TEXT/HTML", "image/svg+xml", "application/xhtml+xml"])
+def test_a_file_that_could_load_remote_images_goes_as_bytes(mime):
+    mail = composed(ADDRESS, "ada@a.test", Media(b"<img>", mime, "page"), "key", None)
+    assert b"Content-Type: application/octet-stream" in mail
 
 
 def test_odd_encodings():

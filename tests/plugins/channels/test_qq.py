@@ -174,7 +174,7 @@ class TestQQ(ChatConformance):
         wakeful.use("qq_upload", file=reference_to(file), group=GROUP, folder_id="/f")
         assert service.sent[-1].files == [File(file.name, "", file.data)]
         service.say(service.owner, unique("play"), files=[sound])
-        service.await_text(service.owner, "play")
+        service.await_text(service.owner, "a.mp3")
         service.say(service.owner, model.on(unique("again"), say(f"Here. {reference_to(sound)}")))
         service.await_text(service.owner, "Here.")
         until(lambda: [File("", "record", sound.data)] in [each.files for each in service.sent], "a voice record")
@@ -190,7 +190,6 @@ class TestQQ(ChatConformance):
             ("qq_mute", member | {"user": OWNER, "minutes": 2}, "set_group_ban", {}, "cannot ban owner"),
             ("qq_mute_all", {"group": GROUP, "muted": False}, "set_group_whole_ban", {"enable": False}, "Unmuted"),
             ("qq_kick", member, "set_group_kick", {"reject_add_request": False}, "asked"),
-            ("qq_post_notice", {"group": GROUP, "text": "Tea"}, "_send_group_notice", {"content": "Tea"}, "Posted"),
             ("qq_leave_group", {"group": GROUP}, "set_group_leave", {"group_id": GROUP}, "asked"),
             ("qq_delete_friend", {"user": 10003}, "delete_friend", {}, "not a friend"),
             ("qq_delete_group_file", {"group": GROUP, "file_id": "a"}, "delete_group_file", {}, "Deleted"),

@@ -4,7 +4,7 @@ import pytest
 
 from tests.plugins.channels.servers.chat import File
 from tests.plugins.channels.servers.slack import Elsewhere, Slack
-from tests.plugins.channels.suite import ChatConformance, asked, begin, exchange
+from tests.plugins.channels.suite import ChatConformance, asked, await_asked, begin, exchange
 from tests.support.model import say
 from tests.support.processes import until
 from tests.support.wakeful import unique
@@ -112,8 +112,7 @@ class TestSlack(ChatConformance):
         file = service.host(File("b.pdf", "application/pdf", data := b"%PDF\0moved"))
         for found in (at(f"{service.url}/moved?to={file['url_private_download']}"), {"id": file["id"]}):
             service.say(service.owner, text := unique("fetch this"), files=[found])
-            service.await_text(service.owner, text)
-            assert hashlib.sha256(data).hexdigest()[:16] in asked(model, text)[0].text
+            assert hashlib.sha256(data).hexdigest()[:16] in await_asked(model, text).text
 
     def test_a_passing_error_is_tried_again_and_a_lasting_one_holds_nothing_up(self, wakeful, service):
         service.errors["chat.postMessage"] = "channel_not_found"

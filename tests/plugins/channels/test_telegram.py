@@ -2,8 +2,8 @@ import pytest
 
 from tests.plugins.channels.servers.chat import File
 from tests.plugins.channels.servers.telegram import BOT, Telegram
-from tests.plugins.channels.suite import ChatConformance, exchange
-from tests.support.model import say
+from tests.plugins.channels.suite import ChatConformance, await_asked, await_question, exchange, quoted_in
+from tests.support.model import call, say
 from tests.support.processes import until
 from tests.support.wakeful import unique
 
@@ -30,15 +30,24 @@ class TestTelegram(ChatConformance):
         service.await_text(service.group, "re: and you?")
         assert service.texts(service.group) == ["Idle.", "re: and you?"]
 
-    def test_a_forward_is_no_command_and_broken_text_blocks_nothing(self, service):
+    def test_what_is_passed_on_is_quoted_and_broken_text_blocks_nothing(self, service, model):
         origin = {"type": "hidden_user", "date": 1, "sender_user_name": "Someone"}
-        service.say(service.owner, "/status", forward_origin=origin)
-        service.await_text(service.owner, "re: (forwarded) /status")
         voice = File("voice.ogg", "audio/ogg", b"OggS sell the car", is_voice=True)
-        service.say(service.owner, "", files=[voice], forward_origin=origin)
-        service.await_text(service.owner, "re: (forwarded)\n(file: file)")
-        service.say(service.owner, "half \ud83d", files=[File("a\ud83d.bin", "application/pdf", b"1")])
-        service.await_text(service.owner, "re: half ?")
+        earlier = {"message_id": 1, "date": 1, "chat": {"id": 101, "type": "private"}, "text": "Lunch at two"}
+        part = {"text": "at two", "position": 6}
+        for text, fields, quote in [
+            ("", {"files": [voice], "forward_origin": origin}, "(forwarded from Someone) \n(file: file)"),
+            ("so?", {"reply_to_message": earlier | {"forward_origin": origin}}, "(in reply to Someone) Lunch at two"),
+            ("so?", {"external_reply": {"origin": origin}, "quote": part}, "(in reply to Someone) at two"),
+            ("/status", {"via_bot": BOT}, "/status"),
+            ("half \ud83d", {"files": [File("a\ud83d.bin", "application/pdf", b"1")]}, "(file: a?.bin)"),
+        ]:
+            service.say(service.owner, text, **fields)
+            assert quoted_in(await_asked(model, quote)) == quote
+
+    def test_a_questions_arguments_are_one_block(self, service, model):
+        service.say(service.owner, model.on(unique("post it"), call("publish", text="😀 ``` <b>")))
+        assert await_question(service, service.owner)[0].blocks == ["text: 😀 ``` <b>"]
 
     def test_all_of_an_album_is_taken_if_its_caption_mentions_the_agent(self, service, model):
         for caption in ("look", ""):

@@ -3,7 +3,8 @@
 from wakeful_sdk.chat._chat import Chat, Platform
 from wakeful_sdk.chat._marks import Marks
 from wakeful_sdk.chat._markup import Markup, render
-from wakeful_sdk.chat._platform import Attachment, Incoming, Place, RateLimitedError
+from wakeful_sdk.chat._platform import Attachment, Incoming, Place, RateLimitedError, RepliedTo
+from wakeful_sdk.chat._questions import Passage, label_of
 from wakeful_sdk.chat._settings import ChatSettings
 from wakeful_sdk.chat._splitting import split_text
 
@@ -14,9 +15,12 @@ __all__ = [
     "Incoming",
     "Marks",
     "Markup",
+    "Passage",
     "Place",
     "Platform",
     "RateLimitedError",
+    "RepliedTo",
+    "label_of",
     "render",
     "split_text",
 ]

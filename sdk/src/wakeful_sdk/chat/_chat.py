@@ -15,6 +15,7 @@ from wakeful_sdk.chat._health import Incidents, words_of
 from wakeful_sdk.chat._inbox import Inbox
 from wakeful_sdk.chat._marks import Marks
 from wakeful_sdk.chat._platform import ChatService, Incoming, Place, RateLimitedError
+from wakeful_sdk.chat._replies import Replies
 from wakeful_sdk.chat._sending import MessageSender
 from wakeful_sdk.chat._settings import ChatSettings
 
@@ -57,6 +58,7 @@ class Chat:
     _platform: Platform
     _inbox: Inbox
     _sender: MessageSender
+    _replies: Replies
 
     def __init__(self, plugin: Plugin, make_platform: Callable[[], Platform], settings: ChatSettings) -> None:
         self._plugin, self._make_platform, self._settings = plugin, make_platform, settings
@@ -84,7 +86,10 @@ class Chat:
     async def receive(self, message: Incoming) -> None:
         """Once this returns, the message is safe or ignored, and may be confirmed. To give it again is harmless."""
         is_heard = {"all": True, "mention": message.is_addressed, "off": False}[self._settings.groups]
-        if (is_heard or not message.place.group) and (message.text.strip() or message.attachments):
+        if message.place.group and not is_heard:
+            return
+        message = self._replies.resolved(message)
+        if message.text.strip() or message.quoted.strip() or message.attachments:
             await self._inbox.take(message)
 
     @contextmanager
@@ -114,7 +119,8 @@ class Chat:
 
     async def _make(self) -> None:
         self._platform = await asyncio.to_thread(self._make_platform)
-        self._sender = MessageSender(self._platform, Marks(self._plugin.data_dir / "progress.json"), self._incidents)
+        self._replies = Replies(progress := Marks(self._plugin.data_dir / "progress.json"))
+        self._sender = MessageSender(self._platform, progress, self._replies, self._incidents)
         self._inbox = Inbox(
             self._plugin, self._channel, self._platform, self._settings, self._incidents, self._begin_typing
         )

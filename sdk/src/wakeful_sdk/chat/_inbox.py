@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -26,8 +27,17 @@ _MEDIA_LIMIT_BYTES = 50 * 1024 * 1024
 _DOWNLOAD_TIMEOUT_S = 120
 _DOWNLOAD_PAUSES_S = (1, 5)
 _LONGEST_PAUSE_S = 60
-_BARE_COMMAND = re.compile(r"\s*/(stop|status|new|help|approve|always|deny)(@\w+)?( \w+)?\s*", re.IGNORECASE)
+_BARE_COMMAND = re.compile(
+    r"\s*/(stop|status|new|help|undo|approve|always|deny)(@\w+)?( \w+( task)?)?\s*", re.IGNORECASE
+)
 _STOP_ALL = re.compile(r"\s*/stop(@\w+)? +all\s*", re.IGNORECASE)
+
+
+class _Input(NamedTuple):
+    text: str
+    quoted: str = ""
+    media: tuple[Media, ...] = ()
+    answer: str = ""  # if no model need be asked
 
 
 class Inbox:
@@ -56,13 +66,13 @@ class Inbox:
     async def take(self, message: Incoming) -> None:
         message = _encodable(message)
         if _BARE_COMMAND.fullmatch(message.text):  # a mail's signature may bring a logo
-            message = msgspec.structs.replace(message, attachments=[])
+            message = msgspec.structs.replace(message, attachments=[], quoted="")
         if _STOP_ALL.fullmatch(message.text):
             self._stop_waiting(message)
         if message.attachments and message.place.account not in await self._channel.accounts():
             message = msgspec.structs.replace(message, text="…", attachments=[])  # nothing of a stranger's is fetched
         is_next = message.text.lstrip().startswith("/") or _conversation_of(message) not in self._lines
-        if is_next and not message.attachments and await self._offer(message, message.text):
+        if is_next and not message.attachments and await self._offer(message, _Input(message.text, message.quoted)):
             return
         write_whole(path := self._folder / f"{time.time_ns():020}.json", msgspec.json.encode(message))
         self._line_up(message, path)
@@ -92,27 +102,28 @@ class Inbox:
     async def _hand_over(self, path: Path) -> None:
         if await self._is_known(message := _read(path)):
             return
-        stopped, pause_s = ("(a message that was stopped)", (), "Stopped."), 0.5
+        stopped, pause_s = _Input("(a message that was stopped)", answer="Stopped."), 0.5
         unpacked = stopped if path in self._stopped else await self._unpacked(message)
-        while not await self._offer(message, *(stopped if path in self._stopped else unpacked)):
+        while not await self._offer(message, stopped if path in self._stopped else unpacked):
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
             await asyncio.sleep(pause_s)
 
-    async def _offer(self, message: Incoming, text: str, media: tuple[Media, ...] = (), answer: str = "") -> bool:
+    async def _offer(self, message: Incoming, given: _Input) -> bool:
         """Whether it is done with."""
         account, group, thread = msgspec.structs.astuple(message.place)
         try:
-            options = InjectionOptions(id=message.id, media=media)
-            if answer:
-                options["answer"] = answer
-            accepted = await self._channel.inject(text, account=account, group=group, thread=thread, **options)
+            options = InjectionOptions(id=message.id, media=given.media, quoted=given.quoted)
+            if given.answer:
+                options["answer"] = given.answer
+            accepted = await self._channel.inject(given.text, account=account, group=group, thread=thread, **options)
         except PermissionError:
             return True
         except ValueError as error:
             if await self._is_known(message):  # it has been edited since
                 return True
             self._incidents.report("message", f"a message from {account} was refused: {error}")
-            return bool(answer) or await self._offer(message, "(a message that was refused)", answer=str(error))
+            refusal = _Input("(a message that was refused)", answer=str(error))
+            return bool(given.answer) or await self._offer(message, refusal)
         except KernelError as error:
             self._incidents.report("message", f"a message from {account} is waiting: {error}")
             return False
@@ -125,8 +136,8 @@ class Inbox:
         except (ValueError, KernelError):
             return False
 
-    async def _unpacked(self, message: Incoming) -> tuple[str, tuple[Media, ...], str]:
-        """Its text, its media, and the answer if nothing of it could be taken."""
+    async def _unpacked(self, message: Incoming) -> _Input:
+        """A file's name is outside text, since the sender need not have chosen it."""
         spoken, media, refusals = [], list[Media](), []
         for number, attachment in enumerate(message.attachments):
             try:
@@ -138,15 +149,18 @@ class Inbox:
                 else:
                     media.append(await self._fetched(attachment, sum(len(each.data) for each in media)))
             except Exception as error:
-                what = "that voice note" if attachment.is_voice else attachment.name[:100]
+                which = f"file {number + 1}" if len(message.attachments) > 1 else "that file"
+                what = "that voice note" if attachment.is_voice else which
                 refusals.append(f"I could not take {what}: {words_of(error)}.")
                 self._incidents.report(
                     "attachment", f"an attachment from {message.place.account} was not taken: {words_of(error)}"
                 )
         names = [f"(file: {each.name})" for each in media if not each.mime.startswith("image/")]
-        if not (said := [each for each in (message.text.strip(), *spoken, *names) if each]) and not media:
-            return "(an attachment that was not taken)", (), " ".join(refusals)
-        return "\n".join([*said, *(f"(Tell the sender: {each})" for each in refusals)]), tuple(media), ""
+        said = [each for each in (message.text.strip(), *spoken) if each]
+        if not (said or media or message.quoted):
+            return _Input("(an attachment that was not taken)", answer=" ".join(refusals))
+        text = "\n".join([*said, *(f"(Tell the sender: {each})" for each in refusals)])
+        return _Input(text, "\n".join([message.quoted, *names]).strip(), tuple(media))
 
     async def _heard(self, attachment: Attachment) -> str:
         if not self._settings.transcription_url:
@@ -191,7 +205,8 @@ def _encodable(message: Incoming) -> Incoming:
         msgspec.structs.replace(each, name=encodable(each.name), mime=encodable(each.mime))
         for each in message.attachments
     ]
-    return msgspec.structs.replace(message, text=encodable(message.text), attachments=attachments)
+    text, quoted = encodable(message.text), encodable(message.quoted)
+    return msgspec.structs.replace(message, text=text, quoted=quoted, attachments=attachments)
 
 
 def _conversation_of(message: Incoming) -> str:

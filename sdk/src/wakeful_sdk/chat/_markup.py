@@ -6,7 +6,7 @@ from collections.abc import Callable
 from msgspec import Struct
 
 _SPAN = re.compile(
-    r"^```[^`\n]*+\n(?P<block>(?s:.*?))\n?^```$"
+    r"^(?P<fence>`{3,}+)[^`\n]*+\n(?P<block>(?s:.*?))\n?^(?P=fence)$"
     r"|`(?P<code>[^`\n]++)`"
     r"|(?<![\w*])\*\*(?P<bold>[^\s*`][^*`\n]*+)\*\*(?![A-Za-z0-9])"
     r"|^#{1,6} (?P<heading>[^*`\[\n]++)$"

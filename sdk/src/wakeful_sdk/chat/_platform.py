@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Literal
 
 from msgspec import Struct
 
 from wakeful_protocol.media import Media
 from wakeful_sdk._errors import ToolError
+from wakeful_sdk.chat._questions import Passage
 
 
 class Place(Struct, frozen=True, omit_defaults=True):
@@ -30,10 +32,20 @@ class Attachment(Struct, frozen=True, kw_only=True, omit_defaults=True):
     is_voice: bool = False
 
 
+class RepliedTo(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The earlier message that a reply quotes. `is_own` says that the agent sent it."""
+
+    id: str = ""
+    text: str = ""
+    author: str = ""
+    is_own: bool = False
+
+
 class Incoming(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A message from `place.account`. Its `id` is unique on the channel, and the same if it comes again.
 
     `is_addressed` says that a group's message mentions the agent, or answers it. Take that mention out of `text`.
+    `text` is only what the sender wrote. What they pass on, such as a forward or a link's preview, goes in `quoted`.
     """
 
     id: str
@@ -41,6 +53,8 @@ class Incoming(Struct, frozen=True, kw_only=True, omit_defaults=True):
     text: str = ""
     attachments: list[Attachment] = []
     is_addressed: bool = False
+    quoted: str = ""
+    reply_to: RepliedTo | None = None
 
 
 class RateLimitedError(ToolError):
@@ -52,12 +66,17 @@ class RateLimitedError(ToolError):
 
 
 class ChatService(ABC):
-    """The calls that go out to a chat service: all of a `Platform` except listening, which needs the `Chat`."""
+    """The calls that go out to a chat service: all of a `Platform` except listening, which needs the `Chat`.
+
+    `answered_by` says how a question is answered: by buttons on its last part, by buttons in a part that has no
+    passages, or by a reply with a number. For that, `send_question` returns the id that `RepliedTo` will have.
+    """
 
     text_limit: int = 4000
     download_limit_bytes: int = 50 * 1024 * 1024
     upload_limit_bytes: int = 50 * 1024 * 1024
     typing_every_s: float = 4
+    answered_by: Literal["buttons", "buttons apart", "reply"] = "buttons"
 
     @abstractmethod
     async def send_text(self, to: Place, text: str, choices: Sequence[str], key: str) -> None:
@@ -65,6 +84,14 @@ class ChatService(ABC):
 
         `choices` are commands to show as buttons, if there are such. `key` is the same if this is tried again.
         """
+
+    async def send_question(self, to: Place, part: Sequence[Passage], choices: Sequence[str], key: str) -> str | None:
+        """Send one part of a question of approval, with no markup obeyed. Only the last part has `choices`.
+
+        By default it goes to `send_text`, with each passage as `plain` has it.
+        """
+        await self.send_text(to, "".join(each.plain for each in part), choices, key)
+        return None
 
     @abstractmethod
     async def send_file(self, to: Place, media: Media, key: str) -> None:
@@ -80,3 +107,7 @@ class ChatService(ABC):
     def measure(self, text: str) -> int:
         """A text's length as `text_limit` counts it. By default that is UTF-16 units."""
         return len(text.encode("utf-16-le")) // 2
+
+    def measure_passage(self, passage: Passage) -> int:
+        """The most that it takes of `text_limit`, as `send_question` spells it."""
+        return self.measure(passage.plain)

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 import mimetypes
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from wakeful_protocol.media import Media
@@ -13,6 +13,8 @@ from wakeful_sdk._errors import ToolError, UndeliverableError
 from wakeful_sdk.chat._health import Incidents, words_of
 from wakeful_sdk.chat._marks import Marks
 from wakeful_sdk.chat._platform import ChatService, Place, RateLimitedError
+from wakeful_sdk.chat._questions import Passage, how_to_reply, passages_of, split_question
+from wakeful_sdk.chat._replies import Replies
 from wakeful_sdk.chat._splitting import split_text
 
 _WAITS_IN_PLACE_S = 30  # after a longer pause, the outbox tries again
@@ -25,12 +27,14 @@ _Step = Callable[[str], Awaitable[None]]
 class MessageSender:
     """Sends messages within the service's limits, and records its progress so that a retry repeats nothing."""
 
-    def __init__(self, platform: ChatService, progress: Marks, incidents: Incidents) -> None:
-        self._platform, self._progress, self._incidents = platform, progress, incidents
+    def __init__(self, platform: ChatService, progress: Marks, replies: Replies, incidents: Incidents) -> None:
+        self._platform, self._progress, self._replies, self._incidents = platform, progress, replies, incidents
         self._paused_until: dict[str, float] = {}
 
     async def deliver(self, to: Place, message: Outgoing) -> None:
         key = hashlib.sha256(message.key.encode()).hexdigest()[:16]
+        if message.is_reply:
+            self._replies.note_reply(to, message.text)
         for number, step in enumerate(self._steps(to, message)):
             if number >= self._progress.get("sent", {}).get(key, 0):
                 await self._paced(to.group or to.account, partial(step, f"{key}{number}"))
@@ -39,12 +43,26 @@ class MessageSender:
 
     def _steps(self, to: Place, message: Outgoing) -> list[_Step]:
         platform = self._platform
-        pieces = split_text(message.text, platform.text_limit, platform.measure)
-        steps: list[_Step] = [
-            partial(platform.send_text, to, piece, message.choices if number == len(pieces) else [])
-            for number, piece in enumerate(pieces, 1)
-        ]
+        steps: list[_Step]
+        if message.choices:
+            *earlier, last = self._parts_of(message)
+            steps = [partial(self._ask, to, part, []) for part in earlier]
+            steps.append(partial(self._ask, to, last, message.choices))
+        else:
+            pieces = split_text(message.text, platform.text_limit, platform.measure)
+            steps = [partial(platform.send_text, to, piece, []) for piece in pieces]
         return steps + [partial(self._send_file, to, _named(media), message.is_reply) for media in message.media]
+
+    def _parts_of(self, question: Outgoing) -> list[list[Passage]]:
+        platform, passages = self._platform, list(passages_of(question.text))
+        if platform.answered_by == "reply":
+            passages.append(how_to_reply(question.choices))
+        parts = split_question(passages, platform.text_limit, platform.measure_passage)
+        return [*parts, []] if platform.answered_by == "buttons apart" else parts
+
+    async def _ask(self, to: Place, part: Sequence[Passage], choices: Sequence[str], key: str) -> None:
+        if (message_id := await self._platform.send_question(to, part, choices, key)) and choices:
+            self._replies.note_question(to, message_id, choices)
 
     async def _send_file(self, to: Place, media: Media, is_reply: bool, key: str) -> None:
         try:

@@ -22,7 +22,7 @@ def split_text(text: str, limit: int, measure: Callable[[str], int] = len) -> li
         if start + limit >= len(text) and measure(opening + window) <= limit:
             pieces.append(opening + window)
             break
-        piece = opening + window[: (end := _cut(window, limit - measure(opening + _CLOSING), measure))]
+        piece = opening + window[: (end := cut(window, limit - measure(opening + _CLOSING), measure))]
         fences = _FENCE.findall(piece)
         opening = f"{fences[-1]}\n" if len(fences) % 2 else ""
         pieces.append(piece.rstrip() + _CLOSING * bool(opening))
@@ -30,7 +30,8 @@ def split_text(text: str, limit: int, measure: Callable[[str], int] = len) -> li
     return [piece.strip("\n") for piece in pieces if piece.strip()]
 
 
-def _cut(window: str, room: int, measure: Callable[[str], int]) -> int:
+def cut(window: str, room: int, measure: Callable[[str], int]) -> int:
+    """Where to end a piece so that it measures at most `room`."""
     fitting = max(1, bisect_right(range(1, len(window) + 1), room, key=lambda end: measure(window[:end])))
     for mark in _BREAKS:
         if (found := window.rfind(mark, fitting // 2, fitting)) >= 0:

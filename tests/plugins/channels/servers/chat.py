@@ -29,13 +29,15 @@ class Sent:
     files: list = field(default_factory=list)
     thread: str | None = None
     buttons: list = field(default_factory=list)
+    labels: list = field(default_factory=list)
+    id: object = None
 
 
 class ChatService:
     """A subclass keeps its platform's rules, and notes in `violations` what the real one would refuse or ban for."""
 
     plugin: ClassVar[str]  # and so its channel
-    features: ClassVar[set]  # of groups, threads, typing, buttons, voice and commands
+    features: ClassVar[set]  # of groups, threads, typing, buttons, quotes, voice and commands
     owner: ClassVar[str]  # accounts
     guest: ClassVar[str]
     stranger: ClassVar[str]
@@ -60,6 +62,14 @@ class ChatService:
 
     def say(self, account, text, *, group=None, thread=None, mention=True, files=()):
         """It need not be connected. In a group, `mention` addresses the bot."""
+        raise NotImplementedError
+
+    def reply(self, account, sent, text):
+        """Answer one of the bot's messages in private, quoting it as the service's own app would."""
+        raise NotImplementedError
+
+    def forward(self, account, text):
+        """Pass on someone else's words, with none of their own."""
         raise NotImplementedError
 
     def press(self, account, sent, command):

@@ -38,7 +38,7 @@ class Session:
 
 class Discord(Loopback, ChatService):
     plugin, owner, guest, stranger, group, thread = "discord", "101", "102", "103", "600", "601"
-    features: ClassVar = {"groups", "threads", "typing", "buttons", "voice", "commands"}
+    features: ClassVar = {"groups", "threads", "typing", "buttons", "quotes", "voice", "commands"}
     wrong_settings: ClassVar = {"token": "another.token.altogether"}
 
     def __init__(self):
@@ -88,8 +88,15 @@ class Discord(Loopback, ChatService):
     def link(self, file_id, lasts_s=86_400):
         return f"{self.url}/attachments/{file_id}?ex={int(time.time() + lasts_s):x}"
 
+    def reply(self, account, sent, text):
+        self.say(account, text, type=19, referenced_message={"author": BOT, "content": sent.content})
+
+    def forward(self, account, text):
+        self.say(account, "", message_snapshots=[{"message": {"content": text}}])
+
     def press(self, account, sent, command):
         assert command in sent.buttons
+        self._pressed = sent
         self._interact(account, 3, {"custom_id": command, "component_type": 2})
 
     def command(self, account, line, group=None):
@@ -266,6 +273,10 @@ class Discord(Loopback, ChatService):
         kind, made_at = self.unacknowledged.pop(interaction)
         if body["type"] not in ((4, 5) if kind == 2 else (4, 5, 6, 7)):
             self.violations.append("an interaction got the wrong kind of response")
+        if body["type"] == 7:
+            self._pressed.buttons = body["data"]["components"]
+            if body["data"].keys() & {"content", "flags"}:
+                self.violations.append("an edit could bring previews back")
         if time.monotonic() - made_at > 3:
             raise RefusalError(404, 10062, "Unknown interaction")
 
@@ -280,10 +291,12 @@ class Discord(Loopback, ChatService):
         if body.get("enforce_nonce") and body["nonce"] in self._nonces:
             return self._nonces[body["nonce"]]
         about, content = self._channels[channel], body.get("content", "")
-        sent = Sent(channel[1:] if about["type"] == 1 else channel, re.sub(r"\\([^\w\s]|_)", r"\1", content), files)
+        sent = Sent(channel[1:] if about["type"] == 1 else channel, _shown(content), files)
         if about["type"] == 11:
             sent.to, sent.thread = about["parent_id"], channel
         sent.buttons = [each["custom_id"] for row in body.get("components", []) for each in row["components"]]
+        sent.labels = [each["label"] for row in body.get("components", []) for each in row["components"]]
+        sent.content = content
         self.contents.append(content)
         self.sent.append(sent)
         self._nonces[body["nonce"]] = message = self._store(channel, BOT, content=content)
@@ -321,6 +334,12 @@ class Discord(Loopback, ChatService):
         if int(request.query["ex"], 16) < time.time():
             return web.Response(status=404, text="This content is no longer available.")
         return web.Response(body=self._files[request.match_info["id"]].data)
+
+
+def _shown(content):
+    """Escapes work only outside code, and any three backticks end a block. Spoilers and masked links hide text."""
+    markup = r"\\([^\w\s]|_)|```\w*\n(.*?)\n?```|`([^`]+)`|\*\*(.+?)\*\*|\|\|.+?\|\||\[([^]]+)\]\(http\S+\)"
+    return re.sub(markup, lambda found: "".join(found.groups("")), content, flags=re.DOTALL)
 
 
 def _json(value, status=200, headers=None):

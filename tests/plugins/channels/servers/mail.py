@@ -142,6 +142,14 @@ class Mail(ChatService, Loopback):
             data = data.replace(base64.b64encode(b"?" * 3) + b"\r\n", (b"A" * 76 + b"\r\n") * 500_000)
         return self.deliver(account, data, **options)
 
+    def reply(self, account, sent, text):
+        quote = "\n".join(f"> {line}" for line in sent.text.splitlines())
+        headers = {"Subject": "Re: it", "In-Reply-To": sent.id}
+        self.say(account, f"{text}\n\nOn 1 May, Wakeful <{ADDRESS}> wrote:\n{quote}", headers=headers)
+
+    def forward(self, account, text):
+        self.say(account, text, headers={"Subject": "Fwd: news"})
+
     def deliver(self, account, rest, *, headers=(), results=None, arrived=None):
         """As the receiving server would, with its verdict on top. `rest` begins with more headers. Returns the id."""
         fields = {
@@ -205,6 +213,7 @@ class Mail(ChatService, Loopback):
             "signed in": session.authenticated,
             "from its own address": envelope.mail_from == mail["From"] == ADDRESS,
             "to the one in its header": envelope.rcpt_tos == [mail["To"]],
+            "free of HTML": all("html" not in part.get_content_type() for part in mail.walk()),
             "7-bit": envelope.content.isascii(),
             "well formed": mail["Date"] and mail["MIME-Version"] and not any(part.defects for part in mail.walk()),
             "marked as automatic": mail["Auto-Submitted"] in ("auto-replied", "auto-generated"),
@@ -216,6 +225,7 @@ class Mail(ChatService, Loopback):
             for part in mail.iter_attachments()
         ]
         sent = Sent(envelope.rcpt_tos[0], "" if files else mail.get_content().removesuffix("\n"), files)
+        sent.id = mail["Message-ID"]
         self.mails.append((mail, sent))
         self.sent.append(sent)
         return "250 OK"

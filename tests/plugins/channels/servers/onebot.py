@@ -23,6 +23,7 @@ _SCHEMAS = {
     "get_status": ("", ""),
     "get_login_info": ("", ""),
     "get_msg": ("message_id", ""),
+    "get_forward_msg": ("message_id", ""),
     "delete_msg": ("message_id", ""),
     "send_private_msg": ("user_id message", ""),
     "send_group_msg": ("group_id message", ""),
@@ -64,7 +65,7 @@ def segment(kind, **data):
 
 class OneBot(Loopback, ChatService):
     plugin, owner, guest, stranger, group = "qq", "10001", "10002", "10003", "9001"
-    features: ClassVar = {"groups", "typing", "voice"}
+    features: ClassVar = {"groups", "typing", "quotes", "voice"}
     wrong_settings: ClassVar = {"token": "another-access-token"}
 
     def __init__(self):
@@ -72,7 +73,7 @@ class OneBot(Loopback, ChatService):
         self.calls, self.connections, self.muted, self.failing_sends = [], 0, set(), 0
         self.is_online, self.posts_strings, self.has_heartbeat = True, False, True
         self._sockets, self._tasks, self._ids = set(), set(), count(1)
-        self._history, self._files = defaultdict(list), {}
+        self._history, self._files, self._forwarded = defaultdict(list), {}, []
         self._note(self.owner, None, [segment("text", text="from before the first start")], time=int(time.time()) - 5)
 
     @property
@@ -87,6 +88,13 @@ class OneBot(Loopback, ChatService):
         parts += [*segments, *([segment("text", text=text)] if text else []), *map(self._segment_of, files)]
         self.push(**self._posted(message := self._note(account, group, parts, **fields)))
         return message["message_id"]
+
+    def reply(self, account, sent, text):
+        self.say(account, text, segments=[segment("reply", id=str(sent.id))])
+
+    def forward(self, account, text):
+        self._forwarded = [self._note("10009", None, [segment("text", text=text)])]
+        self.say(account, "", segments=[segment("forward", id="7")])
 
     def push(self, **event):
         self.run(self._broadcast(json.dumps({"time": int(time.time()), "self_id": ME} | event)))
@@ -233,6 +241,7 @@ class OneBot(Loopback, ChatService):
         return {
             "get_status": {"online": self.is_online, "good": True},
             "get_login_info": {"user_id": ME, "nickname": "Wakeful"},
+            "get_forward_msg": {"messages": self._forwarded},
             "get_group_list": list(groups.values()),
             "get_group_info": groups.get(chat),
             "get_group_member_list": people,
@@ -266,10 +275,10 @@ class OneBot(Loopback, ChatService):
             raise FailureError(_SEND_FAILED)
         text = "".join(each["data"]["text"] for each in parts if each["type"] == "text")
         media = [each for each in parts if each["type"] in ("image", "record")]
-        self.sent.append(
-            Sent(chat, text, [File("", each["type"], self._decoded(each["data"]["file"])) for each in media])
-        )
-        return {"message_id": self._note(ME, chat if is_group else None, parts, chat)["message_id"]}
+        files = [File("", each["type"], self._decoded(each["data"]["file"])) for each in media]
+        message_id = self._note(ME, chat if is_group else None, parts, chat)["message_id"]
+        self.sent.append(Sent(chat, text, files, id=message_id))
+        return {"message_id": message_id}
 
     def _decoded(self, uri):
         if not uri.startswith("base64://"):

@@ -19,6 +19,7 @@ PAGE = (Path(__file__).parents[4] / "docs/bundled/slack.md").read_text()
 MANIFEST = json.loads(PAGE.split("```json")[1].split("```")[0])
 SCOPES = {
     "chat.postMessage": "chat:write",
+    "chat.update": "chat:write",
     "conversations.open": "im:write",
     "conversations.history": "im:history",
     "conversations.replies": "im:history",
@@ -99,10 +100,13 @@ class Slack(Loopback, ChatService):
         self._files[file_id := f"F{next(self._ids)}"] = file
         return self._about(file_id)
 
+    def forward(self, account, text):
+        self.say(account, "", attachments=[{"is_share": True, "author_name": "Someone", "text": text}])
+
     def press(self, account, sent, command):
         assert MANIFEST["settings"]["interactivity"]["is_enabled"]
         payload = {"type": "block_actions", "user": {"id": account}, "channel": {"id": _direct(sent.to)}}
-        payload |= {"message": {"ts": self._now()}, "actions": [{"type": "button", "value": command}]}
+        payload |= {"message": {"ts": sent.ts}, "actions": [{"type": "button", "value": command}]}
         self._push("interactive", payload | {"trigger_id": self._now()})
 
     def command(self, account, line, group=None):
@@ -204,8 +208,8 @@ class Slack(Loopback, ChatService):
                 return {"channel": {"id": _direct(form["users"])}}
             case "conversations.history" | "conversations.replies":
                 return self._page(form)
-            case "chat.postMessage":
-                return self._post(form)
+            case "chat.postMessage" | "chat.update":
+                return self._update(form) if method == "chat.update" else self._post(form)
             case "files.info":
                 return {"file": self._about(form["file"])}
             case "files.getUploadURLExternal":
@@ -219,6 +223,13 @@ class Slack(Loopback, ChatService):
                 self._react(method, form)
             case _:
                 raise self._violation("unknown_method")
+        return {}
+
+    def _update(self, form):
+        [sent] = [each for each in self.sent if getattr(each, "ts", None) == form["ts"]]
+        if "://" in sent.text + form["text"]:
+            self.violations.append("an edit would unfurl links")
+        sent.text, sent.buttons = form["text"], form["blocks"]
         return {}
 
     def _share(self, form):
@@ -265,12 +276,16 @@ class Slack(Loopback, ChatService):
             self.violations.append("names would ping")
         sent = Sent(self._recipient(form["channel"]), self._shown(form["text"], 4000), thread=form.get("thread_ts"))
         for block in form.get("blocks", []):
-            if block["type"] == "section":
-                sent.text = self._shown(block["text"]["text"], 3000)
+            if block["type"] == "rich_text":
+                pieces = [piece for each in block["elements"] for piece in each["elements"]]
+                if not all(piece["type"] == "text" and piece["text"] for piece in pieces):
+                    raise self._violation("invalid_blocks")
+                sent.text = "".join(piece["text"] for piece in pieces)
             elif len({each["action_id"] for each in block["elements"]}) < len(block["elements"]):
                 raise self._violation("invalid_blocks")
             else:
                 sent.buttons = [each["value"] for each in block["elements"]]
+                sent.labels = [each["text"]["text"] for each in block["elements"]]
         message = self._keep(form["channel"], sent.thread, user=BOT, bot_id="B0BOT", text=form["text"])
         sent.ts = message["ts"]
         self.posted.append(form["text"])

@@ -21,7 +21,7 @@ class RefusalError(Exception):
 
 class Telegram(Loopback, ChatService):
     plugin, owner, guest, stranger, group, thread = "telegram", "101", "102", "103", "-1009", "77"
-    features: ClassVar = {"groups", "threads", "typing", "buttons", "voice", "commands"}
+    features: ClassVar = {"groups", "threads", "typing", "buttons", "quotes", "voice", "commands"}
     wrong_settings: ClassVar = {"token": TOKEN}  # another would load aiogram a second time
 
     def __init__(self):
@@ -52,9 +52,15 @@ class Telegram(Loopback, ChatService):
         fields |= {"caption" if files else "text": text} if text else {}
         self._push(message=self._message(group or account, thread) | {"from": _user(account)} | fields)
 
+    def reply(self, account, sent, text):
+        self.say(account, text, reply_to_message=self._message(sent.to) | {"text": sent.text})
+
+    def forward(self, account, text):
+        self.say(account, text, forward_origin={"type": "hidden_user", "date": 1, "sender_user_name": "Someone"})
+
     def press(self, account, sent, command):
         query = {"id": str(next(self._ids)), "from": _user(account), "chat_instance": "1", "data": command}
-        self._push(callback_query=query | {"message": self._message(sent.to)})
+        self._push(callback_query=query | {"message": self._message(sent.to) | {"message_id": sent.id}})
 
     def command(self, account, line):
         assert line.split()[0][1:] in self._commands
@@ -99,7 +105,9 @@ class Telegram(Loopback, ChatService):
                 self.typing.append(form["chat_id"])
             case "sendMessage" | "sendPhoto" | "sendDocument":
                 self.sent.append(self._checked(form, method.removeprefix("send").lower()))
-                return self._message(form["chat_id"])
+                return self._message(form["chat_id"]) | {"message_id": self.sent[-1].id}
+            case "editMessageReplyMarkup" if "reply_markup" not in form:
+                next(each for each in self.sent if each.id == int(form["message_id"])).buttons = []
         return True
 
     async def _poll(self, offset, timeout_s):
@@ -120,7 +128,7 @@ class Telegram(Loopback, ChatService):
             raise RefusalError(429, "Too Many Requests: retry after 1", {"retry_after": 1})
         if form["chat_id"] in self.blocked:
             raise RefusalError(403, "Forbidden: bot was blocked by the user")
-        sent = Sent(form["chat_id"], thread=form.get("message_thread_id"))
+        sent = Sent(form["chat_id"], thread=form.get("message_thread_id"), id=next(self._ids))
         if kind != "message":
             upload = form[form[kind].removeprefix("attach://")]
             sent.files = [File(upload.filename, kind, upload.file.read())]
@@ -133,6 +141,13 @@ class Telegram(Loopback, ChatService):
             self.violations.append("links would be fetched for a preview")
         rows = json.loads(form.get("reply_markup", "{}")).get("inline_keyboard", [])
         sent.buttons = [button["callback_data"] for row in rows for button in row]
+        sent.labels = [button["text"] for row in rows for button in row]
+        units = sent.text.encode("utf-16-le")
+        sent.blocks = [
+            units[2 * each["offset"] :][: 2 * each["length"]].decode("utf-16-le")
+            for each in json.loads(form.get("entities", "[]"))
+            if each["type"] == "pre"
+        ]
         self.modes.append(form.get("parse_mode"))
         return sent
 

@@ -3,11 +3,11 @@
 import asyncio
 import uuid
 from http import HTTPStatus
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from wakeful_common import messages
 from wakeful_common.bus import Bus
@@ -17,8 +17,12 @@ from wakeful_webui.routes.messages import NOT_FINAL, Message, Saying, respond, s
 from wakeful_webui.routes.replies import Shown
 from wakeful_webui.waiting import while_connected
 
+_MaybeEmpty = Annotated[str, Field(min_length=0)]  # the constraint refuses lone surrogates
+
 
 class ChannelMessage(Saying):
+    text: _MaybeEmpty = ""
+    quoted: _MaybeEmpty = ""
     account: Name
     group: Name | None = None
 
@@ -30,6 +34,7 @@ class Delivery(BaseModel):
     message_id: str
     kind: str
     text: str
+    choices: list[str]
 
 
 class Deliveries(BaseModel):
@@ -63,7 +68,12 @@ def channel_routes(bus: Bus, closing: asyncio.Event) -> APIRouter:
     async def receive_message(channel: Slug, body: ChannelMessage) -> Response:
         own_id, origin = body.id or uuid.uuid4().hex, Origin(channel, body.account, body.group)
         submission = Submission(
-            id=f"{channel}:{own_id}", text=body.text, level=body.level or 0, steer=body.steer, origin=origin
+            id=f"{channel}:{own_id}",
+            text=body.text,
+            level=body.level or 0,
+            steer=body.steer,
+            origin=origin,
+            quoted=body.quoted,
         )
         return respond(await submit(bus, submission, own_id))
 
