@@ -109,6 +109,11 @@ def test_only_an_answer_that_is_on_offer_and_has_no_condition_counts():
     assert not any(choice_in(reply, choices) for reply in ("", "3", "yes\nbut only to Bo", "1 - Allow once", "> 1"))
 
 
+def sending_files_back(body):
+    """Answers with the sender's own words and the references to their files, and leaves out the quote."""
+    return say("re: " + body["messages"][-1]["content"].rpartition("\n\n")[2])
+
+
 @pytest.fixture
 def tell(embedded):
     embedded.add_plugin("paper", PLATFORM)
@@ -125,7 +130,8 @@ def tell(embedded):
     embedded.api("DELETE", "channels/paper/accounts/ann")
 
 
-def test_a_slow_download_keeps_its_place_across_a_crash_and_holds_up_no_command(embedded, tell):
+def test_a_slow_download_keeps_its_place_across_a_crash_and_holds_up_no_command(embedded, tell, model):
+    model.rule = sending_files_back
     tell("first", "slow")
     tell("next")
     tell("/status")
@@ -160,6 +166,7 @@ def test_what_cannot_be_taken_is_declined_and_an_edit_is_no_new_message(embedded
 
 
 def test_a_transfer_that_fails_says_why_and_holds_nothing_up(embedded, tell, model):
+    model.rule = sending_files_back
     tell("see these", "tiny", "full", "stalled")
     tell("send it back", "tiny")
     tell("next")

@@ -23,7 +23,7 @@ def reference_to(file):
 
 
 def results_on_qq(service, model, account, *calls, group=None):
-    service.say(account, text := model.on(unique("look"), call_all(*calls)), group=group)
+    service.say(account, text := model.on(unique(f"look at {GROUP} and {GUEST}"), call_all(*calls)), group=group)
     service.await_text(group or account, f"re: {text}")
     return model.seen(text)[-1].results
 
@@ -153,17 +153,18 @@ class TestQQ(ChatConformance):
         file, sound = File("notes.pdf", "application/pdf", b"%PDF" * 50_000), File("a.mp3", "audio/mpeg", b"ID3\0")
         first = service.say(service.guest, "see", group=str(OTHER_GROUP), mention=False, files=[file])
         second = service.say(service.guest, "later", group=str(OTHER_GROUP), mention=False)
-        history, one, groups, members, _, sent, neither = wakeful.results_of(
-            call_all(
-                ("qq_history", {"group": OTHER_GROUP, "before": second}),
-                ("qq_message", {"message_id": second}),
-                ("qq_groups", {"search": "CLUB 9002"}),
-                ("qq_group_members", {"group": GROUP, "search": "member 149"}),
-                ("qq_set_card", {"group": GROUP, "user": GUEST, "card": "Bo"}),
-                ("qq_send", {"group": GROUP, "text": "[CQ:at,qq=all]", "mention": [GUEST], "reply_to": first}),
-                ("qq_send", {"text": "to nobody"}),
-            )
+        history, one, groups, members, _, sent = results_on_qq(
+            service,
+            model,
+            service.owner,
+            ("qq_history", {"group": OTHER_GROUP, "before": second}),
+            ("qq_message", {"message_id": second}),
+            ("qq_groups", {"search": "CLUB 9002"}),
+            ("qq_group_members", {"group": GROUP, "search": "member 149"}),
+            ("qq_set_card", {"group": GROUP, "user": GUEST, "card": "Bo"}),
+            ("qq_send", {"group": GROUP, "text": "[CQ:at,qq=all]", "mention": [GUEST], "reply_to": first}),
         )
+        neither = wakeful.use("qq_send", text="to nobody")
         [earlier] = json.loads(history)
         assert (earlier["message_id"], json.loads(one)["text"]) == (first, "later")
         assert (json.loads(groups)["count"], json.loads(members)["count"]) == (1, 1)
@@ -171,7 +172,7 @@ class TestQQ(ChatConformance):
         kinds = [each["type"] for each in service.asked("send_group_msg")[-1]["message"]]
         assert (kinds, service.asked("set_group_card")[-1]["card"]) == (["reply", "at", "text", "text"], "Bo")
         assert reference_to(file) in wakeful.use("qq_download", file_id=earlier["text"].split()[-1].rstrip(")"))
-        wakeful.use("qq_upload", file=reference_to(file), group=GROUP, folder_id="/f")
+        wakeful.use_approved("qq_upload", file=reference_to(file), group=GROUP, folder_id="/f")
         assert service.sent[-1].files == [File(file.name, "", file.data)]
         service.say(service.owner, unique("play"), files=[sound])
         service.await_text(service.owner, "a.mp3")
@@ -179,7 +180,7 @@ class TestQQ(ChatConformance):
         service.await_text(service.owner, "Here.")
         until(lambda: [File("", "record", sound.data)] in [each.files for each in service.sent], "a voice record")
 
-    def test_destructive_tools_wait_for_approval(self, wakeful, service):
+    def test_what_destroys_or_goes_to_a_stranger_waits_for_approval(self, wakeful, service):
         service.push(post_type="request", request_type="friend", user_id=10003, comment="hi", flag="1700")
         exchange(service, service.owner)
         assert [each["flag"] for each in json.loads(wakeful.use("qq_requests"))] == ["1700", "7"]
@@ -190,6 +191,8 @@ class TestQQ(ChatConformance):
             ("qq_mute", member | {"user": OWNER, "minutes": 2}, "set_group_ban", {}, "cannot ban owner"),
             ("qq_mute_all", {"group": GROUP, "muted": False}, "set_group_whole_ban", {"enable": False}, "Unmuted"),
             ("qq_kick", member, "set_group_kick", {"reject_add_request": False}, "asked"),
+            ("qq_post_notice", {"group": GROUP, "text": "Tea"}, "_send_group_notice", {"content": "Tea"}, "Posted"),
+            ("qq_send", {"user": 10003, "text": "Hi"}, "send_private_msg", {"user_id": 10003}, "Sent"),
             ("qq_leave_group", {"group": GROUP}, "set_group_leave", {"group_id": GROUP}, "asked"),
             ("qq_delete_friend", {"user": 10003}, "delete_friend", {}, "not a friend"),
             ("qq_delete_group_file", {"group": GROUP, "file_id": "a"}, "delete_group_file", {}, "Deleted"),

@@ -30,6 +30,7 @@ _LONGEST_PAUSE_S = 60
 _BARE_COMMAND = re.compile(
     r"\s*/(stop|status|new|help|undo|approve|always|deny)(@\w+)?( \w+( task)?)?\s*", re.IGNORECASE
 )
+_MIME = re.compile(r"[A-Za-z-]{1,20}/[\w.+-]{1,100}", re.ASCII)
 _STOP_ALL = re.compile(r"\s*/stop(@\w+)? +all\s*", re.IGNORECASE)
 
 
@@ -177,7 +178,8 @@ class Inbox:
         except TimeoutError:
             raise ToolError("downloading it took too long") from None
         self._check_size(len(data), taken_bytes)
-        return Media(data, attachment.mime.partition(";")[0].strip(), attachment.name[:200])
+        mime = attachment.mime.partition(";")[0].strip()  # it goes into the text, so it must be no more than a type
+        return Media(data, mime if _MIME.fullmatch(mime) else "application/octet-stream", attachment.name[:200])
 
     def _check_size(self, size_bytes: int, taken_bytes: int) -> None:
         if size_bytes > (limit_bytes := min(_MEDIA_LIMIT_BYTES, self._platform.download_limit_bytes)):
