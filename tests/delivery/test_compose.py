@@ -17,7 +17,7 @@ from tests.support.engine import private_engine
 from tests.support.manual import readme_plugin
 from tests.support.memory import everything, fetch, upload
 from tests.support.model import ScriptedModel
-from tests.support.processes import until
+from tests.support.processes import until, write_wheel
 
 pytestmark = pytest.mark.slow
 
@@ -81,6 +81,24 @@ def _search_read_write_and_be_reminded(wakeful, compose):
     assert not [name for name, plugin in wakeful.plugins().items() if plugin["error"]]
 
 
+def _use_the_shell(wakeful, compose, folder):
+    def run(command):
+        return wakeful.use("shell_run", command=command)
+
+    write_wheel(folder, "tally", "1.2")
+    with (folder / (wheel := "tally-1.2-py3-none-any.whl")).open("rb") as file:
+        compose("exec", "-T", "kernel", "sh", "-c", f"cat > /data/workspace/{wheel}", stdin=file)
+    connect = f"echo > /dev/tcp/host.docker.internal/{wakeful.model.port}"
+    assert "network=true" in run(connect)
+    assert "Network is unreachable" in run("python -c 'import socket; socket.socket(type=socket.SOCK_DGRAM)'")
+    installed = wakeful.use_approved("shell_run", command=f"{connect} && pip install --no-index {wheel}", network=True)
+    assert "Successfully installed tally-1.2" in installed
+    script = "import multiprocessing, tally; print(tally.__version__, multiprocessing.Pool(1).map(abs, [-1]))"
+    line = f"""file=$(mktemp) && echo 'python3 -c "{script}"' > $file && chmod +x $file && $file && rm {wheel}"""
+    assert run(line) == "1.2 [1]\n[Exit code 0.]"
+    assert run("touch ~/planted $VIRTUAL_ENV/planted /tmp/planted").count("Permission denied") == 3
+
+
 def _erase_and_restore(compose, archive):
     one_off = ("run", "--rm", "-T", "--env", "WAKEFUL_BACKUP_PASSPHRASE=a long passphrase", "backup")
     compose("stop", "kernel", "memory", "provider-gw", "webui")
@@ -112,6 +130,7 @@ def test_from_a_bare_clone_to_a_reply_that_used_a_dropped_plugin(compose, engine
         until(lambda: wakeful.plugins().get("dice", {}).get("tools"), "the plugin")
         assert wakeful.use("roll", sides=1) == "1"
         _search_read_write_and_be_reminded(wakeful, compose)
+        _use_the_shell(wakeful, compose, tmp_path)
         wakeful.api("PUT", "providers/acme", {"base_url": model_url, "api_key": "a-saved-key"})
         assert wakeful.ask("/model acme/large")["status"] == "done"
         wakeful.remember({"id": "boiler", "text": "The boiler code is maple-heron."})

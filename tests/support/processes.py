@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import time
+import zipfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -107,3 +108,12 @@ class Program:
 
     def __exit__(self, *_):
         self.kill()
+
+
+def write_wheel(folder, name, version):
+    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
+        details = f"{name}-{version}.dist-info"
+        wheel.writestr(f"{name}/__init__.py", f"__version__ = {version!r}")
+        wheel.writestr(f"{details}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
+        wheel.writestr(f"{details}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr(f"{details}/RECORD", "")

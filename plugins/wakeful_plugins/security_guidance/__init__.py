@@ -1,1 +1,1 @@
-"""Warnings for the model and the owner."""
+"""Marks outside text for the model."""

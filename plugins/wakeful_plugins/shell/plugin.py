@@ -2,40 +2,64 @@
 
 import asyncio
 import secrets
+from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
 
-from wakeful_sdk import Mandate, Plugin, ToolError
+from wakeful_sdk import Mandate, Plugin, ToolContext, ToolError, ToolOptions, Untrusted
 
+from .offline import obstacle
 from .process import Command
+from .shell import Request, Shell, report
 
 plugin = Plugin("shell")
 
 _RUNNING_LIMIT, _ENDED_LIMIT = 8, 32
 _REPORT_KEPT_S = 3600
 
-Line = Annotated[str, Meta(min_length=1, max_length=30_000, description="For bash. Its input is empty")]
+if _OBSTACLE := obstacle():
+    print(f"Every command asks for approval. This system cannot run one offline, because {_OBSTACLE}.")
+    _EFFECTS: ToolOptions = {"sensitive": True}
+    _NETWORK = "Ignored: on this system every command has the network, and asks the user"
+else:
+    _EFFECTS = {"effect": "undoable", "effect_when": {"network=true": "destroys"}}
+    _NETWORK = "Needed to download or pip install. It asks the user"
+
+Line = Annotated[str, Meta(min_length=1, max_length=30_000, description="For bash. Use $TMPDIR, not /tmp")]
 Folder = Annotated[str, Meta(max_length=1000, description="Where to run it, within the workspace")]
+Network = Annotated[bool, Meta(description=_NETWORK)]
 Job = Annotated[str, Meta(max_length=100, description="From shell_start")]
 
+_shell = Shell(plugin)
 _jobs: dict[str, Command] = {}
 _watchers: set[asyncio.Task[None]] = set()
 
 
-@plugin.tool(sensitive=True, timeout_s=630)
-async def shell_run(command: Line, folder: Folder = "", timeout_s: Annotated[int, Meta(ge=1, le=600)] = 120) -> str:
-    """Run a shell command, script or program in a terminal, and give its output and exit code."""
-    with await Command.start(command, _place(folder)) as running:
-        if not await running.wait(timeout_s):
-            return f"{running.take_output()}[Ended after {timeout_s} s. For longer work, use shell_start.]"
-    return running.report()
+@plugin.tool(**_EFFECTS | {"title": "Run a command on this computer", "timeout_s": 630})
+async def shell_run(
+    context: ToolContext,
+    command: Line,
+    folder: Folder = "",
+    timeout_s: Annotated[int, Meta(ge=1, le=600)] = 120,
+    network: Network = False,
+) -> str:
+    """Run a shell command, Python script or program in a terminal, and give its output and exit code."""
+    async with _shell.run(Request(command, _place(folder), network or bool(_OBSTACLE), context.message_id)) as running:
+        has_ended = await running.wait(timeout_s)
+    cut_short = f"[Ended after {timeout_s} s. For longer work, use shell_start.]"
+    text = report(running) if has_ended else running.take_output() + cut_short
+    return text if running.is_offline else Untrusted(text)
 
 
-@plugin.tool(sensitive=True)
+@plugin.tool(**_EFFECTS | {"title": "Start a background command on this computer"})
 async def shell_start(
-    command: Line, folder: Folder = "", notify: Annotated[bool, Meta(description="Be told when it ends")] = True
+    context: ToolContext,
+    command: Line,
+    folder: Folder = "",
+    notify: Annotated[bool, Meta(description="Be told when it ends")] = True,
+    network: Network = False,
 ) -> str:
     """Start a long shell command as a background job, and give the job's id."""
     if sum(job.is_running for job in _jobs.values()) >= _RUNNING_LIMIT:
@@ -43,36 +67,42 @@ async def shell_start(
     for old in [name for name, job in _jobs.items() if not job.is_running][:-_ENDED_LIMIT]:
         del _jobs[old]
     mandate, name = await plugin.mandate() if notify else None, f"job-{secrets.token_hex(3)}"
-    _jobs[name] = await Command.start(command, _place(folder))
-    _watchers.add(watcher := asyncio.create_task(_watch(name, _jobs[name], mandate)))
+    request, held = (
+        Request(command, _place(folder), network or bool(_OBSTACLE), context.message_id, name),
+        AsyncExitStack(),
+    )
+    _jobs[name] = await held.enter_async_context(_shell.run(request))
+    _watchers.add(watcher := asyncio.create_task(_watch(name, _jobs[name], held, mandate)))
     watcher.add_done_callback(_watchers.discard)
     return f"Started {name}."
 
 
-@plugin.tool(timeout_s=90)
+# A job outlasts its task, so nothing says which files it has read or who wrote its command. Both count as outside text.
+@plugin.tool(title="Read a background job's output", effect="reads", timeout_s=90)
 async def shell_output(job: Job, wait_s: Annotated[int, Meta(ge=0, le=60, description="For it to end")] = 0) -> str:
     """Give what a background job has printed since it was last asked, and whether it has ended."""
     await (running := _job(job)).wait(wait_s)
-    return running.report()
+    return Untrusted(report(running))
 
 
-@plugin.tool(read_only=True)
+@plugin.tool(title="List the background jobs", effect="reads", read_only=True)
 async def shell_jobs() -> str:
     """List the background jobs."""
-    return "\n".join(f"{name} {job.state} {job.line[:200]}" for name, job in _jobs.items()) or "There are no jobs."
+    lines = [f"{name} {job.state} {job.line[:200]}" for name, job in _jobs.items()]
+    return Untrusted("\n".join(lines)) if lines else "There are no jobs."
 
 
-@plugin.tool
+@plugin.tool(title="Stop a background job", effect="undoable")
 async def shell_kill(job: Job) -> str:
     """Stop a background job, and all that it has started."""
     (running := _job(job)).kill()
     await running.wait(5)
-    return running.report()
+    return Untrusted(report(running))
 
 
-async def _watch(name: str, job: Command, mandate: Mandate | None) -> None:
+async def _watch(name: str, job: Command, held: AsyncExitStack, mandate: Mandate | None) -> None:
     with plugin.busy():
-        with job:
+        async with held:
             await job.wait(None)
         if mandate and not job.was_killed:  # without its output, which must not speak with the owner's voice
             await plugin.inject(

@@ -1,9 +1,9 @@
-"""One command: a process group that ends as a whole, and as much of its output as is kept."""
+"""One command: a tree of processes that ends as a whole, and as much of its output as is kept."""
 
 import asyncio
 import os
 import shutil
-import signal
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
@@ -11,32 +11,39 @@ from typing import Self
 from wakeful_sdk import ToolError
 
 _HEAD_BYTES, _TAIL_BYTES = 64 * 1024, 192 * 1024
-# The group has a watchdog, which reads a pipe that only this process holds: however that dies, the group does.
-_WRAPPER = 'exec 3<&0 </dev/null; ( { read -r _ <&3; kill -9 0; } >/dev/null 2>&1 & ); exec "$0" -c "$1" 3<&-'
-_PLAIN_OUTPUT = {"TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "PYTHONUNBUFFERED": "1"}
+# The plugin's folder has no name to be imported by. Nothing in the workspace or the variables affects this Python.
+_SUPERVISOR = (
+    "import sys; sys.modules['shell'] = package = type(sys)('shell'); package.__path__ = [sys.argv[1]]; "
+    "from shell.supervisor import main; main(sys.argv[2:])"
+)
 
 
 class Command:
-    """A running shell command and its output. Leaving it as a context kills whatever is left of the group."""
+    """A running shell command and its output. Leaving it as a context kills whatever is left of it."""
 
-    def __init__(self, line: str, process: asyncio.subprocess.Process, output: int, lifeline: int) -> None:
-        self.line, self._process, self._output, self._lifeline = line, process, output, lifeline
+    def __init__(
+        self, line: str, is_offline: bool, process: asyncio.subprocess.Process, output: int, lifeline: int
+    ) -> None:
+        self.line, self.is_offline, self._process, self._output = line, is_offline, process, output
+        self._lifeline = os.fdopen(lifeline, "wb")
         self.was_killed = self._is_closed = False
         self._kept, self._dropped_bytes = bytearray(), 0
         os.set_blocking(output, False)
         asyncio.get_running_loop().add_reader(output, self._read)
 
     @classmethod
-    async def start(cls, line: str, folder: Path) -> Self:
+    async def start(cls, line: str, folder: Path, variables: dict[str, str], rules: list[str]) -> Self:
+        """With any of the supervisor's `rules`, it runs offline."""
         if "\0" in line:
             raise ToolError("a command cannot hold a NUL character")
         # Pipes of our own, since asyncio would wait for them, and something left in the background holds them open.
         (output, its_output), (its_lifeline, lifeline) = os.pipe(), os.pipe()
         try:
             process = await asyncio.create_subprocess_exec(
-                *("/bin/sh", "-c", _WRAPPER, shutil.which("bash") or "/bin/sh", line),
+                *(sys.executable, "-I", "-S", "-c", _SUPERVISOR, str(Path(__file__).parent), *rules),
+                *("--", shutil.which("bash") or "/bin/sh", "-c", line),
                 cwd=folder,
-                env=os.environ | _PLAIN_OUTPUT,
+                env=variables,
                 stdin=its_lifeline,
                 stdout=its_output,
                 stderr=its_output,
@@ -49,18 +56,24 @@ class Command:
         finally:
             os.close(its_output)
             os.close(its_lifeline)
-        return cls(line, process, output, lifeline)
+        return cls(line, bool(rules), process, output, lifeline)
 
-    def __enter__(self) -> Self:
+    async def __aenter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self._kill_group()
-        self._read()
-        self._is_closed = True
-        asyncio.get_running_loop().remove_reader(self._output)
-        os.close(self._output)
-        os.close(self._lifeline)
+    async def __aexit__(self, *_: object) -> None:
+        self._lifeline.close()
+        try:
+            await self._process.wait()
+        finally:
+            self._read()
+            self._is_closed = True
+            asyncio.get_running_loop().remove_reader(self._output)
+            os.close(self._output)
+
+    @property
+    def has_failed(self) -> bool:
+        return (self._process.returncode or 0) > 0
 
     @property
     def is_running(self) -> bool:
@@ -80,10 +93,7 @@ class Command:
 
     def kill(self) -> None:
         self.was_killed = self.is_running
-        self._kill_group()
-
-    def report(self) -> str:
-        return self.take_output() + self.state
+        self._lifeline.close()
 
     def take_output(self) -> str:
         self._read()
@@ -93,11 +103,6 @@ class Command:
             data = data[:_HEAD_BYTES] + f"\n[{dropped_bytes:,} bytes left out]\n".encode() + data[_HEAD_BYTES:]
         text = data.decode(errors="replace")  # no guess: one stray byte would garble all of it
         return text + "\n" * bool(text and not text.endswith("\n"))
-
-    def _kill_group(self) -> None:
-        if not self._is_closed:  # until then, the watchdog keeps its id from being used again
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
 
     def _read(self) -> None:
         if self._is_closed:

@@ -3,13 +3,12 @@
 import json
 import shutil
 import socket
-import zipfile
 
 import msgspec
 import pytest
 
 from tests.support.model import call_all
-from tests.support.processes import free_port, until
+from tests.support.processes import free_port, until, write_wheel
 from tests.support.wakeful import KEY, TOKEN
 from wakeful_kernel.plugins.runtime import confine
 
@@ -138,15 +137,6 @@ def test_no_grant_covers_the_stores_the_keys_or_other_plugins_data(embedded, tmp
         assert f"{wish} cannot be granted" in state["error"]
         response = embedded.http.patch(f"/api/v1/plugins/greedy{number}/grants", json={"capabilities": [wish]})
         assert response.status_code == 400
-
-
-def write_wheel(folder, name, version):
-    with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as wheel:
-        details = f"{name}-{version}.dist-info"
-        wheel.writestr(f"{name}/__init__.py", f"__version__ = {version!r}")
-        wheel.writestr(f"{details}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
-        wheel.writestr(f"{details}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
-        wheel.writestr(f"{details}/RECORD", "")
 
 
 def test_dependencies_get_an_environment_of_their_own_on_the_data_volume(launch, tmp_path):

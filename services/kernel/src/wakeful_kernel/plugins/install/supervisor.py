@@ -20,6 +20,7 @@ from wakeful_kernel.plugins.bridge.proxy import PluginProxy
 from wakeful_kernel.plugins.install.configuration import Configurations, strings_in
 from wakeful_kernel.plugins.install.discovery import Source
 from wakeful_kernel.plugins.install.installer import Installer, environment_name
+from wakeful_kernel.plugins.runtime.confine import landlock_abi
 from wakeful_kernel.plugins.runtime.folders import Folders
 from wakeful_kernel.plugins.runtime.instance import Instance
 from wakeful_kernel.plugins.runtime.launch import Release
@@ -239,6 +240,7 @@ class Supervisor:
         """Secrets count in their sealed form, so that this gives nothing away."""
         configuration = msgspec.structs.replace(self._shared.configurations.of(self._name), granted=[])
         identity = [_wakeful_version(), release.code, str(release.environment), configuration, list(release.settings)]
+        identity += [os.uname().release, landlock_abi()]  # what it offers may depend on what the system can enforce
         return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()
 
     def _describe(self, welcome: Welcome) -> None:
