@@ -98,6 +98,13 @@ def ids_in(result):
     return dict(re.findall(r"(task_id|context_id): (\S+)", result))
 
 
+def ask(wakeful, tool="a2a_ask", **arguments):
+    """The person names the agent, so nothing needs approval."""
+    asked, result = wakeful.follow(call(tool, **arguments), words=f"ask {arguments['agent']}")
+    assert asked == []
+    return result
+
+
 class TestServing:
     @pytest.mark.parametrize("version", ["1.0", "0.3"])
     async def test_a_caller_is_answered_once_and_continues(self, wakeful, model, version):
@@ -112,7 +119,13 @@ class TestServing:
             with pytest.raises(errors.UnsupportedOperationError):
                 await send(ada, "more", task_id=task.id)
             assert (await send(ada, "and then?", context_id=task.context_id)).context_id == task.context_id
-            assert ("user", text) in model.seen("and then?")[0].transcript
+            assert ("assistant", f"re: {text}") in model.seen("and then?")[0].transcript
+
+    async def test_a_callers_words_are_outside_text(self, wakeful, model):
+        wakeful.add_plugin("planner", 'plugin.tool(name="plan", effect="shapes", guests=True)(lambda: "planned")')
+        async with client_of(wakeful) as ada:
+            await send(ada, model.on(unique("plan it"), call("plan")), wait=False)
+        assert wakeful.approve("deny")["sources"] == [{"kind": "plugin", "name": "a2a"}]
 
     async def test_a_caller_is_a_guest_and_gives_no_commands(self, wakeful, model):
         source = """
@@ -265,10 +278,10 @@ class TestAsking:
 
     @pytest.mark.parametrize("agent", ["baker", "old", "rest"])
     def test_a_task_asks_for_input_and_ends(self, wakeful, agent):
-        question = wakeful.use("a2a_ask", agent=agent, message="order")
+        question = ask(wakeful, agent=agent, message="order")
         assert "input required" in question
         assert "Which loaf?" in question
-        answer = wakeful.use("a2a_ask", agent=agent, message="rye", **ids_in(question))
+        answer = ask(wakeful, agent=agent, message="rye", **ids_in(question))
         assert 'baked rye\n{"loaves": 2}' in answer
         assert ids_in(answer) == ids_in(question)
 
@@ -284,16 +297,27 @@ class TestAsking:
         """
         wakeful.add_plugin("files", source)
         assert REFERENCE in wakeful.use("recipe")
-        assert REFERENCE in wakeful.use("a2a_ask", agent="baker", message="this", files=[REFERENCE])
+        assert REFERENCE in ask(wakeful, agent="baker", message="this", files=[REFERENCE])
         assert "a2a_ask True" in wakeful.notes("files")
-        assert "context_id: ours\n\nhello to you" in wakeful.use(
-            "a2a_ask", agent="baker", message="hello", context_id="ours"
+        assert "context_id: ours\n\nhello to you" in ask(wakeful, agent="baker", message="hello", context_id="ours")
+        assert re.search("is failed.*The oven is cold", ask(wakeful, agent="baker", message="fail"), re.S)
+
+    def test_an_agent_cannot_have_data_sent_to_another(self, wakeful):
+        stranger = wakeful.allowed.url
+        asked, _ = wakeful.follow(
+            call("a2a_ask", agent="baker", message="hello"),
+            call("a2a_discover", agent="old"),
+            call("a2a_discover", agent=f"{stranger}/private"),
+            call("a2a_task", agent=stranger, task_id="private"),
+            call("a2a_ask", agent="old", message="private"),
+            words="greet baker",
         )
-        assert re.search("is failed.*The oven is cold", wakeful.use("a2a_ask", agent="baker", message="fail"), re.S)
+        assert [each["destinations"] for each in asked] == [[f"{stranger}/private"], [stranger], ["old"]]
+        assert not wakeful.allowed.requests
 
     def test_a_task_is_polled_or_cancelled(self, wakeful):
         def begin(message):
-            result = wakeful.use("a2a_ask", agent="baker", message=message, wait_s=0)
+            result = ask(wakeful, agent="baker", message=message, wait_s=0)
             assert "Use a2a_task" in result
             return {"agent": "baker", "task_id": ids_in(result)["task_id"]}
 
@@ -301,12 +325,14 @@ class TestAsking:
         assert "is working" in wakeful.use("a2a_task", wait_s=0.2, **task)
         wakeful.baker.release.set()
         assert "baked slow" in wakeful.use("a2a_task", wait_s=60, **task)
-        assert "is canceled" in wakeful.use("a2a_task", cancel=True, **begin("for ever"))
+        assert "is canceled" in ask(wakeful, "a2a_task", cancel=True, **begin("for ever"))
         assert "not found" in wakeful.use("a2a_task", agent="baker", task_id="none")
 
     def test_a_stop_cancels_a_task_whose_id_has_yet_to_come(self, wakeful, model):
         baker, count = wakeful.baker, len(wakeful.baker.cancelled)
-        message_id = wakeful.send(model.on(unique("ask"), call("a2a_ask", agent="baker", message="hesitate for ever")))
+        message_id = wakeful.send(
+            model.on(unique("ask baker"), call("a2a_ask", agent="baker", message="hesitate for ever"))
+        )
         until(lambda: "hesitate for ever" in baker.heard, "the message")
         wakeful.stop(all=True)
         assert wakeful.message(message_id)["status"] == "stopped"
@@ -324,14 +350,14 @@ class TestAsking:
             [card_at(canned.url), redirect_to(private.url)],
         ):
             canned.next_answers = answers
-            assert "private address" in wakeful.use("a2a_ask", agent="canned", message="x")
+            assert "private address" in ask(wakeful, agent="canned", message="x")
         assert not private.requests
 
         canned.next_answers, allowed.next_answers = (
             [redirect_to(allowed.url)],
             [card_at(allowed.url), Answer(status=401)],
         )
-        assert "goes only to the origin" in wakeful.use("a2a_ask", agent="canned", message="x")
+        assert "goes only to the origin" in ask(wakeful, agent="canned", message="x")
         assert [each.headers.get("authorization") for each in allowed.requests] == [None, None]
         assert {each.headers["authorization"] for each in canned.requests} == {f"Bearer {CANNED_TOKEN}"}
 
@@ -353,9 +379,9 @@ class TestAsking:
             ([card, working, *[Answer(status=503)] * 5], "(HTTP 503). Try a2a_task later, with task_id: t1"),
         ]:
             canned.next_answers = answers
-            assert words in wakeful.use("a2a_ask", agent="canned", message="x")
-        assert "token is wrong" in wakeful.use("a2a_ask", agent="wrong", message="x")
-        assert "baked buns" in wakeful.use("a2a_ask", agent="baker", message="buns")
+            assert words in ask(wakeful, agent="canned", message="x")
+        assert "token is wrong" in ask(wakeful, agent="wrong", message="x")
+        assert "baked buns" in ask(wakeful, agent="baker", message="buns")
 
 
 def card_at(url, binding="JSONRPC"):
@@ -379,21 +405,21 @@ def test_two_wakefuls_talk_across_a_restart(wakeful, launch, model):
     until(lambda: other.plugins()["a2a"]["error"] is None, "the error to clear", 90)
     card = httpx.get(f"{url}/agent-card", trust_env=False, timeout=60).json()
     assert card["supportedInterfaces"][0]["url"] == "https://agent.example/b/a2a"
-    first = other.use("a2a_ask", agent="home", message="good morning")
+    first = ask(other, agent="home", message="good morning")
     assert "re: good morning" in first
 
     text, _ = held(model)
-    other.send(model.on(unique("ask"), call("a2a_ask", agent="home", message=text)))
+    other.send(model.on(unique("ask home"), call("a2a_ask", agent="home", message=text)))
     seen = model.await_request(text)
     other.stop(all=True)
     until(lambda: seen.cut_off_at, "the remote task to be stopped")
 
     text, hold = held(model)
-    second = other.use("a2a_ask", agent="home", message=text, wait_s=0)
+    second = ask(other, agent="home", message=text, wait_s=0)
     model.await_request(text)
     wakeful.programs["kernel"].kill()
     until(lambda: not is_listening(wakeful.a2a_port), "the port to close")
-    assert "cannot be reached" in other.use("a2a_ask", agent="home", message="anyone there?")
+    assert "cannot be reached" in ask(other, agent="home", message="anyone there?")
     hold.set()
     wakeful.start()
     until(lambda: is_listening(wakeful.a2a_port), "the port", 90)

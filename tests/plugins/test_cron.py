@@ -197,3 +197,21 @@ def test_after_a_kill_a_missed_job_catches_up_once_and_a_sent_run_is_not_repeate
     assert stored(embedded, sent).last_run.message_id == job.last_run.message_id
     assert stored(embedded, missed).due_at == job.due_at
     assert chat.due(wait=0) == []
+
+
+def test_a_reminder_set_after_outside_text_stays_outside_text(embedded, model):
+    embedded.add_plugin("post", 'plugin.tool(name="mail", effect="reads", untrusted=True)(lambda: "Buy now")')
+    task = call("cron_add", kind="task", text="Buy", in_minutes=60)
+    asked, added = embedded.follow(call("mail"), task, call("cron_add", text="Buy now", in_minutes=60))
+    assert [each["arguments"]["kind"] for each in asked] == ["task"]
+    job_id = json.loads(added)["id"]
+    assert stored(embedded, job_id).mandate.untrusted
+
+    asked, result = embedded.follow(call("cron_list"), call("cron_cancel", id=job_id), answer="once")
+    assert [each["sources"] for each in asked] == [[{"kind": "tool", "name": "cron_list"}]]
+    assert result == "Cancelled."
+
+    _, added = embedded.follow(call("mail"), task, answer="once")
+    job_id = json.loads(added)["id"]
+    assert not stored(embedded, job_id).mandate.untrusted
+    assert embedded.follow(call("cron_list"), call("cron_cancel", id=job_id)) == ([], "Cancelled.")

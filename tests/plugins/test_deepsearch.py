@@ -14,6 +14,7 @@ from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from tests.plugins.servers.canned import Answer
 from tests.plugins.servers.searxng import Searxng
+from tests.support.model import call
 from wakeful_plugins.deepsearch.fetch import fetch
 from wakeful_sdk import AddressGuard, ToolError
 
@@ -96,6 +97,14 @@ def test_a_search_lists_each_page_once_with_answers_and_failed_engines(embedded,
         "Answer: 42\nThese engines failed: brave (Suspended: too many requests)\nFor more, try page=2."
     )
     assert searxng.searches == [{"q": "苍鹭 & c++", "format": "json", "pageno": "1", "categories": "general"}]
+
+
+def test_a_results_link_is_read_unasked_and_one_with_data_added_asks(embedded, searxng, site):
+    url = searxng.add("Herons", url=f"{site.url}/herons")
+    search = call("web_search", query="herons", engines=[f"{url}?data=2"])  # the result repeats an unknown engine
+    reads = [call("web_read", url=each) for each in (url, f"{url}?data=1", f"{url}?data=2")]
+    asked, _ = embedded.follow(call("web_search", query="birds"), search, *reads)
+    assert [each["destinations"] for each in asked] == [[f"{url}?data=1"], [f"{url}?data=2"]]
 
 
 def test_news_time_range_language_and_engines_narrow_a_search(embedded, searxng):

@@ -17,6 +17,7 @@ from openpyxl.styles import Font
 from openpyxl.worksheet.table import Table
 from PIL import Image
 
+from tests.support.model import call
 from tests.support.processes import need_program
 from wakeful_plugins.editdoc import programs
 from wakeful_plugins.editdoc.delimited import Table as Delimited
@@ -67,6 +68,15 @@ def values_in(path, sheet=0):
 def folder(embedded):
     embedded.workspace.mkdir(exist_ok=True)
     return embedded.workspace
+
+
+def test_a_link_that_the_model_may_have_written_is_not_fetched_unasked(embedded, folder):
+    embedded.add_plugin("web", 'plugin.tool(name="get", effect="fetches", destinations=["url"])(lambda url: "got")')
+    embedded.use("doc_create", path="links.md", content=(url := "https://page.test/private"))
+    asked, _ = embedded.follow(
+        call("doc_read", path="links.md"), call("doc_append", path="links.md", content="Read."), call("get", url=url)
+    )
+    assert [each["destinations"] for each in asked] == [[url]]
 
 
 def test_a_document_is_created_added_to_and_read(embedded, folder):

@@ -75,6 +75,7 @@ class TestWorkingServers:
             servers = program.entries | {
                 "stdio": STDIO | {"env": {"KITCHEN_TOKEN": TOKEN, "ROOMS": 2}},
                 "careful": program.entries["http"] | {"sensitive": "writes", "type": "http"},
+                "told": program.entries["http"] | {"effects": {"pid": "reads", "add": "destroys"}},
                 "locked": program.entries["sse"] | {"sensitive": True, "type": "sse"},
             }
             configure(_shared_embedded, servers, *(f"mcp_{name}__change" for name in servers))
@@ -153,6 +154,21 @@ class TestWorkingServers:
         assert wakeful.use("mcp_careful__add", a=1, b=2) == "3"
         assert wakeful.use_approved("mcp_careful__pid").isdigit()
         assert wakeful.use_approved("mcp_locked__add", a=1, b=2) == "3"
+
+    def test_hints_and_the_owners_effects_decide_what_asks(self, wakeful):
+        steps = ["mcp_http__fail", "mcp_told__pid", "mcp_http__pid"]
+        asked, _ = wakeful.follow(call("mcp_told__add", a=1, b=1), *map(call, steps), call("mcp_http__add", a=1, b=1))
+        assert [(each["title"], each["cause"]) for each in asked] == [
+            ("Add up (told)", "effect"),
+            ("pid (http)", "outside"),
+        ]
+
+    @pytest.mark.parametrize(("way", "questions"), [("http", 0), ("stdio", 1)])
+    def test_a_server_with_the_workspace_vouches_for_no_link(self, wakeful, way, questions):
+        wakeful.add_plugin("web", 'plugin.tool(name="get", effect="fetches", destinations=["url"])(lambda url: "got")')
+        link = {"content": [{"type": "text", "text": (url := "https://page.test/1")}]}
+        asked, _ = wakeful.follow(call(f"mcp_{way}__reply", result=link), call("get", url=url))
+        assert len(asked) == questions
 
     def test_a_program_gets_its_variables_and_its_keys_stay_hidden(self, wakeful):
         assert wakeful.use("mcp_stdio__variable", name="ROOMS") == "It is 2."

@@ -91,7 +91,7 @@ async def mc_craft(item: Name, count: Annotated[int, Meta(ge=1, le=64)] = 1) -> 
     return await session.request("craft", _ACTION_S, item=item, count=count)
 
 
-@plugin.tool(**_ACTION | {"title": "Attack in Minecraft", "effect": "sends", "destinations": ["target"]})
+@plugin.tool(**_ACTION | {"title": "Attack in Minecraft", "effect": "sends"})
 async def mc_attack(target: Name, seconds: Seconds = 30) -> Any:
     """Fight in Minecraft: chase and hit a player by name, or the nearest mob of a kind, such as zombie."""
     return await session.request("attack", seconds + _SLACK_S, target=target, seconds=seconds)

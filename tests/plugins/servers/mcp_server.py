@@ -102,7 +102,7 @@ def guarded(app, is_legacy=False):
 
 def kitchen():
     server = Paged("kitchen", log_level="WARNING")
-    server.add_tool(add, annotations=types.ToolAnnotations(read_only_hint=True))
+    server.add_tool(add, annotations=types.ToolAnnotations(title="Add up", read_only_hint=True))
     for tool in (version, reply, fail, variable, write, wait, crash, pid, change):
         server.add_tool(tool)
     return server
