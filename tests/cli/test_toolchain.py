@@ -160,6 +160,16 @@ def test_failures_name_their_line_and_values(kit):
     assert "pip install absent==1" in output
 
 
+def test_an_author_is_told_to_declare_that_a_plugin_sees_conversations(kit):
+    advice = 'Add "conversations" to the capabilities in plugin.toml.'
+    folder = kit("plugin.on_event('message')(print)")
+    assert f"plugin.py uses plugin.on_event on line 3, so the plugin sees people's messages. {advice}" in offline(
+        folder, "build"
+    )
+    assert advice in offline(kit("other = plugin\nother.on_event('message')(print)"), "test")
+    assert advice not in offline(kit("plugin.on_event('message')(print)", capabilities=["conversations"]), "test")
+
+
 def test_upgrades_come_by_url_and_by_upload_and_a_broken_one_leaves_the_old_serving(launch, kit, tmp_path):
     wakeful = launch("split", **SETTINGS)
     (tmp_path / "kit.py").write_text(HEADER + EDITION.format("one"))

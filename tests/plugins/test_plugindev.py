@@ -72,3 +72,24 @@ def test_tests_run_apart_from_the_workspace_and_the_stores(embedded):
     ]
     embedded.use("file_write", path="plugins/curious/test_plugin.py", content="".join(tests))
     assert embedded.use_approved("plugindev_test", name="curious").count("PermissionError") == 2
+
+
+def test_the_owner_is_shown_that_a_plugin_sees_conversations(embedded):
+    folder = embedded.workspace / "plugins" / "nosy"
+    embedded.use("plugindev_new", name="nosy", language="lua")
+    (folder / "plugin.lua").write_text('\nplugin.on_event("message", print)')
+    assert 'uses plugin.on_event on line 2, so the plugin sees people\'s messages. Add "conversations"' in embedded.use(
+        "plugindev_build", name="nosy"
+    )
+    (folder / "plugin.toml").write_text('capabilities = ["conversations"]')
+    message_id = embedded.send(
+        embedded.model.on(unique("install"), call("plugindev_install", **terms(embedded, "nosy")))
+    )
+    assert embedded.approve()["arguments"]["capabilities"] == ["conversations"]
+    embedded.message(message_id)
+    assert embedded.grant("nosy", "conversations")["state"] == "running"
+
+    # A version that the owner approves as seeing nothing does not inherit the grant.
+    (folder / "plugin.toml").write_text("")
+    (folder / "plugin.lua").write_text('plugin["on_event"]("message", print)')
+    assert "grant of conversations" in embedded.use_approved("plugindev_install", **terms(embedded, "nosy"))

@@ -59,6 +59,8 @@ def _built(name: str) -> Package:
         raise ToolError(str(error)) from None
     if package.name != name:
         raise ToolError(f"plugin.toml names it {package.name}, and must name it {name}")
+    if package.advice:  # or the owner would be asked to approve it without seeing that
+        raise ToolError(package.advice)
     return package
 
 

@@ -135,7 +135,7 @@ def test_a_plugin_is_installed_granted_set_up_and_removed(embedded, visit, tmp_p
 
         plugin = page.get_by_role("listitem", name="weather")
         expect_as_text(plugin)
-        press(plugin, "Grant: Ask the model, at your cost")
+        press(plugin, "Grant: Ask the AI model, at your cost")
         key, days = plugin.get_by_label("api_key"), plugin.get_by_label("days")
         days.fill("soon")
         press(plugin, "Save")

@@ -11,6 +11,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import msgspec
 
+from wakeful_protocol.conversations import CONVERSATIONS, advice_on, find_use
 from wakeful_protocol.manifest import MANIFEST, SIZE_LIMIT_BYTES, Manifest, ManifestError, read_manifest
 from wakeful_protocol.package.rules import (
     FORMAT,
@@ -36,6 +37,7 @@ class Package(NamedTuple):
     manifest: Manifest
     files: list[str]
     data: bytes
+    advice: str | None  # on a capability that it seems to need, and does not declare
 
 
 class _File(NamedTuple):
@@ -52,7 +54,9 @@ def build(source: Path) -> Package:
         data = _zip(name, files)
         with tempfile.TemporaryDirectory() as trial:
             unpack(data, Path(trial, "plugin"))
-            return Package(name, read_manifest(Path(trial, "plugin")), sorted(files), data)
+            manifest = read_manifest(Path(trial, "plugin"))
+        use = CONVERSATIONS not in manifest.capabilities and find_use({at: each.content for at, each in files.items()})
+        return Package(name, manifest, sorted(files), data, advice_on(use) if use else None)
     except OSError as error:
         raise PackageError(f"{quoted(str(error.filename or source))} cannot be read: {error.strerror}.") from None
     except ManifestError as error:

@@ -14,7 +14,10 @@ from wakeful_sdk._api.link import Pending
 
 
 class Package(Struct, frozen=True, kw_only=True):
-    """A `.hmap` file as `data`, and what it declares. The same files give the same `sha256`."""
+    """A `.hmap` file as `data`, and what it declares. The same files give the same `sha256`.
+
+    `advice` says which capability its source seems to need, and its manifest does not declare.
+    """
 
     name: str
     capabilities: list[str]
@@ -22,6 +25,7 @@ class Package(Struct, frozen=True, kw_only=True):
     files: list[str]
     sha256: str
     data: bytes
+    advice: str | None = None
 
 
 class Toolchain:
@@ -41,7 +45,7 @@ class Toolchain:
         from wakeful_protocol.package import PackageError, build
 
         try:
-            name, manifest, files, data = build(folder)
+            name, manifest, files, data, advice = build(folder)
         except PackageError as error:
             raise ValueError(str(error)) from None
         return Package(
@@ -51,6 +55,7 @@ class Toolchain:
             files=files,
             sha256=hashlib.sha256(data).hexdigest(),
             data=data,
+            advice=advice,
         )
 
     def test(self, package: Package) -> Pending[Outcome]:

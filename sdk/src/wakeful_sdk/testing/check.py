@@ -7,7 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from wakeful_protocol.conversations import CONVERSATIONS, SEEING_KINDS, advice_on
 from wakeful_protocol.manifest import ManifestError, read_manifest
+from wakeful_protocol.package import PackageError, build
 from wakeful_sdk.testing._harness import Harness
 from wakeful_sdk.testing._log import PluginFailure
 from wakeful_sdk.testing._plain_tests import run_file
@@ -42,6 +44,17 @@ def _load(source: Path, show: Show) -> None:
         width = max((len(kind) for kind, _ in offers), default=0)
         rows = [f"  {kind.replace('_', ' '):{width}}  {name}" for kind, name in offers]
         show(f"{source.name} loads, and offers{':' if rows else ' nothing.'}", *rows)
+    _suggest_capabilities(source, [kind for kind, _ in offers], show)
+
+
+def _suggest_capabilities(source: Path, kinds: list[str], show: Show) -> None:
+    """What it offers tells in any language. Its source also tells of what it registers later."""
+    with suppress(PackageError):
+        package, seeing = build(source), [kind for kind in kinds if kind in SEEING_KINDS]
+        if package.advice:
+            show(package.advice)
+        elif seeing and CONVERSATIONS not in package.manifest.capabilities:
+            show(advice_on(f"It has at least one {seeing[0].replace('_', ' ')}"))
 
 
 def _suggest_dependencies(source: Path, show: Show) -> None:

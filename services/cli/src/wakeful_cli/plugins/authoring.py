@@ -42,6 +42,8 @@ def write_package(source: Path, output: Path) -> None:
         raise InvalidError(one_line(str(error))) from None
     except OSError as error:
         raise InvalidError(f"{output} cannot be written: {error.strerror}.") from None
+    if package.advice:
+        show(package.advice)
     show(f"Built {output}: {len(package.files):,} files, {len(package.data):,} bytes.")
     show(f"SHA-256: {hashlib.sha256(package.data).hexdigest()}")
 

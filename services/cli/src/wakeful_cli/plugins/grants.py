@@ -1,5 +1,7 @@
 """What a plugin asks for, and the owner's answer."""
 
+import os
+
 from wakeful_cli.plugins.api import PluginApi
 from wakeful_cli.plugins.prompts import confirm, has_terminal
 from wakeful_cli.plugins.status import command_for, report, ungranted
@@ -7,31 +9,15 @@ from wakeful_cli.screen import columns, show
 from wakeful_common.errors import ConflictError, InvalidError, WakefulError
 from wakeful_common.messages import PluginState
 
-_MEANINGS = {
-    "memory": "store, search and delete anyone's notes",
-    "model": "call the model, at your cost",
-    "backends": "offer and call back ends, such as web search or the browser",
-    "routes": "serve pages on Wakeful's web server",
-    "listen": "accept network connections",
-    "kernel": "interrupt any task, at the highest level",
-    "read": "read everything at that path",
-    "write": "read, change and delete everything at that path",
-    "env": "read that environment variable",
-    "ram": "use that many MiB of memory",
-}
-
 
 async def seek_consent(api: PluginApi, state: PluginState, is_agreed: bool) -> PluginState:
     """Show what it asks for, and grant that if the owner agrees."""
     if state.capabilities:
-        rows = [
-            (each, _MEANINGS.get(each.partition(":")[0], ""), "(granted)" * (each in state.granted))
-            for each in state.capabilities
-        ]
-        show(f"{state.name} asks for:", *(f"  {line}" for line in columns(rows)))
+        show(f"{state.name} 请求以下权限：" if _reads_chinese() else f"{state.name} asks for:")
+        _explain(state, state.capabilities, mark="（已授权）" if _reads_chinese() else "(granted)")
     if not ungranted(state):
         return state
-    if is_agreed or (has_terminal() and confirm("Grant this?")):
+    if is_agreed or (has_terminal() and confirm("是否授权？" if _reads_chinese() else "Grant this?")):
         granted = await api.set_grants(state.name, state.capabilities, None)
         show("Granted.")
         return granted
@@ -45,6 +31,7 @@ async def grant_to(api: PluginApi, name: str, capabilities: list[str], may_overr
         wanted = state.capabilities if is_agreed and not capabilities else [*_in_force(state), *capabilities]
         state = await api.set_grants(name, list(dict.fromkeys(wanted)), may_override or None)
         _show_grants(state)
+        _explain(state, _in_force(state))
     elif not state.capabilities:
         show(f"{name} asks for nothing.")
     else:
@@ -65,6 +52,17 @@ async def revoke_from(api: PluginApi, name: str, capabilities: list[str], tool_o
     state = await api.set_grants(name, kept, False if is_everything or tool_override else None)
     _show_grants(state)
     report(state)
+
+
+def _reads_chinese() -> bool:
+    """By the variables that choose a program's language, in their usual order."""
+    return next(filter(None, map(os.environ.get, ("LC_ALL", "LC_MESSAGES", "LANG"))), "").startswith("zh")
+
+
+def _explain(state: PluginState, capabilities: list[str], mark: str = "") -> None:
+    words = {each: meaning.zh if _reads_chinese() else meaning.en for each, meaning in state.meanings.items()}
+    rows = [(each, f"{words[each]}  {mark * (each in state.granted)}") for each in capabilities]
+    show(*(f"  {line}" for line in columns(rows)))
 
 
 def _in_force(state: PluginState) -> list[str]:

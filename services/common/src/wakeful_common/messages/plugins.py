@@ -13,6 +13,11 @@ Phase = Literal["starting", "running", "idle", "unconfigured", "restarting", "fa
 PluginOrigin = Literal["bundled", "installed", "dropped"]
 
 
+class Meaning(Struct, frozen=True):
+    en: str
+    zh: str
+
+
 class PluginState(Struct, kw_only=True):
     name: str
     state: Phase
@@ -26,6 +31,7 @@ class PluginState(Struct, kw_only=True):
     shadows: PluginOrigin | None
     offers: dict[str, list[str]]
     capabilities: list[str]
+    meanings: dict[str, Meaning]  # by capability
     granted: list[str]
     allow_tool_override: bool
     restarts: int

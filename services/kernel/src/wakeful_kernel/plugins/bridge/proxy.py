@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar, cast
 
-from wakeful_common.errors import InvalidError
+from wakeful_common.errors import ForbiddenError, InvalidError
 from wakeful_kernel.extensions.backends import Backends
 from wakeful_kernel.extensions.registry import PluginError, Registry
 from wakeful_kernel.plugins.bridge.entries import EntryMaker
@@ -18,7 +18,9 @@ from wakeful_kernel.plugins.runtime.launch import Launcher, Release
 from wakeful_kernel.plugins.runtime.lifecycle import Lifecycle
 from wakeful_kernel.plugins.runtime.log import PluginLog
 from wakeful_kernel.plugins.runtime.process import EnclosingCall
+from wakeful_kernel.plugins.runtime.snapshot import Snapshot
 from wakeful_protocol import wire
+from wakeful_protocol.conversations import CONVERSATIONS, sees_conversations
 from wakeful_protocol.framing import Body
 from wakeful_protocol.offers import AnyOffer
 from wakeful_protocol.rules import OFFER_LIMIT
@@ -50,6 +52,7 @@ class PluginProxy:
         self.last_success_at: float | None = None
         self.restarts = 0
         self.on_welcome: Callable[[wire.Welcome], None] = lambda _: None
+        self.ask_to_see: Callable[[Snapshot], bool] = lambda _: False  # whether that version may see conversations
         self._registering = asyncio.Lock()
 
     async def call(self, method: str, params: object, result: type[_Result], on: ToolContext | None = None) -> _Result:
@@ -110,7 +113,8 @@ class PluginProxy:
         return self.backends.must_be_ready(welcome.offers)
 
     def on_loaded(self, lifecycle: Lifecycle, instance: Instance) -> None:
-        if lifecycle is self.lifecycle:
+        sees = any(map(sees_conversations, instance.offers.values()))  # it may offer more than at its last start
+        if lifecycle is self.lifecycle and (not sees or self.ask_to_see(lifecycle.release.code)):
             self.registrations.replace(instance.offers.values(), lifecycle.release.code.manifest.capabilities)
             self.on_welcome(instance.welcome)
 
@@ -136,6 +140,9 @@ class PluginProxy:
         elif method == wire.SET_BUSY:
             instance.busy_count = max(0, instance.busy_count + (1 if read_request(body, wire.Busy).is_busy else -1))
         else:
+            if method == wire.GET_STATUS or (method == wire.INJECT and read_request(body, wire.Injection).wait):
+                # It may give an input in anyone's name, and the reply draws on that person's conversation.
+                self._require_conversations(instance)
             return await self.requests.answer(instance, method, body, during)
         return None
 
@@ -143,6 +150,8 @@ class PluginProxy:
         offer: AnyOffer = read_request(body, AnyOffer)  # type: ignore[arg-type]
         if offer.key not in instance.offers and len(instance.offers) >= OFFER_LIMIT:
             raise InvalidError(f"a plugin may register {OFFER_LIMIT:,} things")
+        if sees_conversations(offer):
+            self._require_conversations(instance)
         take = self.registrations.add if self._is_serving(instance) else self.registrations.check
         take(offer, instance.release.code.manifest.capabilities)
         instance.offers[offer.key], instance.has_changed_offers = offer, True
@@ -153,6 +162,10 @@ class PluginProxy:
         instance.has_changed_offers = True
         if self._is_serving(instance):
             self.registrations.remove((key.kind, key.name))
+
+    def _require_conversations(self, instance: Instance) -> None:
+        if not self.ask_to_see(instance.release.code):
+            raise ForbiddenError(f"this needs the owner's grant of {CONVERSATIONS}, and the plugin now waits for that")
 
     def _is_serving(self, instance: Instance) -> bool:
         return self.lifecycle is not None and self.lifecycle.instance is instance

@@ -54,6 +54,10 @@ class Configurations:
         given = {field: value for field, value in changes.items() if value is not None}
         await self._records.put(grant.name, msgspec.structs.replace(self.of(grant.name), **given))
 
+    def add_grant(self, name: str, capability: str) -> None:
+        if capability not in (old := self.of(name)).granted:
+            self._records.put(name, msgspec.structs.replace(old, granted=[*old.granted, capability]))
+
     def narrow(self, name: str, declared: list[str]) -> None:
         """So that no grant lies in wait for a later version."""
         old = self.of(name)

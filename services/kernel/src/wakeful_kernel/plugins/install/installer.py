@@ -16,6 +16,7 @@ from wakeful_common.messages import Installation
 from wakeful_kernel.extensions.registry import PluginError
 from wakeful_kernel.plugins.runtime.folders import delete_tree
 from wakeful_kernel.plugins.runtime.sandbox import Sandbox
+from wakeful_protocol.manifest import Manifest, read_manifest
 from wakeful_protocol.spawning import kill_group
 
 DEPENDENCIES_TIMEOUT_S = 600
@@ -55,7 +56,7 @@ class Installer:
         installation: Installation,
         installed: Path,
         folders_lock: asyncio.Lock,
-        admit: Callable[[str], None] | None = None,
+        admit: Callable[[str, Manifest], None] | None = None,
     ) -> str:
         """Returns the plugin's name, which `admit` may refuse. After an error, an earlier version is as it was."""
         options = ["--url"] * bool(installation.url) + [f"--sha256={installation.sha256}"] * bool(installation.sha256)
@@ -66,9 +67,10 @@ class Installer:
             command = ["wakeful_protocol.package.fetching", str(draft / "new"), *options]
             name = (await self._run(command, given, PACKAGE_TIMEOUT_S)).strip()
             await asyncio.to_thread(sync_tree, draft / "new")
+            manifest = await asyncio.to_thread(read_manifest, draft / "new")
             async with folders_lock:  # or a scan between the two would take it for removed
                 if admit:
-                    admit(name)
+                    admit(name, manifest)
                 _swap(draft / "new", installed / name, draft / "old")
         except (InvalidError, OSError, ValueError) as error:
             raise InvalidError(f"Nothing was installed: {error}") from None

@@ -13,8 +13,10 @@ from wakeful_kernel.extensions.backends import Backends
 from wakeful_kernel.extensions.registry import PluginError, Registry
 from wakeful_kernel.plugins.install.discovery import Source
 from wakeful_kernel.plugins.install.host import PluginHost
+from wakeful_kernel.plugins.install.meanings import meaning_of
 from wakeful_kernel.plugins.install.supervisor import Supervisor, SupervisorContext
 from wakeful_kernel.plugins.runtime.folders import delete_tree
+from wakeful_protocol.manifest import Manifest
 from wakeful_protocol.offers import RouteOffer
 from wakeful_protocol.rules import route_for
 from wakeful_protocol.wire import SERVE_ROUTE, RouteRequest, RouteResult
@@ -48,7 +50,7 @@ class PluginManager:
     async def grant(self, grant: messages.Grant) -> PluginState:
         supervisor = self._host.named(grant.name)
         for capability in grant.capabilities or ():
-            if capability not in (declared := supervisor.manifest.capabilities):
+            if capability not in (declared := supervisor.capabilities):
                 raise InvalidError(
                     f"{grant.name} does not ask for {capability[:200]!r}, but for: {', '.join(declared) or 'nothing'}."
                 )
@@ -61,7 +63,7 @@ class PluginManager:
         return await self._reloaded(self._host.named(name), is_forced=True)
 
     async def install(
-        self, installation: messages.Installation, admit: Callable[[str], None] | None = None
+        self, installation: messages.Installation, admit: Callable[[str, Manifest], None] | None = None
     ) -> PluginState:
         name = await self._shared.installer.install_package(
             installation, self._shared.folders.installed, self._host.folders_lock, admit
@@ -148,7 +150,8 @@ class PluginManager:
             origin=source.origin,
             shadows=source.shadows,
             offers=offers,
-            capabilities=manifest.capabilities,
+            capabilities=supervisor.capabilities,
+            meanings={each: meaning_of(each) for each in supervisor.capabilities},
             granted=supervisor.granted,
             allow_tool_override=self._shared.configurations.of(proxy.name).allow_tool_override,
             restarts=proxy.restarts,

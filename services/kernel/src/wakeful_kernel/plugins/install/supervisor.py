@@ -18,6 +18,7 @@ from wakeful_common.tasks import Background, Worker
 from wakeful_kernel.extensions.registry import PluginError
 from wakeful_kernel.plugins.bridge.proxy import PluginProxy
 from wakeful_kernel.plugins.install.configuration import Configurations, strings_in
+from wakeful_kernel.plugins.install.consent import Consent
 from wakeful_kernel.plugins.install.discovery import Source
 from wakeful_kernel.plugins.install.installer import Installer, environment_name
 from wakeful_kernel.plugins.runtime.confine import landlock_abi
@@ -29,6 +30,7 @@ from wakeful_kernel.plugins.runtime.sandbox import Sandbox
 from wakeful_kernel.plugins.runtime.snapshot import Snapshot, keep_only, take_snapshot
 from wakeful_kernel.scheduling.floor import CancelScope
 from wakeful_kernel.state.records import Records
+from wakeful_protocol.conversations import CONVERSATIONS, sees_conversations
 from wakeful_protocol.manifest import NAME_RULE, PLUGIN_NAME, Manifest
 from wakeful_protocol.offers import SettingsOffer
 from wakeful_protocol.spawning import arguments_of
@@ -49,6 +51,7 @@ class PluginRecord(Struct, frozen=True, omit_defaults=True):
     good: LoadedVersion | None = None  # the last version that could serve
     unconfigured: LoadedVersion | None = None
     asked_at: dict[str, float] = {}
+    is_gated: bool = False  # False if it was stored when every plugin could see conversations
 
 
 class SupervisorContext(NamedTuple):
@@ -70,7 +73,8 @@ class Supervisor:
     def __init__(self, proxy: PluginProxy, shared: SupervisorContext) -> None:
         self.proxy, self._name, self._shared = proxy, proxy.name, shared
         self.source: Source | None = None
-        self.manifest = Manifest()
+        self._code = Snapshot("", Manifest(), [])  # the version that was last taken up
+        self._consent = Consent(self._name, shared.configurations)
         self.settings_schema: dict[str, Any] | None = None
         self.needs: str | None = None
         self.load_error: str | None = None
@@ -82,7 +86,7 @@ class Supervisor:
         self._changed = asyncio.Event()
         self._loading = CancelScope()
         proxy.log.secrets.add_own(shared.settings.secrets())
-        proxy.on_welcome = self._remember_welcome
+        proxy.on_welcome, proxy.ask_to_see = self._remember_welcome, self._ask_to_see
         self._enforce_grants()
         if good := self._record.good:
             proxy.registrations.asked_at = self._record.asked_at
@@ -95,8 +99,16 @@ class Supervisor:
         return "starting" if not self.is_settled.is_set() else "unconfigured" if self.needs else "failed"
 
     @property
+    def manifest(self) -> Manifest:
+        return self._code.manifest
+
+    @property
+    def capabilities(self) -> list[str]:
+        return self._consent.listed_for(self._code)
+
+    @property
     def granted(self) -> list[str]:
-        return self.manifest.capabilities if self.is_bundled else self._shared.configurations.of(self._name).granted
+        return self.manifest.capabilities if self.is_bundled else self._consent.granted
 
     @property
     def is_bundled(self) -> bool:
@@ -115,6 +127,9 @@ class Supervisor:
                 self.proxy.log.note(f"{source.path.name} is used in place of the {source.shadows} one", logging.WARNING)
             self.source = source
             self.proxy.registrations.is_bundled = self.is_bundled
+            if source:
+                self._consent.is_package = source.origin == "installed"
+                self._keep_what_it_had()
             self.reload()
 
     def reload(self, is_forced: bool = False) -> None:
@@ -162,7 +177,21 @@ class Supervisor:
 
     @property
     def _record(self) -> PluginRecord:
-        return self._shared.records.get(self._name) or PluginRecord()
+        return self._shared.records.get(self._name) or PluginRecord(is_gated=True)
+
+    def _keep_what_it_had(self) -> None:
+        """A package that served before there was a grant for conversations goes on seeing them, and guarding."""
+        if self._record.good and not self._record.is_gated:
+            if self._consent.is_package:
+                self._shared.configurations.add_grant(self._name, CONVERSATIONS)
+            self._remember(self._record)
+
+    def _ask_to_see(self, code: Snapshot) -> bool:
+        """For a version that runs. If the answer is no, it stops and waits for the grant."""
+        was_known = CONVERSATIONS in self._consent.needed_by(code)
+        if not (is_allowed := self._consent.ask_to_see(code)) and not was_known:
+            self.reload()
+        return is_allowed
 
     def _enforce_grants(self) -> None:
         """On the version that serves, and at once: the load that follows may be slow, or fail."""
@@ -171,7 +200,7 @@ class Supervisor:
             self._require_grants(self.proxy.lifecycle.release.code)
 
     def _require_grants(self, code: Snapshot) -> bool:
-        if missing := [each for each in code.manifest.capabilities if each not in self.granted]:
+        if missing := [each for each in self._consent.needed_by(code) if each not in self.granted]:
             self._stand_down(f"the owner's grant of {', '.join(missing)}")
         return not missing
 
@@ -183,9 +212,10 @@ class Supervisor:
         try:
             if not PLUGIN_NAME.fullmatch(self._name):
                 raise PluginError(f"rename {source.path.name!r}: {NAME_RULE}")
+            before = self._record.good
             await self._take_up(await self._shared.files.run(take_snapshot, source.path, self._cache))
             self.load_error = None
-            self._shared.configurations.narrow(self._name, self.manifest.capabilities)
+            self._consent.narrow(self._code, before.code if before else None)
         except Exception as error:
             await self._fall_back(cause_of(error))
 
@@ -213,6 +243,12 @@ class Supervisor:
         else:
             instance = await self.proxy.load(release)
             welcome = instance.welcome
+        if not welcome.needs and any(map(sees_conversations, welcome.offers)) and not self._consent.ask_to_see(code):
+            if instance:
+                instance.process.kill("it waits for a grant", is_crash=False)
+            self._require_grants(code)
+            return
+        if instance:
             is_in_use = old is not None and old.instance is not None
             if welcome.needs or not (is_in_use or stays_up(welcome) or self.proxy.must_be_ready(welcome)):
                 instance.process.kill("it is not needed yet", is_crash=False)
@@ -224,7 +260,7 @@ class Supervisor:
 
     async def _release_of(self, code: Snapshot) -> Release | None:
         """None if it lacks a grant. Then nothing of it is installed or run."""
-        shared, self.manifest = self._shared, code.manifest
+        shared, self._code = self._shared, code
         for capability in code.manifest.capabilities:
             if objection := shared.sandbox.objection_to(capability):
                 raise PluginError(f"plugin.toml: {objection}")
@@ -277,7 +313,7 @@ class Supervisor:
             self._remember(msgspec.structs.replace(self._record, good=msgspec.structs.replace(good, welcome=welcome)))
 
     def _remember(self, record: PluginRecord) -> None:
-        if record != self._record:
+        if (record := msgspec.structs.replace(record, is_gated=True)) != self._record:
             self._shared.records.put(self._name, record)
 
     async def _run_lifecycle(self, lifecycle: Lifecycle, predecessor: Lifecycle | None) -> None:

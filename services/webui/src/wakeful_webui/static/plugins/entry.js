@@ -8,6 +8,8 @@ import { t } from "./words.js";
 
 const STATE_TONES = { starting: "accent", running: "good", unconfigured: "warn", restarting: "warn", failed: "bad" };
 
+const lacksGrant = ({ capabilities, granted }) => capabilities.some((each) => !granted.includes(each));
+
 function Offers({ plugin }) {
   const offers = Object.entries(plugin.offers).filter(([kind]) => kind !== "settings");
   const names = (list) => list.map((name) => html`<code class="term">${name}</code>`);
@@ -53,7 +55,7 @@ export const PluginEntry = ({ plugin, isOpen, onToggle, onChange }) => html`
       <${Badge} tone=${STATE_TONES[plugin.state]}>${t(plugin.state)}<//>
     </button>
     <${Notice} tone="bad">${plugin.error}<//>
-    ${plugin.needs && html`<p class="plugin-needs fine">${t("needs", plugin)}</p>`}
+    ${plugin.needs && html`<p class="plugin-needs fine">${t(lacksGrant(plugin) ? "needsGrant" : "needs", plugin)}</p>`}
     ${isOpen &&
     html`
       <div class="plugin-details">

@@ -1,11 +1,7 @@
 import { api, useAction } from "../lib/api.js";
+import { language } from "../lib/i18n.js";
 import { Badge, Button, confirm, html, Notice } from "../lib/ui.js";
 import { t } from "./words.js";
-
-function meaningOf(capability) {
-  const [kind, ...target] = capability.split(":");
-  return t(`may_${kind}`, { target: target.join(":") });
-}
 
 const Right = ({ name, meaning, isGranted, isNeeded, busy, onToggle }) => html`
   <li class="row">
@@ -20,12 +16,13 @@ const Right = ({ name, meaning, isGranted, isNeeded, busy, onToggle }) => html`
 export function Grants({ plugin, onChange }) {
   const { name, capabilities, granted, allow_tool_override: mayOverride } = plugin;
   const change = useAction((grants) => api("PATCH", `plugins/${name}/grants`, grants).then(onChange));
+  const meaningOf = (capability) => plugin.meanings[capability][language()];
 
   async function toggle(capability) {
     const others = capabilities.filter((each) => each !== capability && granted.includes(each));
     if (!granted.includes(capability)) return change.run({ capabilities: [...others, capability] });
-    const question = t("revokeQuestion", { capability });
-    if (await confirm(question, { action: t("revoke"), detail: t("revokeDetail") })) change.run({ capabilities: others });
+    const detail = t("revokeDetail", { meaning: meaningOf(capability) });
+    if (await confirm(t("revokeQuestion"), { action: t("revoke"), detail })) change.run({ capabilities: others });
   }
   const right = (capability) => html`
     <${Right} key=${capability} name=${capability} meaning=${meaningOf(capability)} isNeeded busy=${change.busy}
