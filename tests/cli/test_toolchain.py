@@ -251,6 +251,13 @@ def test_nothing_is_granted_without_the_owners_word(wakeful, kit, tmp_path):
     assert grants() == ([], False, [])
 
 
+def test_one_command_also_asks_for_what_a_package_did_not_declare(wakeful, kit):
+    folder = kit("plugin.on_start(lambda: plugin.on_event('message')(print))", capabilities=["model"])
+    shown = "model Ask the AI model, at your cost\nGranted.\nconversations Read everyone's ...\nGranted.\nkit is ready."
+    manual.assert_shows(plugin(wakeful, "install", folder, "--yes"), shown)
+    assert wakeful.plugins()["kit"]["granted"] == ["model", "conversations"]
+
+
 def test_settings_are_converted_by_their_types_and_secrets_stay_unseen(wakeful, kit):
     source = """
     import enum, msgspec

@@ -20,7 +20,9 @@ async def seek_consent(api: PluginApi, state: PluginState, is_agreed: bool) -> P
     if is_agreed or (has_terminal() and confirm("是否授权？" if _reads_chinese() else "Grant this?")):
         granted = await api.set_grants(state.name, state.capabilities, None)
         show("Granted.")
-        return granted
+        # Only once it can load does it show that it sees conversations.
+        asks_for_more = set(granted.capabilities) - set(state.capabilities)
+        return await seek_consent(api, granted, is_agreed) if asks_for_more else granted
     show(f"Nothing was granted. To agree, run `{command_for(state, 'grant')} --yes`.")
     return state
 
@@ -35,8 +37,8 @@ async def grant_to(api: PluginApi, name: str, capabilities: list[str], may_overr
     elif not state.capabilities:
         show(f"{name} asks for nothing.")
     else:
-        before, state = state, await seek_consent(api, state, is_agreed)
-        if state is before and ungranted(state):
+        state = await seek_consent(api, state, is_agreed)
+        if ungranted(state):
             raise WakefulError(f"{name} does not run without its grants.")
     report(state)
 
