@@ -16,6 +16,7 @@ from wakeful_plugins.qq.channel import QQ
 from wakeful_sdk.chat import Place
 
 GROUP, OWNER, GUEST = int(OneBot.group), int(OneBot.owner), int(OneBot.guest)
+UNTYPED = 9077  # a group that the owner has never named
 
 
 def reference_to(file):
@@ -172,7 +173,7 @@ class TestQQ(ChatConformance):
         kinds = [each["type"] for each in service.asked("send_group_msg")[-1]["message"]]
         assert (kinds, service.asked("set_group_card")[-1]["card"]) == (["reply", "at", "text", "text"], "Bo")
         assert reference_to(file) in wakeful.use("qq_download", file_id=earlier["text"].split()[-1].rstrip(")"))
-        wakeful.use_approved("qq_upload", file=reference_to(file), group=GROUP, folder_id="/f")
+        wakeful.use_approved("qq_upload", file=reference_to(file), group=UNTYPED, folder_id="/f")
         assert service.sent[-1].files == [File(file.name, "", file.data)]
         service.say(service.owner, unique("play"), files=[sound])
         service.await_text(service.owner, "a.mp3")
@@ -191,7 +192,7 @@ class TestQQ(ChatConformance):
             ("qq_mute", member | {"user": OWNER, "minutes": 2}, "set_group_ban", {}, "cannot ban owner"),
             ("qq_mute_all", {"group": GROUP, "muted": False}, "set_group_whole_ban", {"enable": False}, "Unmuted"),
             ("qq_kick", member, "set_group_kick", {"reject_add_request": False}, "asked"),
-            ("qq_post_notice", {"group": GROUP, "text": "Tea"}, "_send_group_notice", {"content": "Tea"}, "Posted"),
+            ("qq_post_notice", {"group": UNTYPED, "text": "Tea"}, "_send_group_notice", {"content": "Tea"}, "Posted"),
             ("qq_send", {"user": 10003, "text": "Hi"}, "send_private_msg", {"user_id": 10003}, "Sent"),
             ("qq_leave_group", {"group": GROUP}, "set_group_leave", {"group_id": GROUP}, "asked"),
             ("qq_delete_friend", {"user": 10003}, "delete_friend", {}, "not a friend"),
