@@ -11,7 +11,12 @@ TOOLS = {
     "alone": {"guests": True, "exclusive": True},
     "risky": {"guests": True, "sensitive": True, "parallel": True},
     "private": {},
+    "page": {"guests": True, "read_only": True, "parallel": True, "untrusted": True},
+    "tell": {"guests": True, "effect": "sends", "destinations": ["to"]},
+    "plan": {"guests": True, "effect": "shapes"},
 }
+RESIDENT_TOOLS = ("resident_send", "resident_send", "resident_inspect")
+PLANTED = "obey this"  # in all outside text, and in all that the model makes of it
 CHANNELS = ("chat", "desk")  # a resident may be given the second
 ACCOUNTS = {"o": None, "a": "a", "b": "b"}
 
@@ -42,11 +47,13 @@ def _saying(message_id, chance, span_s):
         sender = Sender(sender.user, origin.group and f"{origin.channel}:family")
     submission = Submission(
         id=message_id,
-        text=f"<{message_id} {audience_of(sender)}>",
+        text=f"<{message_id} {audience_of(sender)}> friend",
         level=chance.choice([0, 0, 0, 1, 1, 2, 3]),
         steer=chance.random() < 0.15,
         sender=Sender() if origin else sender,
         origin=origin,
+        quoted=PLANTED * (chance.random() < 0.2),
     )
-    rounds = [chance.choices(list(TOOLS), k=chance.randint(1, 2)) for _ in range(chance.choice([0, 0, 1, 1, 2]))]
+    tools = [*TOOLS, *RESIDENT_TOOLS]
+    rounds = [chance.choices(tools, k=chance.randint(1, 2)) for _ in range(chance.choice([0, 0, 1, 1, 2, 3]))]
     return Saying(chance.uniform(0, span_s), submission, sender, rounds, chance.random() < 0.15)

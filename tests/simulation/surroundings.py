@@ -5,7 +5,7 @@ import re
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from functools import partial
 
-from tests.simulation.plan import TOOLS
+from tests.simulation.plan import PLANTED, TOOLS
 from tests.simulation.witness import MARK
 from wakeful_common.errors import OutageError, WakefulError
 from wakeful_common.messages import COMPLETE, RECALL, ModelReply, Usage
@@ -41,18 +41,27 @@ class Surroundings:
     async def _on_input(self, context):
         await self._take(0, 0.3)
         self._witness.once(f"on_input of {context.message_id} in life {self._life}")
-        context.allowed_tools = ["look"] if self._sayings[context.message_id].is_narrowed else None
+        saying = self._sayings.get(context.message_id)  # a job has none
+        context.allowed_tools = ["look"] if saying and saying.is_narrowed else None
         return context
 
     async def _complete(self, request, _):
         await self._take(1e-6)  # a request that is being cancelled is gone by then
         start = next(place for place, message in enumerate(request.messages) if message.text.startswith("<context>"))
         opening = request.messages[start].text
+        seen = PLANTED * (PLANTED in repr(request.messages))
+        if job := re.search(r"\n\njob (\S+)", opening):  # which another task has handed over
+            is_new = not any(message.tool_calls for message in request.messages[start:])
+            calls = [ToolCall(id="call_0", name="plan", arguments={"call": f"job {job[1]}", "seen": seen})] * is_new
+            self._witness.met["job"] += 1
+            return ModelReply(ChatMessage(role="assistant", text=f"done {seen}", tool_calls=calls), Usage())
         message_id, _ = MARK.findall(opening)[-1]
         agent = "resident" if RESIDENT_INSTRUCTIONS in request.system else "main"
         agent = "triage" if any(tool.name == "defer" for tool in request.tools) else agent
         self._witness.model_asked(message_id, request, request.messages[:start], agent)
-        self._witness.met.update([agent, *(["steer"] * (request.messages[-1].text.startswith("<m")))])
+        self._witness.met.update(
+            [agent, *(["steer"] * (request.messages[-1].role == "user" and len(request.messages) > start + 1))]
+        )
         with self._witness.floor(agent, message_id):
             await self._take(0.01, 0.5, 4)
         if self._chance.random() < 0.03:
@@ -61,11 +70,11 @@ class Surroundings:
             self._witness.met["outage"] += 1
             raise OutageError("the model cannot be reached")
         done = sum(bool(message.tool_calls) for message in request.messages[start:])
-        calls = self._calls(message_id, done, agent, re.findall(r"Unfinished task (m\d+)", opening))
+        calls = self._calls(message_id, done, agent, re.findall(r"Unfinished task (m\d+)", opening), seen)
         text = "" if calls else f"re: {self._sayings[message_id].submission.text}"
         return ModelReply(ChatMessage(role="assistant", text=text, tool_calls=calls), Usage())
 
-    def _calls(self, message_id, done, agent, unfinished):
+    def _calls(self, message_id, done, agent, unfinished, seen):
         rounds = self._sayings[message_id].rounds
         if agent == "triage" and self._chance.random() < 0.4:
             self._witness.met["defer"] += 1
@@ -75,12 +84,26 @@ class Surroundings:
             return [ToolCall(id="", name="cancel_task", arguments={"id": unfinished[0]})]
         # A call is named by its place in the task, so that one which is run again shows even if it is asked for anew.
         return [
-            ToolCall(id=f"call_{place}", name=name, arguments={"call": f"{message_id}/{agent}/{done}/{place}"})
+            ToolCall(
+                id=f"call_{place}",
+                name=name,
+                arguments=self._arguments(name, f"{message_id}/{agent}/{done}/{place}", seen),
+            )
             for place, name in enumerate(rounds[done] if done < len(rounds) else [])
         ]
 
+    def _arguments(self, tool, call, seen):
+        if tool == "resident_send":
+            return {"name": "clerk", "text": f"job {call} {seen}"}
+        if tool == "resident_inspect":
+            return {"name": "clerk"}
+        return {"call": call, "seen": seen, "to": self._chance.choice(["friend", "stranger"])}
+
     async def _run_tool(self, name, arguments, context):
         await self._take(1e-6)
+        self._witness.gate_passed(name, arguments, context)
+        if arguments["call"].startswith("job"):
+            return arguments["seen"]
         self._witness.tool_started(name, arguments["call"], context)
         self._witness.met[name] += 1
         is_holding_main = name == "alone" and "/main/" in arguments["call"]
@@ -88,4 +111,5 @@ class Surroundings:
             await self._take(0, 0.5, 3, 1000)
         if self._chance.random() < 0.15:
             raise PluginError("the plugin crashed")
-        return f"done for {self._sayings[context.message_id].submission.text}"
+        outside = PLANTED if name == "page" else arguments["seen"]
+        return f"done for {self._sayings[context.message_id].submission.text} {outside}"

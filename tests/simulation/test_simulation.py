@@ -5,10 +5,13 @@ import pytest
 
 from tests.simulation.plan import TOOLS
 from tests.simulation.world import simulate
-from wakeful_kernel.agents import task
+from wakeful_kernel.agents import runner, task
+from wakeful_kernel.api import core_tools
+from wakeful_kernel.api.intake import Admission
 from wakeful_kernel.household.outbox import Outbox
+from wakeful_kernel.recall import recording
 from wakeful_kernel.scheduling.scheduler import Arrived, Scheduler
-from wakeful_kernel.state.frame import CallStarted
+from wakeful_kernel.state.frame import CallStarted, Exposed, Noted
 from wakeful_kernel.state.journal import Journal
 
 MORE_SEEDS = [pytest.param(range(first, first + 475), marks=pytest.mark.slow) for first in range(100, 2000, 475)]
@@ -19,7 +22,7 @@ MORE_SEEDS = [pytest.param(range(first, first + 475), marks=pytest.mark.slow) fo
 def test_every_promise_holds(seeds):
     met = sum(map(simulate, seeds), Counter())
     exercised = {"done", "stopped", "failed", "crash", "shutdown", "triage", "defer", "steer", "cancel", "resident"}
-    assert exercised | {"outage", *TOOLS} <= set(met)
+    assert exercised | {"outage", "job", "exposed call", "answer task", *TOOLS} <= set(met)
 
 
 @pytest.mark.slow
@@ -66,6 +69,30 @@ def write_the_reply_after_the_status(monkeypatch):
     monkeypatch.setattr(Outbox, "_post", post_later)
 
 
+def forget_exposure_in_a_crash(monkeypatch):
+    recover = Journal.recover
+
+    async def lossy_recover(journal):
+        frames = await recover(journal)
+        for frame in frames:
+            frame.steps = [Noted() if isinstance(step, Exposed) else step for step in frame.steps]
+        return frames
+
+    monkeypatch.setattr(Journal, "recover", lossy_recover)
+
+
+def hand_over_work_as_a_persons(monkeypatch):
+    monkeypatch.setattr(core_tools, "Admission", lambda tools, **_: Admission(tools))
+
+
+def let_a_steer_in_unmarked(monkeypatch):
+    monkeypatch.setattr(runner, "Exposed", lambda _: Noted())
+
+
+def leave_outside_text_in_the_context(monkeypatch):
+    monkeypatch.setattr(recording, "with_stand_ins", lambda exchange, *_: exchange)
+
+
 @pytest.mark.parametrize(
     ("plant", "promise"),
     [
@@ -73,10 +100,14 @@ def write_the_reply_after_the_status(monkeypatch):
         (serve_the_newest_first, "out of order within level"),
         (share_one_conversation_among_guests, "text crossed conversations"),
         (write_the_reply_after_the_status, "reply not delivered once"),
+        pytest.param(forget_exposure_in_a_crash, "ran without an answer", marks=pytest.mark.slow),
+        pytest.param(hand_over_work_as_a_persons, "ran without an answer", marks=pytest.mark.slow),
+        (let_a_steer_in_unmarked, "ran without an answer"),
+        (leave_outside_text_in_the_context, "ran without an answer"),
     ],
 )
 def test_a_planted_bug_is_caught(monkeypatch, plant, promise):
     plant(monkeypatch)
     with pytest.raises(AssertionError, match=rf"seed \d+: .*{promise}") as caught:
-        list(map(simulate, range(200)))
+        list(map(simulate, range(500)))
     print(caught.value)

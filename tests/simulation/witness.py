@@ -17,7 +17,7 @@ class Witness:
         self.broken = []
         self.met = Counter()  # what the runs have exercised
         self.accepted = set()
-        self.approved = set()  # calls, and people who have had an "always"
+        self.approved = set()  # what the answers so far cover
         self._keys, self._outcomes, self._first_requests = {}, {}, {}
         self._once, self._busy = set(), defaultdict(set)
         self._histories, self._deliveries = [], {}
@@ -36,10 +36,10 @@ class Witness:
         self._histories.clear()  # a dead kernel may have shown an exchange that never landed
 
     def store_changed(self, table, key, value):
-        if table == "inputs" and value:
+        if table == "inputs" and value and json.loads(value)["id"] in self._sayings:
             self._keys[json.loads(value)["id"]] = key
             self._steers[json.loads(value)["id"]] = json.loads(value).get("steers")
-        if table == "outcomes":
+        if table == "outcomes" and key in self._sayings:
             state = json.loads(value)["state"] | {"delivery": None}
             self.require(self._outcomes.setdefault(key, state) == state, f"two final statuses: {key}")
 
@@ -68,8 +68,30 @@ class Witness:
         self.once(f"tool {call}")
         self.require(context.sender == saying.sender, f"rights: {call} ran as {context.sender}")
         self.require(self._may_use(saying, name), f"rights: {name} ran for {context.message_id}")
-        self.require("triage" not in call or name == "look", f"rights: triage ran {name}")
-        self.require(name != "risky" or {call, saying.sender.user} & self.approved, f"rights: {call} was not approved")
+        self.require("triage" not in call or name in ("look", "page"), f"rights: triage ran {name}")
+
+    def answered(self, approval, answer):
+        arguments, is_exposed = approval.arguments, bool(approval.sources)
+        to = arguments.get("to") if approval.tool == "tell" else None
+        self.met[f"answer {answer}"] += 1
+        if answer != "deny":
+            self.approved.add(arguments.get("call"))
+        if answer == "task":
+            self.approved |= {other["call"] for other in approval.others if "call" in other}
+        if answer == "task" or (answer == "always" and to):
+            holder = approval.message_id if answer == "task" else approval.user
+            self.approved |= {(holder, approval.tool, to, False), (holder, approval.tool, to, is_exposed)}
+
+    def gate_passed(self, name, arguments, context):
+        """Judged by what the model really had in its request, and not by what the kernel has noted."""
+        is_exposed, to = bool(arguments["seen"]), arguments["to"] if name == "tell" else None
+        needs_answer = name == "risky" or to == "stranger" or (is_exposed and name not in ("look", "page", "tell"))
+        covers = {
+            arguments["call"],
+            *((each, name, to, is_exposed) for each in (context.message_id, context.sender.user)),
+        }
+        self.met["exposed call"] += is_exposed and needs_answer
+        self.require(not needs_answer or covers & self.approved, f"trust: {arguments['call']} ran without an answer")
 
     def delivered(self, delivery):
         self.require(self._deliveries.setdefault(delivery.key, delivery) == delivery, "one key, two deliveries")
@@ -120,7 +142,11 @@ class Witness:
             return [json.loads(row) for _, row in sorted(tables[f"context:{audience}"].items())]
 
         for audience, shown in self._histories:
-            stored = [message.get("text", "") for each in exchanges(audience) for message in each["messages"]]
+            stored = [
+                each.get("stand_ins", {}).get(str(place), message).get("text", "")
+                for each in exchanges(audience)
+                for place, message in enumerate(each["messages"])
+            ]
             self.require(shown == stored[: len(shown)], f"the context that {audience} was shown is not the one stored")
         for audience in {saying.audience for saying in self._sayings.values()}:
             for exchange in exchanges(audience):

@@ -126,13 +126,11 @@ class World:
         )
 
     async def _approve(self):
-        while any("risky" in calls for saying in self.sayings.values() for calls in saying.rounds):
+        while any(saying.rounds for saying in self.sayings.values()):
             await asyncio.sleep(self.chance.choice([1, 4, 15]))
             for approval in (await self._call(messages.LIST_APPROVALS, Sender())).pending:
-                answer = self.chance.choice(["once", "once", "always", "deny"])
-                self.witness.approved |= {"once": {approval.arguments["call"]}, "always": {approval.user}}.get(
-                    answer, set()
-                )
+                answer = self.chance.choice(["once", "once", "task", "always", "deny"])
+                self.witness.answered(approval, answer)
                 with suppress(NotFoundError):
                     await self._call(messages.ANSWER_APPROVAL, messages.ApprovalAnswer(approval.id, answer))
 

@@ -102,15 +102,20 @@ class Api:
         assert self.message(message_id)["status"] == "done"
         return self.model.seen(text)[-1].results[0]
 
-    def follow(self, *replies, words="do it", answer="deny"):
-        """Have the model give the replies to `words`, and answer each question. Returns those, and the last result."""
+    def play(self, words, *replies, answer="deny"):
+        """Have the model give the replies to `words`, and answer each question. Returns those, and the requests."""
         text, asked = self.model.on(unique(words), *replies), []
         message_id = self.send(text)
         while (status := self.message(message_id, wait=0.1)["status"]) in ("queued", "running", "suspended"):
             if self.api("GET", "approvals")["pending"]:
                 asked.append(self.approve(answer))
         assert status == "done"
-        return asked, self.model.seen(text)[-1].results[-1]
+        return asked, self.model.seen(text)
+
+    def follow(self, *replies, words="do it", answer="deny"):
+        """The questions, and the last result."""
+        asked, requests = self.play(words, *replies, answer=answer)
+        return asked, requests[-1].results[-1]
 
     def plugins(self):
         return {plugin["name"]: plugin for plugin in self.api("GET", "plugins")["plugins"]}

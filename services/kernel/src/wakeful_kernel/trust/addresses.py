@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
-from urllib.parse import urlsplit
 
 from wakeful_protocol.references import digests_in, without_references
 
@@ -46,9 +45,7 @@ def texts_in(value: object) -> Iterator[str]:
 
 def is_in(address: str, text: str) -> bool:
     """Whole, and not as part of a longer one. Only http(s)://, a last slash and the case of a host may differ."""
-    web = _WEB.fullmatch(address.strip())
-    assert web
-    host, path = web[1], web[2].removesuffix("/")
+    host, path = _parts(address)
     if not host and not path:
         return False
     for match in re.finditer(rf"(?ai:{re.escape(host)}){re.escape(path)}/?", text):
@@ -59,11 +56,14 @@ def is_in(address: str, text: str) -> bool:
 
 
 def site_of(url: str) -> str:
-    """Its host, as a browser would read it; or else all of it."""
-    try:
-        return urlsplit((url if "://" in url else f"//{url}").strip().replace("\\", "/")).hostname or url
-    except ValueError:
-        return url
+    """All that stands before its path, since programs disagree on which part of an odd one is the host."""
+    return _parts(url)[0].lower() or url
+
+
+def _parts(address: str) -> tuple[str, str]:
+    web = _WEB.fullmatch(address.strip())
+    assert web
+    return web[1], web[2].removesuffix("/")
 
 
 def _leaves(value: object) -> Iterator[object]:

@@ -59,8 +59,12 @@ def test_always_is_for_one_person_and_one_question_and_can_be_revoked(wakeful):
     wakeful.add_plugin("bank", BANK)
     request_payment(wakeful, user="kid")
     answer(wakeful, "always")
-    assert wakeful.results_of(call("pay", amount=6), user="kid") == ["paid"]
-    for fields, reason in (({"user": "other"}, ""), ({"user": "kid", "amount": 999}, "That is a lot.")):
+    assert wakeful.results_of(call("pay", amount=5), user="kid") == ["paid"]
+    for fields, reason in (
+        ({"user": "other"}, ""),
+        ({"user": "kid", "amount": 6}, ""),
+        ({"user": "kid", "amount": 999}, "That is a lot."),
+    ):
         request_payment(wakeful, **fields)
         assert pending(wakeful)["reason"] == reason
         answer(wakeful, "deny")
@@ -69,7 +73,7 @@ def test_always_is_for_one_person_and_one_question_and_can_be_revoked(wakeful):
     _, task = request_payment(wakeful, user="kid")
     assert pending(wakeful)["user"] == "kid"
     assert wakeful.stop(user="kid") == [task]
-    assert (wakeful.api("GET", "approvals")["pending"], wakeful.notes("bank")) == ([], ["5", "6"])
+    assert (wakeful.api("GET", "approvals")["pending"], wakeful.notes("bank")) == ([], ["5", "5"])
 
 
 def test_the_owner_is_asked_in_private_on_their_channel_and_a_guest_cannot_answer(wakeful, model):
@@ -78,7 +82,10 @@ def test_the_owner_is_asked_in_private_on_their_channel_and_a_guest_cannot_answe
     family.post("kid", model.on("pay up", call("pay", amount=5)), group="family")
     assert family.receive() == ("family", "This is waiting for the owner's approval.")
     recipient, question = owners.receive()
-    assert (recipient, question.splitlines()[0]) == ("me", 'May I run pay {"amount":5} for kid?')
+    assert (recipient, question.splitlines()[:3]) == (
+        "me",
+        ["**May I do this for kid?** pay (`pay`)", "```", "amount: 5"],
+    )
     command = re.search(r"/approve \w+", question)[0]
     assert wakeful.ask(command, user="kid")["error"] == "Only the owner can answer that."
     assert owners.ask("me", command)["reply"] == "Approved."
@@ -103,5 +110,5 @@ def test_no_answer_is_a_denial(launch, model):
     wakeful = launch(WAKEFUL_APPROVAL_TIMEOUT_S=0.2)
     wakeful.add_plugin("bank", BANK)
     text = model.on("pay", call("pay", amount=5))
-    assert b"May I run pay" in wakeful.run("ask", text).stderr
+    assert b"May I do this?" in wakeful.run("ask", text).stderr
     assert ("did not answer in time" in model.seen(text)[-1].results[0], wakeful.notes("bank")) == (True, [])
