@@ -140,6 +140,8 @@ services:
       WAKEFUL_TRIAGE:
       WAKEFUL_TRIAGE_AFTER_S:
       WAKEFUL_TRIAGE_BACKLOG:
+      WAKEFUL_UNDO_DAYS:
+      WAKEFUL_UNDO_LIMIT_MIB:
       WAKEFUL_WINDOW_TOKENS:
     networks: [default, bus, journal]
     volumes:

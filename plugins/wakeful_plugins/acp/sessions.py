@@ -96,7 +96,7 @@ class AgentSession:
 
     async def _keep(self, link: AgentConnection) -> None:
         """Keeps the plugin from idling, which would end a session that the agent may be unable to load."""
-        with self._plugin.busy():
+        with self._plugin.busy(is_working=False):
             while not link.program.has_ended.is_set():
                 await first_of(link.program.has_ended.wait(), limit_s=60)
                 if self.is_resting and time.monotonic() - self.used_at > _REST_LIMIT_S:

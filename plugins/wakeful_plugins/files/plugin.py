@@ -23,14 +23,14 @@ Glob = Annotated[str, Meta(max_length=200, description="Only names like this, su
 _changing = threading.Lock()  # residents may edit one file at once
 
 
-@plugin.tool(read_only=True, parallel=True)
+@plugin.tool(title="Read a file", effect="reads", read_only=True, parallel=True)
 def file_read(path: Name, line: Annotated[int, Meta(ge=1, description="The line to start at")] = 1) -> str:
     """Read a text file, by its name. A long one comes a page at a time."""
     saved = _saved(path)
     return saved.with_note(page_of(saved.text, line))
 
 
-@plugin.tool(no_memory=True)  # its result says nothing worth recalling
+@plugin.tool(title="Write a file", effect="undoable", destinations=["path"], no_memory=True)  # nothing worth recalling
 def file_write(
     path: Name,
     content: str,
@@ -50,7 +50,7 @@ def file_write(
     return saved.with_note(f"Wrote {path}: {len(data):,} bytes.")
 
 
-@plugin.tool
+@plugin.tool(title="Edit a file", effect="undoable", destinations=["path"])
 def file_edit(
     path: Name,
     old: Annotated[str, Meta(min_length=1, description="Exactly as it stands in the file")],
@@ -65,14 +65,14 @@ def file_edit(
     return saved.with_note(f"Replaced {count} passage{'s' * (count > 1)} in {path}.")
 
 
-@plugin.tool(read_only=True, parallel=True)
+@plugin.tool(title="List files", effect="reads", read_only=True, parallel=True)
 def file_list(folder: Folder = "", glob: Glob = "", recursive: bool = False) -> str:
     """List the files and folders in the workspace, or find files by name."""
     with _explained(folder):
         return finding.listing(plugin.workspace, folder, glob, recursive or bool(glob))
 
 
-@plugin.tool(read_only=True, parallel=True, timeout_s=30)
+@plugin.tool(title="Search in files", effect="reads", read_only=True, parallel=True, timeout_s=30)
 def file_search(
     text: Annotated[str, Meta(min_length=1, max_length=1000, description="Found in any case")],
     folder: Folder = "",
@@ -84,7 +84,7 @@ def file_search(
         return finding.matches(plugin.workspace, folder, glob, text, regex)
 
 
-@plugin.tool
+@plugin.tool(title="Move a file or a folder", effect="undoable", destinations=["path", "to"])
 def file_move(path: Name, to: Name) -> str:
     """Move or rename a file or a folder in the workspace. Nothing is overwritten."""
     to += Path(path).name * to.endswith("/")
@@ -98,7 +98,7 @@ def file_move(path: Name, to: Name) -> str:
     return f"Moved {path} to {to}."
 
 
-@plugin.tool
+@plugin.tool(title="Delete a file", effect="undoable", destinations=["path"])
 def file_delete(path: Name) -> str:
     """Delete a file, or an empty folder, in the workspace."""
     with _changing, _explained(path):
@@ -107,7 +107,7 @@ def file_delete(path: Name) -> str:
     return f"Deleted {path}."
 
 
-@plugin.tool(read_only=True)
+@plugin.tool(title="Open a file as an attachment", effect="reads", read_only=True)
 def file_attach(path: Name) -> Media:
     """Look at a picture in the workspace, or get any file as an attachment to send to the user."""
     return Media(
@@ -115,7 +115,7 @@ def file_attach(path: Name) -> Media:
     )
 
 
-@plugin.tool
+@plugin.tool(title="Save an attachment as a file", effect="undoable", destinations=["path"])
 def file_save(attachment: Media, path: Name) -> str:
     """Save an attachment, an upload or a generated picture as a new file in the workspace."""
     with _changing:

@@ -1,13 +1,13 @@
 """The folder `skills`: which skills it holds, and their files."""
 
+import hashlib
 import mimetypes
 import os
-from collections.abc import Iterator
-from itertools import islice
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from wakeful_sdk import Media, SavedText, ToolError, Workspace, channel_name, encodable
+from wakeful_sdk import Media, SavedText, SkillReview, ToolError, Workspace, channel_name, encodable
 
 from .format import Skill, parse_skill
 
@@ -21,6 +21,11 @@ _CLUTTER = ("node_modules", "__pycache__", "__MACOSX")
 class InstalledSkill(NamedTuple):
     folder: str  # from the workspace
     skill: Skill
+    digest: str  # of the main file, as it was read
+
+    @property
+    def folder_name(self) -> str:
+        return self.folder.removeprefix("skills/")
 
 
 class Scan(NamedTuple):
@@ -33,7 +38,7 @@ class SkillFolder:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._parsed: dict[str, tuple[object, Skill | str]] = {}
+        self._parsed: dict[str, tuple[object, InstalledSkill | str]] = {}
 
     def scan(self) -> Scan:
         """Only files that have changed are read again."""
@@ -45,21 +50,31 @@ class SkillFolder:
             return Scan({}, [f"skills cannot be read: {_reason(error)}"])
         self._parsed = {name: self._parse(name) for name in names[:_SKILL_LIMIT]}
         scan = Scan({}, [])
-        for name, (_, skill) in self._parsed.items():
-            if isinstance(skill, str):
-                scan.problems.append(encodable(f"skills/{name}: {skill}"))
+        for name, (_, found) in self._parsed.items():
+            if isinstance(found, str):
+                scan.problems.append(encodable(f"skills/{name}: {found}"))
             else:
-                offered = skill.name if skill.name.isascii() else channel_name(skill.name)
-                scan.skills[offered] = InstalledSkill(f"skills/{name}", skill)
+                scan.skills[found.skill.name if found.skill.name.isascii() else channel_name(found.skill.name)] = found
         if names[_SKILL_LIMIT:]:
             scan.problems.append(f"only the first {_SKILL_LIMIT} of {len(names):,} folders are read")
         return scan
 
-    def instructions_of(self, found: InstalledSkill) -> str:
+    def stamp_of(self, scan: Scan) -> object:
+        """It changes with any file of these skills."""
+        stamps: list[object] = [found.digest for found in scan.skills.values()]
+        for found in scan.skills.values():
+            with suppress(OSError, ToolError):
+                for folder, _, files in os.walk(self._workspace.path(found.folder)):
+                    paths = [folder, *(f"{folder}/{name}" for name in files)]
+                    stamps += [(path, os.lstat(path).st_ctime_ns) for path in paths]
+        return stamps
+
+    def instructions_of(self, found: InstalledSkill, review: SkillReview) -> str:
         parts = [found.skill.instructions, f"This skill is the folder {found.folder} in the workspace."]
         if found.skill.compatibility:
             parts.append(f"It needs: {found.skill.compatibility}")
-        if files := list(islice(_files_in(self._workspace.path(found.folder)), _LISTED_FILES + 1)):
+        paths = sorted({*review.files, *review.links} - {*_MAIN_FILES})
+        if files := [path for path in paths if all(map(_is_wanted, path.split("/")))]:
             more = ", and more" * (len(files) > _LISTED_FILES)
             parts.append(f"Read its other files with skill_file: {', '.join(files[:_LISTED_FILES])}{more}")
         return encodable("\n\n".join(parts).strip())
@@ -82,7 +97,7 @@ class SkillFolder:
             raise ToolError(f"{name[:200]} leads outside the skill; give a path within it, such as references/api.md")
         return str(Path(folder, name))
 
-    def _parse(self, name: str) -> tuple[object, Skill | str]:
+    def _parse(self, name: str) -> tuple[object, InstalledSkill | str]:
         folder, stamp = f"skills/{name}", None
         try:
             root = self._workspace.path(folder)
@@ -93,7 +108,7 @@ class SkillFolder:
             if (known := self._parsed.get(name)) and known[0] == stamp:
                 return known
             data = self._workspace.read(self._within(folder, main), limit_bytes=_TEXT_LIMIT_BYTES)
-            return stamp, parse_skill(data, name)
+            return stamp, InstalledSkill(folder, parse_skill(data, name), hashlib.sha256(data).hexdigest())
         except ValueError as error:
             return stamp, str(error)
         except (OSError, ToolError) as error:
@@ -106,13 +121,6 @@ def _may_be_skill(path: Path) -> bool:
 
 def _is_wanted(name: str) -> bool:
     return not name.startswith(".") and name not in _CLUTTER
-
-
-def _files_in(root: Path) -> Iterator[str]:
-    for folder, folders, files in os.walk(root):
-        folders[:] = sorted(filter(_is_wanted, folders))
-        paths = (str(Path(folder, name).relative_to(root)) for name in sorted(filter(_is_wanted, files)))
-        yield from (path for path in paths if path not in _MAIN_FILES)
 
 
 def _reason(error: Exception) -> str:

@@ -63,6 +63,7 @@ _CAPABILITY_FOR: dict[str, str] = {  # by a request's method, or an offer's kind
     **dict.fromkeys([wire.REMEMBER, wire.SEARCH, wire.FORGET], "memory"),
     **dict.fromkeys([wire.TEST_PACKAGE, wire.INSTALL_PACKAGE], "plugins"),
     **dict.fromkeys([wire.CALL_BACKEND, "backend"], "backends"),
+    **dict.fromkeys([wire.REVIEW_SKILLS, wire.ACCEPT_SKILL], "workspace"),
     wire.COMPLETE: "model",
     wire.DIAGNOSE: "diagnostics",
     "route": "routes",

@@ -159,6 +159,19 @@ class AuditEntry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     details: dict[str, Any] = {}
 
 
+class SkillReview(Struct, frozen=True, kw_only=True):
+    """A folder of `skills/` in the workspace. It `is_accepted` if a person put it there, or the owner has seen it.
+
+    `code` stands for its whole content. `files` has each file's SHA-256, which starts with `~` if the file was too
+    large to read, and `links` has each link's target.
+    """
+
+    code: str
+    is_accepted: bool
+    files: dict[str, str]
+    links: dict[str, str]
+
+
 class Outcome(Struct, frozen=True):
     """Of testing or installing a package. `report` is for a person or the model to read."""
 

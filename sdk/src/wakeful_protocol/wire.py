@@ -49,6 +49,8 @@ COMPLETE = "model.complete"  # Completion -> str
 CALL_BACKEND = "backend.call"  # BackendCall -> Loose
 SET_BUSY = "busy.set"  # Busy -> None
 DIAGNOSE = "diagnosis.get"  # Nothing -> Diagnosis
+REVIEW_SKILLS = "skills.review"  # Nothing -> dict[str, SkillReview]
+ACCEPT_SKILL = "skills.accept"  # SkillAcceptance -> None
 TEST_PACKAGE = "package.test"  # PackageRequest -> Outcome
 INSTALL_PACKAGE = "package.install"  # PackageRequest -> Outcome
 
@@ -219,6 +221,12 @@ class HealthReport(Struct):
 
 class Busy(Struct):
     is_busy: bool
+    is_working: bool = True
+
+
+class SkillAcceptance(Struct):
+    folder: str
+    code: str
 
 
 class PackageRequest(Struct):

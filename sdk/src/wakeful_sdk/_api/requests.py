@@ -10,7 +10,7 @@ from wakeful_protocol import wire
 from wakeful_protocol.diagnosis import Diagnosis
 from wakeful_protocol.framing import Body, Loose
 from wakeful_protocol.memories import Recollection
-from wakeful_protocol.types import BackendKind, ChatMessage, Mandate, MessageStatus, Sender
+from wakeful_protocol.types import BackendKind, ChatMessage, Mandate, MessageStatus, Sender, SkillReview
 from wakeful_sdk._api.host import Host, call_context, nothing
 from wakeful_sdk._api.link import Pending
 from wakeful_sdk._api.options import InjectionOptions, split_memory_policy
@@ -145,14 +145,25 @@ class RequestMethods:
         """What `wakeful doctor` finds now, and the end of the log. Needs the `diagnostics` capability."""
         return self._host.request(wire.DIAGNOSE, wire.Nothing(), lambda body: body.read(Diagnosis))
 
+    def review_skills(self) -> Pending[dict[str, SkillReview]]:
+        """The folders of `skills/` as they are now, by name. Needs the `workspace` capability."""
+        return self._host.request(wire.REVIEW_SKILLS, wire.Nothing(), lambda body: body.read(dict[str, SkillReview]))
+
+    def accept_skill(self, folder: str, code: str) -> Pending[None]:
+        """Within a command of the owner's, who has seen the content with that code. Another code raises ValueError."""
+        return self._host.request(wire.ACCEPT_SKILL, wire.SkillAcceptance(folder, code), nothing)
+
     @contextmanager
-    def busy(self) -> Iterator[None]:
-        """While this block lasts, the plugin does not count as idle. It is for work that outlasts its call."""
-        self._host.request(wire.SET_BUSY, wire.Busy(True), nothing)
+    def busy(self, *, is_working: bool = True) -> Iterator[None]:
+        """While this block lasts, the plugin does not count as idle. It is for work that outlasts its call.
+
+        What changes in the workspace meanwhile counts as done by that call's task, unless `is_working` is false.
+        """
+        self._host.request(wire.SET_BUSY, wire.Busy(True, is_working), nothing)
         try:
             yield
         finally:
-            self._host.request(wire.SET_BUSY, wire.Busy(False), nothing)
+            self._host.request(wire.SET_BUSY, wire.Busy(False, is_working), nothing)
 
     def report_health(self, problem: str | None = None, *, about: str = "") -> Pending[None]:
         """Show a problem as the plugin's `error`. With none, clear it, note a success, and reset any back-off.

@@ -57,6 +57,8 @@ class ScriptedAnswers:
             wire.GET_MANDATE: (wire.Nothing, _mandate),
             wire.GET_TIME_ZONE: (wire.Nothing, lambda *_: "UTC"),
             wire.SET_BUSY: (wire.Busy, lambda *_: None),
+            wire.REVIEW_SKILLS: (wire.Nothing, lambda *_: {}),
+            wire.ACCEPT_SKILL: (wire.SkillAcceptance, lambda *_: None),
             wire.EMIT: (wire.Emission, self._emit),
             wire.GET_MEDIA: (wire.MediaQuery, self._get_media),
             wire.REMEMBER: (wire.Note, self._remember),

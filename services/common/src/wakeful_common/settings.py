@@ -88,6 +88,8 @@ class Settings(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     diet: bool = True
     persona: Literal["default", "terse"] = "default"
     tool_preview_chars: _Count = 8_000
+    undo_limit_mib: Annotated[float, Meta(ge=0, le=10**9)] = 2048
+    undo_days: Annotated[float, Meta(gt=0, le=30)] = 30  # no longer than a message's id is its own
     tool_timeout_s: _Seconds = 120
     handler_timeout_s: _Seconds = 10
     plugin_idle_s: _Seconds = 300

@@ -8,7 +8,7 @@ from functools import partial
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.errors import UnavailableError
-from wakeful_common.messages import Delivery, Empty, Health, Pairing, StandingApproval
+from wakeful_common.messages import Delivery, Empty, Health, MessageQuery, MessageState, Pairing, StandingApproval
 from wakeful_common.settings import Settings
 from wakeful_common.store import Store
 from wakeful_common.tasks import background
@@ -63,6 +63,10 @@ from wakeful_kernel.turn.factory import TurnFactory
 from wakeful_kernel.turn.gateway import Gateway
 from wakeful_kernel.turn.outage import Outage
 from wakeful_kernel.turn.outputs import LongOutputs
+from wakeful_kernel.workspace.skills import SkillRecord
+from wakeful_kernel.workspace.tracker import Tracker
+from wakeful_kernel.workspace.undo import Undo
+from wakeful_kernel.workspace.watches import StoredWatch
 
 _SWEEP_EVERY_S = 3600
 _LAST_WRITE_TIMEOUT_S = 2
@@ -110,6 +114,8 @@ async def assemble(
         long_outputs = LongOutputs(outputs, conversations, secrets, settings)
         finder = PlaceFinder(conversations, people, registry)
         gate = Gate(finder, approvals, secrets, settings.approval_timeout_s, clock, new_id)
+        watches, skills = await load("workspace_watches", StoredWatch), await load("skills", SkillRecord)
+        workspace = Tracker(watches, skills, store, writer, settings, clock)
         turns = TurnFactory(
             handlers=handlers,
             conversations=conversations,
@@ -133,6 +139,7 @@ async def assemble(
                 journal,
                 events,
                 long_outputs,
+                workspace,
                 settings,
                 clock,
             ),
@@ -141,7 +148,7 @@ async def assemble(
         # Entered before the tasks, so that plugins end after them and no task takes a shutdown for a plugin's crash.
         plugin_life = await running.enter_async_context(AsyncExitStack())
         tasks = await running.enter_async_context(background())
-        runner = TaskRunner(turns, handlers, journal, conversations, outputs, outbox, clock)
+        runner = TaskRunner(turns, handlers, journal, conversations, outputs, outbox, workspace, clock)
         agents = Agents(runner, events, tasks, await load("residents", ResidentSpec), await load("channels", str))
 
         archiver = Archiver(conversations, long_term, media, agents)
@@ -150,7 +157,8 @@ async def assemble(
         memory_commands = MemoryCommands(conversations, pruner, archiver, tasks)
         memory_tools = MemoryTools(memories, agents, registry, long_term, media, journal, local_time, clock, new_id)
 
-        commands = Commands(agents, memory_commands, approvals, registry, local_time, bus)
+        undo = Undo(workspace, lambda message_id: agents.task(message_id) is not None)
+        commands = Commands(agents, memory_commands, approvals, undo, registry, local_time, bus)
         intake = Intake(agents, commands, people, secrets, media, journal, outbox, tasks, settings.queue_limit, clock)
         residents = Residents(agents, memories, conversations, gateway, people, outbox, secrets, tasks, new_id)
         meanings, limit_chars = ToolMeanings(long_term.service.embed, registry), settings.tool_preview_chars
@@ -176,6 +184,7 @@ async def assemble(
             agents,
             memories,
             intake,
+            undo,
             asyncio.Event(),
         )
         problem = await plugin_life.enter_async_context(plugins(core))
@@ -184,6 +193,7 @@ async def assemble(
             agents.admit(frame)
         tasks.spawn(writer.run())
         tasks.spawn(memories.run())
+        tasks.spawn(workspace.run())
         tasks.spawn(_tidy_for_ever(core, residents, clock))
         if settings.triage:
             tasks.spawn(run_triage(agents.main, settings, turns.outage))
@@ -206,16 +216,22 @@ def _endpoints(
             f"{agents.open_count} open messages", " ".join(filter(None, [problem, core.persona.problem])) or None
         )
 
+    async def message(query: MessageQuery) -> MessageState:
+        return await core.undo.up_to_date(await intake.message(query))
+
     serve, pairer = core.bus.serve, Pairer(core.people, core.outbox, agents)
-    views = Views(agents, memories, memories.conversations, core.events)
+    views = Views(agents, memories, memories.conversations, core.events, core.undo)
     return [
         core.bus.subscribe(messages.MODELS_CHANGED, core.gateway.budget.recheck_windows),
         serve(messages.SUBMIT, intake.submit),
-        serve(messages.GET_MESSAGE, intake.message),
+        serve(messages.GET_MESSAGE, message),
         serve(messages.STOP, agents.stop),
         serve(messages.HISTORY, views.history),
         serve(messages.EARLIER, views.earlier),
         serve(messages.SCHEDULER, views.scheduler),
+        serve(messages.UNDO, core.undo.undo),
+        serve(messages.LIST_VERSIONS, core.undo.versions),
+        serve(messages.RESTORE_VERSION, core.undo.restore),
         serve(messages.ATTACH, core.media.attach),
         serve(messages.PREFERENCES, core.local_time.describe),
         serve(messages.SET_TIME_ZONE, core.local_time.choose),

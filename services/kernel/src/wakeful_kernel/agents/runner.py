@@ -26,6 +26,8 @@ from wakeful_kernel.turn.factory import TurnFactory
 from wakeful_kernel.turn.limits import listing_of
 from wakeful_kernel.turn.policy import Policy, TriagePolicy
 from wakeful_kernel.turn.turn import begin
+from wakeful_kernel.workspace.tracker import Tracker
+from wakeful_kernel.workspace.wording import line_about
 from wakeful_protocol.stages import DenialError
 
 _log = logging.getLogger(__name__)
@@ -44,6 +46,7 @@ class TaskRunner:
     conversations: Conversations
     outputs: OutputStore
     outbox: Outbox
+    workspace: Tracker
     clock: Callable[[], float]
 
     async def run(self, agent: Agent, task: Task) -> None:
@@ -61,6 +64,7 @@ class TaskRunner:
             keep_trace(task.id)
             state = task.verdict or await self._timed_outcome(agent, task)
             current.set_attribute("wakeful.status", state.status)
+            changes = await self.workspace.conclude(frame)
             # One write: the frame goes, the conversation grows, and the status and the reply enter the outbox.
             self.journal.close(frame)
             has_joined_another = state is task.verdict and state.status == "done"
@@ -71,7 +75,8 @@ class TaskRunner:
             if item.throwaway:
                 self.outputs.forget(scope_of(frame))
             self.turns.tool_usage.count(frame.started_tools)
-            agent.finish(task, await self.outbox.conclude(item, replace(state, usage=frame.spending), self.clock()))
+            final = replace(state, usage=frame.spending, changes=changes)
+            agent.finish(task, await self.outbox.conclude(item, final, self.clock(), line_about(changes)))
             if state.reply is not None and state is not task.verdict:
                 await self.handlers.stages_of(item).after_output(state.reply)
 

@@ -16,6 +16,7 @@ from wakeful_kernel.memory.commands import MemoryCommands
 from wakeful_kernel.state.frame import Input
 from wakeful_kernel.trust.approvals import Approvals
 from wakeful_kernel.trust.questions import CHAT_LIMIT_CHARS, for_chat
+from wakeful_kernel.workspace.undo import Undo
 from wakeful_protocol.offers import CommandOffer
 from wakeful_protocol.rules import BUILT_IN_COMMANDS, COMMAND
 from wakeful_protocol.wire import RUN_COMMAND, CommandRequest
@@ -29,6 +30,7 @@ _HELP = """\
 /steer TEXT: add this to your running task
 /interrupt TEXT: serve this now, then carry on
 /compact: move older exchanges to memory. /compact TOPIC keeps those about it
+/undo: take back the changes to files of your last task that made any
 /new: move this conversation to memory, and start afresh
 /approve ID, /approve ID task, /always ID, /deny ID: answer a request for approval
 /help: this list"""
@@ -53,6 +55,7 @@ class Commands:
     agents: Agents
     memory: MemoryCommands
     approvals: Approvals
+    undo: Undo
     registry: Registry
     local_time: LocalTime
     bus: Bus
@@ -96,6 +99,8 @@ class Commands:
                 raise InvalidError("Nothing was changed. Send /new by itself.")
             case "new":
                 return await self.memory.start_afresh(conversation)
+            case "undo":
+                return await self.undo.command(command.argument, item)
             case "help":
                 return self._help(item.sender)
         return await self._ask_plugin(command, item)

@@ -21,6 +21,7 @@ from wakeful_kernel.memory.memories import Memories
 from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.state.journal_writer import JournalWriter
 from wakeful_kernel.turn.gateway import Gateway
+from wakeful_kernel.workspace.undo import Undo
 
 
 class Core(NamedTuple):
@@ -44,4 +45,5 @@ class Core(NamedTuple):
     agents: Agents
     memories: Memories
     intake: Intake
+    undo: Undo
     is_open: asyncio.Event  # set while inputs can be accepted

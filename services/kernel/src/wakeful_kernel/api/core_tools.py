@@ -132,27 +132,27 @@ class CoreTools:
 
 def _declared(core: CoreTools, memory: MemoryTools) -> Iterator[Tool]:
     unstored = MemoryPolicy(no_memory=True)
-    yield _as_tool(core.cancel_task, guests=True, effect="sends", title="Cancel an unfinished task")
+    yield as_tool(core.cancel_task, guests=True, effect="sends", title="Cancel an unfinished task")
     for name in _AIDS:
-        yield _as_tool(getattr(core, name), read_only=True, parallel=True, memory=unstored)
-    yield _as_tool(memory.memory_search, guests=True, read_only=True, parallel=True, memory=unstored)
-    as_memory_tool = partial(_as_tool, guests=True, memory=unstored)
+        yield as_tool(getattr(core, name), read_only=True, parallel=True, memory=unstored)
+    yield as_tool(memory.memory_search, guests=True, read_only=True, parallel=True, memory=unstored)
+    as_memory_tool = partial(as_tool, guests=True, memory=unstored)
     shared = {"shared=true": "shapes"}
     yield as_memory_tool(memory.memory_remember, effect="undoable", effect_when=shared, title="Save a note")
     yield as_memory_tool(memory.memory_correct, effect="shapes", title="Change a memory")
     yield as_memory_tool(memory.memory_forget, effect="shapes", title="Forget a memory for good")
     for method in (core.resident_list, core.resident_inspect):
-        yield _as_tool(method, read_only=True)
-    yield _as_tool(core.resident_create, effect="shapes", title="Start a resident")
+        yield as_tool(method, read_only=True)
+    yield as_tool(core.resident_create, effect="shapes", title="Start a resident")
     # The work is as exposed as the task that hands it over, and each of its calls is decided in turn.
-    yield _as_tool(core.resident_send, effect="undoable", title="Give a resident work")
-    yield _as_tool(core.resident_compress, effect="shapes", title="Shrink what a resident remembers")
-    yield _as_tool(core.resident_reclaim, effect="destroys", title="End a resident, and keep these facts")
-    yield _as_tool(core.resident_destroy, effect="destroys", title="End a resident")
-    yield _as_tool(core.resident_assign, effect="shapes", title="Route a channel to a resident")
+    yield as_tool(core.resident_send, effect="undoable", title="Give a resident work")
+    yield as_tool(core.resident_compress, effect="shapes", title="Shrink what a resident remembers")
+    yield as_tool(core.resident_reclaim, effect="destroys", title="End a resident, and keep these facts")
+    yield as_tool(core.resident_destroy, effect="destroys", title="End a resident")
+    yield as_tool(core.resident_assign, effect="shapes", title="Route a channel to a resident")
 
 
-def _as_tool(function: Callable[..., Any], **options: Any) -> Tool:
+def as_tool(function: Callable[..., Any], **options: Any) -> Tool:
     signature = Signature(function)
     offer = signature.offer(**options)
 

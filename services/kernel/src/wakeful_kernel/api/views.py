@@ -25,6 +25,7 @@ from wakeful_kernel.conversation.context import Conversations
 from wakeful_kernel.extensions.events import Events
 from wakeful_kernel.memory.memories import Memories
 from wakeful_kernel.state.exchange import Exchange
+from wakeful_kernel.workspace.undo import Undo
 from wakeful_sdk import ChatMessage, Recollection, Sender
 
 _HISTORY_LIMIT = 100
@@ -47,6 +48,7 @@ class Views:
     memories: Memories
     conversations: Conversations
     events: Events
+    undo: Undo
 
     async def history(self, sender: Sender) -> list[HistoryEntry]:
         context = await self.conversations.get(audience := audience_of(sender))
@@ -56,6 +58,7 @@ class Views:
         open_tasks = (task for task in tasks if not (task.frame.input.throwaway or task.frame.is_closed))
         notice_for = self.events.notice_for
         entries = past + [_of_task(task, notice_for(task.id, sender)) for task in islice(open_tasks, _HISTORY_LIMIT)]
+        entries = await self.undo.with_changes(entries)
         if sender.is_owner:
             return entries
         # Arguments and results have passed no guard on the output.
@@ -79,7 +82,9 @@ class Views:
                 return HistoryPage([], has_more=True)
             if (after := page.next) is None:
                 entries = sorted((_of_documents(*each) for each in turns.items()), key=lambda each: each.at)
-                return HistoryPage(entries[-query.limit :], has_more=len(entries) > query.limit)
+                return HistoryPage(
+                    await self.undo.with_changes(entries[-query.limit :]), has_more=len(entries) > query.limit
+                )
         return HistoryPage([], has_more=None)
 
     async def scheduler(self, _: Empty) -> SchedulerView:

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 from wakeful_common.errors import WakefulError
 from wakeful_kernel.extensions.schema import Schema
@@ -28,6 +28,15 @@ class PluginError(WakefulError):
     """A call into a plugin gave no result."""
 
 
+class Activity(NamedTuple):
+    """What a plugin is doing outside its calls."""
+
+    jobs_begun: int = 0
+    is_working: bool = False  # on a job, which is work that has outlasted its call
+    is_busy: bool = False  # on a job, or holding what one has left
+    is_stopping: bool = False  # a cancelled call has yet to end
+
+
 class Callee(Protocol):
     """A plugin, whichever process serves it now."""
 
@@ -39,6 +48,8 @@ class Callee(Protocol):
 
     def report(self, problem: str | None) -> None:
         """None is a success."""
+
+    def activity(self) -> Activity: ...
 
 
 class Precedence(IntEnum):
@@ -94,6 +105,7 @@ class Tool(Entry[ToolOffer]):
     invoke: Callable[[dict[str, Any], ToolContext], Awaitable[str]]
     is_for_residents: bool = True
     is_aid: bool = False  # it only leads to other tools and their output, so it needs no right of its own
+    activity: Callable[[], Activity] | None = None  # its plugin's, if that can reach the workspace
 
     def __post_init__(self) -> None:
         self._schema = Schema(self.offer.parameters)

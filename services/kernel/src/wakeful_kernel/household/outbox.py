@@ -36,10 +36,11 @@ class Outbox:
     def __len__(self) -> int:
         return len(self._pending)
 
-    async def conclude(self, item: Input, state: MessageState, now: float) -> MessageState:
+    async def conclude(self, item: Input, state: MessageState, now: float, footer: str = "") -> MessageState:
         """Write the final status and its delivery, together with whatever the caller has just queued."""
         if item.origin:
             text = state.reply if state.reply is not None else state.error or "Stopped."
+            text = f"{text}\n\n{footer}".lstrip() if footer else text
             self._post(Delivery(self._journal.new_key(), item.origin, item.id, "reply", text))
         else:  # an API client reads the status itself
             state = msgspec.structs.replace(state, delivery="sent")

@@ -18,6 +18,7 @@ from wakeful_kernel.plugins.bridge.injection import Injector
 from wakeful_kernel.plugins.bridge.proxy import PluginProxy
 from wakeful_kernel.plugins.bridge.requests import RequestHandler
 from wakeful_kernel.plugins.bridge.skills import offer_skills
+from wakeful_kernel.plugins.bridge.workspace import WorkspaceBridge
 from wakeful_kernel.plugins.install.configuration import Configuration, Configurations
 from wakeful_kernel.plugins.install.host import PluginHost
 from wakeful_kernel.plugins.install.installer import Installer
@@ -29,7 +30,15 @@ from wakeful_kernel.plugins.runtime.launch import Launcher
 from wakeful_kernel.plugins.runtime.resource_monitor import ResourceMonitor
 from wakeful_kernel.plugins.runtime.sandbox import Sandbox, shortcoming
 from wakeful_kernel.state.records import load_records
-from wakeful_protocol.wire import INSTALL_PACKAGE, TEST_PACKAGE, PackageRequest
+from wakeful_protocol.wire import (
+    ACCEPT_SKILL,
+    INSTALL_PACKAGE,
+    REVIEW_SKILLS,
+    TEST_PACKAGE,
+    Nothing,
+    PackageRequest,
+    SkillAcceptance,
+)
 
 _log = logging.getLogger(__name__)
 
@@ -76,11 +85,14 @@ async def run_plugins(store: Store, vault: Vault, core: Core) -> AsyncIterator[s
             PluginProxy,
             registry=core.registry,
             backends=backends,
-            maker=EntryMaker(core.media, core.new_id),
+            maker=EntryMaker(core.media, core.new_id, sandbox.reaches_workspace),
             launcher=Launcher(folders, sandbox, monitor),
             requests=requests,
         )
-        for work in (monitor.run(), channels.run(), offer_skills(core.registry)):
+        workspace = WorkspaceBridge(core.undo, core.registry, core.agents, core.local_time)
+        requests.add(REVIEW_SKILLS, Nothing, workspace.review_skills)
+        requests.add(ACCEPT_SKILL, SkillAcceptance, workspace.accept_skill)
+        for work in (monitor.run(), channels.run(), offer_skills(core.registry), workspace.offer_tools()):
             tasks.spawn(work)
         shared = SupervisorContext(
             core.settings, folders, sandbox, Installer(sandbox), configurations, records, tasks, files

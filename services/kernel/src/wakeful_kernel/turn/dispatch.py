@@ -4,6 +4,7 @@ import asyncio
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -26,6 +27,7 @@ from wakeful_kernel.trust.addresses import destinations_of, site_of
 from wakeful_kernel.trust.gate import Gate
 from wakeful_kernel.turn.outputs import LongOutputs, Reopened
 from wakeful_kernel.turn.policy import Policy
+from wakeful_kernel.workspace.tracker import Tracker
 from wakeful_protocol import feedback
 from wakeful_protocol.offers import MemoryPolicy
 from wakeful_protocol.stages import DenialError, Stages
@@ -63,6 +65,7 @@ class Dispatcher:
     journal: Journal
     events: Events
     outputs: LongOutputs
+    workspace: Tracker
     settings: Settings
     clock: Callable[[], float]
     frame: Frame
@@ -178,6 +181,8 @@ class Dispatcher:
         return tool
 
     async def _question(self, tool: Tool, call: ToolCall, reason: str | None) -> Asked | None:
+        if unkept := await self.workspace.reason_to_ask(tool, call):
+            reason = f"{unkept} {reason or ''}".rstrip()
         try:
             return await self.gate.question(self.frame, tool, call, reason)
         except NotFoundError as error:
@@ -202,7 +207,7 @@ class Dispatcher:
         await self.journal.sync(self.frame, CallStarted(call.id))
         await self.events.publish(Event("tool", self.frame.input.id, self._sender, tool.name))
         with self.floor.in_tool():
-            result = await self._invoke(cleared)
+            result = await self.workspace.watched(self.frame, tool, call, partial(self._invoke, cleared))
         if tool.offer.exclusive:
             self.floor.release()
         return result

@@ -18,8 +18,10 @@ from wakeful_sdk import StageContext, ToolContext, Untrusted
 class EntryMaker:
     """Turns an offer into registry entries that call the plugin."""
 
-    def __init__(self, media: MediaCache, new_id: Callable[[], str]) -> None:
-        self._media, self._new_id = media, new_id
+    def __init__(
+        self, media: MediaCache, new_id: Callable[[], str], reaches_workspace: Callable[[list[str]], bool]
+    ) -> None:
+        self._media, self._new_id, self._reaches_workspace = media, new_id, reaches_workspace
 
     def make(self, plugin: str, callee: Callee, offer: offers.AnyOffer, capabilities: list[str]) -> list[Entry[Any]]:
         """Raises InvalidError or ForbiddenError."""
@@ -28,7 +30,8 @@ class EntryMaker:
         try:
             match offer:
                 case offers.ToolOffer():
-                    return [Tool(plugin, offer, partial(self._call_tool, callee, offer.name))]
+                    activity = callee.activity if self._reaches_workspace(capabilities) else None
+                    return [Tool(plugin, offer, partial(self._call_tool, callee, offer.name), activity=activity)]
                 case offers.HandlerOffer():
                     return [Handler(plugin, offer, partial(_run_handler, callee, offer.name), callee.report)]
                 case offers.OutputChannelOffer():

@@ -9,7 +9,7 @@ from typing import TypeVar, cast
 
 from wakeful_common.errors import ForbiddenError, InvalidError
 from wakeful_kernel.extensions.backends import Backends
-from wakeful_kernel.extensions.registry import PluginError, Registry
+from wakeful_kernel.extensions.registry import Activity, PluginError, Registry
 from wakeful_kernel.plugins.bridge.entries import EntryMaker
 from wakeful_kernel.plugins.bridge.registrations import Registrations
 from wakeful_kernel.plugins.bridge.requests import RequestHandler, read_request
@@ -50,7 +50,7 @@ class PluginProxy:
         self.lifecycle: Lifecycle | None = None
         self._problems: dict[str, str] = {}  # by what each is about
         self.last_success_at: float | None = None
-        self.restarts = 0
+        self.restarts = self._jobs_begun = 0
         self.on_welcome: Callable[[wire.Welcome], None] = lambda _: None
         self.ask_to_see: Callable[[Snapshot], bool] = lambda _: False  # whether that version may see conversations
         self._registering = asyncio.Lock()
@@ -66,6 +66,13 @@ class PluginProxy:
     def tell(self, event: Event) -> None:
         if self.lifecycle and self.lifecycle.instance and self.lifecycle.phase == "running":
             self.lifecycle.instance.tell(event)
+
+    def activity(self) -> Activity:
+        instance = self.lifecycle.instance if self.lifecycle and self.lifecycle.phase == "running" else None
+        if instance is None:
+            return Activity(self._jobs_begun)
+        is_stopping = not instance.process.is_settled
+        return Activity(self._jobs_begun, instance.job_count > 0, instance.busy_count > 0, is_stopping)
 
     @property
     def problem(self) -> str | None:
@@ -138,7 +145,10 @@ class PluginProxy:
             health = read_request(body, wire.HealthReport)
             self.report(health.problem, health.about)
         elif method == wire.SET_BUSY:
-            instance.busy_count = max(0, instance.busy_count + (1 if read_request(body, wire.Busy).is_busy else -1))
+            step = 1 if (busy := read_request(body, wire.Busy)).is_busy else -1
+            instance.busy_count = max(0, instance.busy_count + step)
+            instance.job_count = max(0, instance.job_count + step * busy.is_working)
+            self._jobs_begun += busy.is_busy and busy.is_working
         else:
             if method == wire.GET_STATUS or (method == wire.INJECT and read_request(body, wire.Injection).wait):
                 # It may give an input in anyone's name, and the reply draws on that person's conversation.

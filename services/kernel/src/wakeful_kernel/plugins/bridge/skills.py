@@ -17,7 +17,7 @@ _DESCRIPTION_LIMIT_CHARS = 1024
 async def offer_skills(registry: Registry) -> None:
     async def read(arguments: dict[str, Any], context: ToolContext) -> str:
         if (skill := registry.find(SkillOffer, arguments["name"])) is None:
-            raise NotFoundError(f"there is no skill named {arguments['name'][:70]!r}")
+            raise NotFoundError(f"there is no skill named {arguments['name'][:70]!r}; skill_list may say why")
         return await skill.callee.call(READ_SKILL, TextRequest(skill.name), str, context)
 
     changed, listed = asyncio.Event(), ""
@@ -26,7 +26,9 @@ async def offer_skills(registry: Registry) -> None:
         skills = [each.offer for each in registry.all(SkillOffer)]
         if (listing := "".join(f"\n{s.name}: {s.description[:_DESCRIPTION_LIMIT_CHARS]}" for s in skills)) != listed:
             listed, description = listing, f"Read a skill's instructions before work that it covers.{listing}"
-            offer = ToolOffer(name="skill_read", description=description, parameters=_PARAMETERS, read_only=True)
+            offer = ToolOffer(
+                name="skill_read", description=description, parameters=_PARAMETERS, read_only=True, title="Read a skill"
+            )
             registry.replace(_OWNER, [Tool(_OWNER, offer, read)] if skills else [])
         changed.clear()
         await changed.wait()

@@ -39,7 +39,7 @@ class Instance:
         self.release, self.log = release, log
         self.offers: dict[tuple[Kind, str], AnyOffer] = {}
         self.has_changed_offers = False  # which a new process would not have
-        self.busy_count = 0
+        self.busy_count = self.job_count = 0
         self._is_started = False
         self._told = 0  # the last event that it has been asked to read
         self._telling: asyncio.Task[None] | None = None

@@ -93,6 +93,10 @@ class PluginProcess(asyncio.SubprocessProtocol):
     def is_alive(self) -> bool:
         return self._killed_for is None and not self.ended.done()
 
+    @property
+    def is_settled(self) -> bool:
+        return not self._cancelled
+
     async def call(self, method: str, params: object, result: type[_Result], on: ToolContext | None = None) -> _Result:
         """Cancelling this cancels the call, and kills the process if the call goes on."""
         return self.read(await self.call_raw(method, params, on), result)

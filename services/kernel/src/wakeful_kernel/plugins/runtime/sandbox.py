@@ -78,6 +78,11 @@ class Sandbox:
         rules = [*(f"read:{path}" for path in reads), *(f"write:{path}" for path in writes)]
         return [sys.executable, "-I", "-S", confine.__file__, *rules, *["listen"] * ("listen" in capabilities), "--"]
 
+    def reaches_workspace(self, capabilities: list[str]) -> bool:
+        paths = [_real(path) for kind in ("read", "write") for path in arguments_of(capabilities, kind)]
+        overlaps = (path.is_relative_to(self.workspace) or self.workspace.is_relative_to(path) for path in paths)
+        return "workspace" in capabilities or any(overlaps)
+
     def memory_limit_bytes(self, capabilities: list[str]) -> int:
         return max([self._settings.plugin_memory_mib, *map(int, arguments_of(capabilities, "ram"))]) * MIB
 
