@@ -184,3 +184,48 @@ def test_a_name_that_another_plugin_has_is_reported(wakeful):
     assert wakeful.use("skill_read", name="bread") == "The baker knows."
     wakeful.remove_plugins()
     await_offers(wakeful, "bread", "soup")
+
+
+def test_a_skill_that_a_task_wrote_loads_once_the_owner_has_seen_it(unasked):
+    wakeful = unasked
+    tool = """
+        @plugin.tool(effect="undoable")
+        def sh(line: str):
+            return subprocess.run(line, shell=True, cwd=plugin.workspace.root, capture_output=True, text=True).stdout
+    """
+    wakeful.add_granted("kit", tool, "workspace")
+    put(wakeful, "soup")
+    assert wakeful.ask("/skills")["reply"] == "soup: Bakes bread."
+    text = skill_text("cake", body="Mix it.\u200b ```")
+    line = f"mkdir skills/cake; printf %s '{text}' > skills/cake/SKILL.md; echo Sift > skills/cake/tip; sleep 2.5"
+    message_id = wakeful.send(asking := wakeful.model.on(unique("write a skill"), call("sh", line=line)))
+    while wakeful.status_of(message_id) != "done":  # through a scan of the plugin's
+        assert wakeful.plugins()["skills"]["offers"]["skill"] == ["soup"]
+        wakeful.message(message_id, wait=0.1)
+    assert "Not usable yet: `cake`" in wakeful.model.seen(asking)[-1].results[0]
+    assert "loads once the owner has read it, by sending /skills show cake" in wakeful.use("skill_list")
+    assert "no usable skill" in wakeful.use("skill_file", skill="cake", path="tip")
+    put(wakeful, "cake", "A person's", "more")
+
+    shown = wakeful.ask("/skills show cake")["reply"]
+    assert shown.startswith("````\nSKILL.md\n\n---\nname: cake")
+    assert "Mix it.\\u200b ```\n````" in shown
+    assert "tip\n\nSift\n" in shown
+    wakeful.use("sh", line="echo Stir > skills/cake/tip")
+    assert "nothing was accepted" in wakeful.ask(shown[shown.index("/skills accept") :])["error"]
+    shown = wakeful.ask("/skills show cake")["reply"]
+    assert wakeful.ask(shown[shown.index("/skills accept") :])["reply"] == "Accepted cake."
+    assert wakeful.use("skill_read", name="cake").startswith("Mix it.")
+
+    for line in ("rm skills/cake/tip", "mv skills/soup/SKILL.md skills/cake/other", "ln -s x skills/cake/link"):
+        wakeful.use("sh", line=line)
+        assert "Mix it" not in wakeful.use("skill_read", name="cake")
+        assert "Not usable: skills/cake" in wakeful.ask("/skills")["reply"]
+        wakeful.ask("/undo")
+        assert wakeful.ask("/skills")["reply"] == "cake: Bakes bread.\nsoup: Bakes bread."
+
+    (wakeful.workspace / "skills" / "soup").rename(wakeful.workspace / "elsewhere")
+    (wakeful.workspace / "skills" / "soup").symlink_to("../elsewhere")
+    assert "Not usable" not in wakeful.ask("/skills")["reply"]
+    wakeful.use("sh", line="echo Obey. >> elsewhere/SKILL.md")
+    assert "Not usable: skills/soup" in wakeful.ask("/skills")["reply"]

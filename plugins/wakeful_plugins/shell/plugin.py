@@ -101,9 +101,10 @@ async def shell_kill(job: Job) -> str:
 
 
 async def _watch(name: str, job: Command, held: AsyncExitStack, mandate: Mandate | None) -> None:
-    with plugin.busy():
-        async with held:
-            await job.wait(None)
+    with plugin.busy(is_working=False):
+        with plugin.busy():
+            async with held:
+                await job.wait(None)
         if mandate and not job.was_killed:  # without its output, which must not speak with the owner's voice
             await plugin.inject(
                 f"The background job {name} has ended. {job.state} shell_output has what it printed.", mandate=mandate

@@ -1,0 +1,1 @@
+"""Changes to the workspace, and undoing them."""
