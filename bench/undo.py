@@ -29,6 +29,12 @@ def _call_s(wakeful: Wakeful, tool: str, **arguments: str) -> float:
     return float(second.at - first.at)
 
 
+def _after_an_edit_s(wakeful: Wakeful) -> float:
+    """Then the workspace is listed before the command too, as it always is where inotify cannot be used."""
+    (wakeful.workspace / "folder1" / "file0").write_bytes(os.urandom(_FILE_BYTES))
+    return _call_s(wakeful, "shell_run", command=_COMMAND)
+
+
 def main() -> None:
     with ExitStack() as stack:
         model = stack.enter_context(ScriptedModel())
@@ -50,16 +56,19 @@ def main() -> None:
         rounds = [
             (
                 *(_call_s(each, "shell_run", command=_COMMAND) for each in (full, bare)),
+                _after_an_edit_s(full),
                 *(_call_s(bare, tool) for tool in ("within", "apart")),
             )
             for _ in range(_ROUNDS)
         ]
-    full_ms, bare_ms, within_ms, apart_ms = (statistics.median(side) * 1000 for side in zip(*rounds, strict=True))
+    medians_ms = (statistics.median(side) * 1000 for side in zip(*rounds, strict=True))
+    full_ms, bare_ms, edited_ms, within_ms, apart_ms = medians_ms
     files = f"{_FOLDERS * _FILES_EACH:,} files"
     print(f"\n| Median | Time |\n|---|---|\n| A shell command that changes one of {files} | {full_ms:.1f} ms |")
     print(f"| The same in an empty workspace | {bare_ms:.1f} ms |")
     print(f"| Watching a call in an empty workspace | {within_ms - apart_ms:.1f} ms |")
     print(f"| Added in all (the target is under 50) | {full_ms - bare_ms + within_ms - apart_ms:.1f} ms |")
+    print(f"| Added just after a person's edit | {edited_ms - bare_ms + within_ms - apart_ms:.1f} ms |")
     print(f"| Copying the {files}, once | {first_s * 1000:,.0f} ms |")
 
 

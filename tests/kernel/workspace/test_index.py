@@ -10,7 +10,7 @@ import pytest
 from wakeful_kernel.workspace.copies import Copies
 from wakeful_kernel.workspace.disk import DEPTH_LIMIT, Disk
 from wakeful_kernel.workspace.index import Index
-from wakeful_kernel.workspace.opens import Opens
+from wakeful_kernel.workspace.inotify import Opens
 
 
 @pytest.fixture
@@ -53,6 +53,27 @@ def test_a_folder_that_is_too_deep_cannot_be_kept(root):
     (index := index_of(root)).refresh()
     assert index.unkept_within(["d"]) == ["/".join("d" * (DEPTH_LIMIT + 1))]
     assert index.unkept_within(["note"]) == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
+def test_a_look_is_spared_only_while_nothing_has_changed(root):
+    index = index_of(root)
+    for change in (
+        lambda: (root / "a" / "b").mkdir(parents=True),
+        lambda: (root / "a" / "b" / "new").write_text("x"),
+        lambda: (root / "a").rename(root / "c"),
+        lambda: (root / "c" / "b" / "new").chmod(0o600),
+        lambda: shutil.rmtree(root),
+    ):
+        index.refresh()
+        index.refresh()
+        assert index.is_current
+        change()
+        assert not index.is_current
+    index.refresh()
+    index.refresh()
+    assert not index.is_current
+    index.stillness.close()
 
 
 def test_without_inotify_every_marked_file_counts_as_read(root, monkeypatch):

@@ -23,6 +23,7 @@ Stamp = tuple[int, int, int, int, int]  # mode, inode, size, mtime and ctime; a 
 
 class Listing(NamedTuple):
     stamps: dict[str, Stamp]  # pipes, sockets and devices are left out
+    folders: list[str]  # with the workspace itself
     closed: set[str]  # the folders that could not be listed
 
 
@@ -33,10 +34,9 @@ class Disk:
         self.root = root
 
     def listing(self) -> Listing:
-        found = Listing({}, set())
-        if os.path.lexists(self.root):
-            _list(found, None, str(self.root), "")
-        return found
+        found = Listing({}, [], set())
+        _list(found, None, str(self.root), "")
+        return found if os.path.lexists(self.root) else Listing({}, [""], set())
 
     def paths_meant_by(self, name: str) -> set[str]:
         """A tool may change a link, or what the link leads to."""
@@ -124,6 +124,7 @@ class Disk:
 def _list(found: Listing, parent: int | None, name: str, path: str) -> None:
     """Every call of a workspace tool runs this twice, so the loop is kept lean."""
     stamps, prefix, folders = found.stamps, path and f"{path}/", []
+    found.folders.append(path)
     try:
         if path.count("/") >= DEPTH_LIMIT:
             raise OSError(errno.ELOOP, "Too deep")

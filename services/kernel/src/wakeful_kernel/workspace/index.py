@@ -15,6 +15,7 @@ from wakeful_common.limits import MIB
 from wakeful_common.store import Change
 from wakeful_kernel.workspace.copies import Copies, digest_of
 from wakeful_kernel.workspace.disk import Disk, Stamp
+from wakeful_kernel.workspace.inotify import Stillness
 from wakeful_kernel.workspace.nodes import Node, is_same, is_within, parents_of
 
 TABLE = "workspace_index"
@@ -43,6 +44,7 @@ class Index:
 
     def __init__(self, disk: Disk, copies: Copies, limit_bytes: int) -> None:
         self._disk, self._copies, self._limit_bytes = disk, copies, limit_bytes
+        self.stillness = Stillness(disk.root)
         self.nodes: dict[str, Node] = {}
         self.marked: set[str] = set()
         self.stamps: dict[str, Stamp | None] = {}  # None where a later edit could leave the stamp as it is
@@ -59,6 +61,11 @@ class Index:
         self._unkept = {path for path, node in self.nodes.items() if not self.is_kept(node)}
         self._unwritten.clear()
 
+    @property
+    def is_current(self) -> bool:
+        """Whether `refresh` would find nothing to do."""
+        return self.stillness.holds and not self._unkept
+
     def is_kept(self, node: Node | None) -> bool:
         return node is None or node.kind != "file" or not node.size_bytes or node.content in self._copies
 
@@ -74,7 +81,9 @@ class Index:
 
     def refresh(self) -> list[Difference]:
         """Blocks. An edited file keeps its mark."""
-        now_ns, (found, closed) = time.time_ns(), self._disk.listing()
+        self.stillness.before_look()
+        now_ns, (found, folders, closed) = time.time_ns(), self._disk.listing()
+        self.stillness.after_look(folders)
         was_closed, self._closed = self._closed, closed
         if found == self.stamps and not self._unkept:
             return []

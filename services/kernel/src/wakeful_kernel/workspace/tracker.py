@@ -25,8 +25,8 @@ from wakeful_kernel.workspace.copies import Copies
 from wakeful_kernel.workspace.disk import Disk
 from wakeful_kernel.workspace.edits import Author, Edits, changes_in
 from wakeful_kernel.workspace.index import Difference, Index
+from wakeful_kernel.workspace.inotify import Opens
 from wakeful_kernel.workspace.nodes import Node, shown
-from wakeful_kernel.workspace.opens import Opens
 from wakeful_kernel.workspace.skills import SkillRecord, Skills
 from wakeful_kernel.workspace.watches import StoredWatch, Watch, likeliest
 from wakeful_kernel.workspace.wording import note_about, some_of
@@ -83,6 +83,7 @@ class Tracker:
             for task in self._running:
                 task.cancel()
             self._opens.close()
+            self.index.stillness.close()
 
     async def reason_to_ask(self, tool: Tool, call: ToolCall) -> str | None:
         """For a call that counts on being undone, and could change something of which there is no copy."""
@@ -90,7 +91,7 @@ class Tracker:
             return None
 
         async def unkept() -> list[str]:
-            await self.look()
+            await self._look_before_call()
             paths = self._paths_of(tool, call)
             return self.index.unkept_within([""] if paths is None else paths)
 
@@ -190,9 +191,16 @@ class Tracker:
             self._finish(watch)
         await self.save(is_tidied=bool(differences) or is_first)
 
+    async def _look_before_call(self) -> None:
+        self._promote_jobs()
+        if self.index.is_current and all(each.phase == "returned" for each in self._watches):
+            self._opens.take()  # a person's
+        else:
+            await self.look()
+
     async def _begin(self, watch: Watch, tool: Tool, call: ToolCall) -> None:
         if self._checked[0] != call.id or time.monotonic() > self._checked[1] + _FRESH_S:
-            await self.look()
+            await self._look_before_call()
         watch.paths = self._paths_of(tool, call)
         self._watches.append(watch)
         self._wake.set()
