@@ -63,8 +63,8 @@ class Index:
 
     @property
     def is_current(self) -> bool:
-        """Whether `refresh` would find nothing to do."""
-        return self.stillness.holds and not self._unkept
+        """Whether `refresh` would find nothing to do, and open no marked file."""
+        return self.stillness.holds and not self._unkept and all(map(self.stamps.get, self.marked))
 
     def is_kept(self, node: Node | None) -> bool:
         return node is None or node.kind != "file" or not node.size_bytes or node.content in self._copies
