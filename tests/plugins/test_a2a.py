@@ -129,7 +129,7 @@ class TestServing:
 
     async def test_a_caller_is_a_guest_and_gives_no_commands(self, wakeful, model):
         source = """
-            @plugin.tool(guests=True)
+            @plugin.tool(guests=True, effect="reads")
             def look(file: Media, context: ToolContext) -> str:
                 "Look at a file."
                 return f"{context.sender.user} {context.channel} {file.name} {file.data.decode()}"
@@ -303,6 +303,7 @@ class TestAsking:
         assert re.search("is failed.*The oven is cold", ask(wakeful, agent="baker", message="fail"), re.S)
 
     def test_an_agent_cannot_have_data_sent_to_another(self, wakeful):
+        wakeful.ask("/new")  # other tests have typed every agent's name
         stranger = wakeful.allowed.url
         asked, _ = wakeful.follow(
             call("a2a_ask", agent="baker", message="hello"),
