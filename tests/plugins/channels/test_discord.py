@@ -118,7 +118,7 @@ class TestDiscord(ChatConformance):
     def test_what_cannot_be_sent_holds_nothing_up(self, wakeful, service, model):
         large = File("large.bin", "application/octet-stream", bytes(10 * 2**20 + 1))
         service.say(service.guest, text := unique("keep"), files=[large])
-        service.await_text(service.guest, text)
+        await_asked(model, text)
         reference = f"[{large.mime} {hashlib.sha256(large.data).hexdigest()[:16]}]"
         service.say(service.guest, model.on(unique("send it"), say(reference)))
         service.await_text(service.guest, "limit of 10 MiB")

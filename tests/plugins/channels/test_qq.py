@@ -193,7 +193,7 @@ class TestQQ(ChatConformance):
             ("qq_mute_all", {"group": GROUP, "muted": False}, "set_group_whole_ban", {"enable": False}, "Unmuted"),
             ("qq_kick", member, "set_group_kick", {"reject_add_request": False}, "asked"),
             ("qq_post_notice", {"group": UNTYPED, "text": "Tea"}, "_send_group_notice", {"content": "Tea"}, "Posted"),
-            ("qq_send", {"user": 10003, "text": "Hi"}, "send_private_msg", {"user_id": 10003}, "Sent"),
+            ("qq_send", {"group": UNTYPED, "text": "Hi"}, "send_group_msg", {"group_id": UNTYPED}, "Sent"),
             ("qq_leave_group", {"group": GROUP}, "set_group_leave", {"group_id": GROUP}, "asked"),
             ("qq_delete_friend", {"user": 10003}, "delete_friend", {}, "not a friend"),
             ("qq_delete_group_file", {"group": GROUP, "file_id": "a"}, "delete_group_file", {}, "Deleted"),

@@ -13,7 +13,6 @@ _STYLED = re.compile(
     r"^(?P<fence>`{3,}+)[^`\n]*+\n(?P<block>.*?)\n(?P=fence)$|`(?P<code>[^`\n]++)`|\*\*(?P<bold>[^*`\n]++)\*\*",
     re.MULTILINE | re.DOTALL,
 )
-_PART_NUMBER_CHARS = 16
 
 
 class Passage(Struct, frozen=True):
@@ -77,7 +76,7 @@ def split_question(passages: Sequence[Passage], limit: int, measure: Callable[[P
 
     Several parts are numbered. So none is blank, or begins with arguments, which could pass for Wakeful's own words.
     """
-    limit -= _PART_NUMBER_CHARS
+    limit -= measure(Passage("(999/999)\n"))
     parts: list[list[Passage]] = [[]]
     room = limit
     for passage in passages:
