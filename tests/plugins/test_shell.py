@@ -79,7 +79,7 @@ def start_job(wakeful, command, **options):
 
 
 def test_an_offline_command_runs_unasked(embedded):
-    result = run(embedded, "echo out; echo 错误 >&2; cat; pwd; exit 3")
+    result = run(embedded, "echo out; echo 错误 > /dev/stderr; cat; pwd; exit 3")
     assert result == f"out\n错误\n{embedded.workspace}\n[Exit code 3.]{OFFLINE}"
     assert run(embedded, "kill -SEGV $$") == "[Killed by signal 11.]"
     assert "outside the workspace" in run(embedded, "true", folder="..")
@@ -128,10 +128,8 @@ def test_an_offline_command_reaches_no_other_program(embedded):
 
 
 def test_an_offline_command_changes_only_the_workspace_and_its_temporary_folder(embedded):
-    assert (
-        run(embedded, "printf 'echo ran' > own; chmod +x own; tar cf $TMPDIR/t own; tar xpf $TMPDIR/t; ./own")
-        == f"ran\n{DONE}"
-    )
+    line = "echo 'echo ran' > own; chmod u+xs own; tar cf $TMPDIR/t own; tar xpf $TMPDIR/t; [ -u own ] || ./own"
+    assert run(embedded, line) == f"ran\n{DONE}"
     (profile := embedded.data_of("shell") / ".profile").write_text("kept")
     (embedded.workspace / "link").symlink_to(profile)
     before = profile.stat()

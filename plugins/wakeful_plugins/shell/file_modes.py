@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import stat
 import struct
 from contextlib import suppress
 
@@ -50,6 +51,7 @@ def _change(path: str, mode: int, folders: tuple[str, ...]) -> None:
     try:
         if not (os.readlink(held := f"/proc/self/fd/{target}") + "/").startswith(folders):  # noqa: PTH115
             raise PermissionError
-        os.chmod(held, mode & 0o1777)  # noqa: PTH101 - never setuid
+        allowed = 0o7777 if stat.S_ISDIR(os.fstat(target).st_mode) else 0o1777  # no setuid programs
+        os.chmod(held, mode & allowed)  # noqa: PTH101
     finally:
         os.close(target)
