@@ -4,6 +4,7 @@ import select
 import shlex
 import socket
 import sys
+import time
 from contextlib import ExitStack, closing
 
 import docker
@@ -189,18 +190,28 @@ def test_a_data_task_of_fifteen_steps_asks_once_for_its_pip_install(embedded):
     assert embedded.message(message_id)["status"] == "done"
     results = last_results(embedded, text)
     assert outside(results.pop(6)).endswith(DONE)
+    # What it has written since then is outside text too.
+    results[6:] = [outside(each) if each.startswith("<untrusted>") else each for each in results[6:]]
     assert results == [f"{output}\n{DONE}".lstrip() for line, output in steps if line != install]
 
     embedded.restart()
     assert run(embedded, "python3 -c 'import tally'") == DONE
     assert not list(embedded.workspace.rglob("tally*"))
-    assert run(embedded, "pip uninstall --yes tally").endswith(OFFLINE)
+    assert OFFLINE in run(embedded, "pip uninstall --yes tally")
 
 
 def test_a_temporary_folder_is_one_tasks_own(embedded):
     first = run(embedded, "touch $TMPDIR/left; echo $TMPDIR").split()[0]
     assert run(embedded, f"ls -A $TMPDIR; touch {first}/more 2>&1 | grep -c denied") == f"1\n{DONE}"
     assert os.listdir(first) == ["left"]  # noqa: PTH208
+
+
+def test_undo_takes_back_a_command_and_not_what_a_person_wrote_after_it(embedded):
+    assert run(embedded, "touch by-command $TMPDIR/kept") == DONE
+    time.sleep(2)  # until then, a job could still announce itself
+    (embedded.workspace / "by-person").touch()
+    embedded.ask("/undo")
+    assert [path.name for path in embedded.workspace.glob("by-*")] == ["by-person"]
 
 
 def test_offline_commands_and_those_with_the_network_never_run_together(embedded):

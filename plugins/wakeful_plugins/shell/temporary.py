@@ -39,7 +39,7 @@ class TemporaryFolders:
     async def _expire(self, task: str) -> None:
         with suppress(OSError):
             if any(self._folders[task].iterdir()):
-                with self._plugin.busy():  # an idle plugin is stopped, and its temporary files go with it
+                with self._plugin.busy(is_working=False):  # an idle plugin is stopped, and its temporary files go
                     await asyncio.sleep(_KEPT_S)
         del self._expiries[task]
         await asyncio.to_thread(shutil.rmtree, self._folders.pop(task), ignore_errors=True)
