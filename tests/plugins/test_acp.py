@@ -244,25 +244,21 @@ class TestClient:
         }
         setting = f'// as in Zed\n"agent_servers": {json.dumps(agents)[:-1]},}},'
         assert len(_shared_embedded.configure("acp", agents=setting)["tools"]) == len(agents)
-        for name in ("coder", "plain"):
-            text = _shared_embedded.model.on(unique("ask"), call(f"acp_ask_{name}", message=" "))
-            message_id = _shared_embedded.send(text)
-            assert _shared_embedded.approve("always")["tool"] == f"acp_ask_{name}"
-            assert _shared_embedded.message(message_id)["status"] == "done"
 
     @pytest.fixture
     def wakeful(self, configured, embedded):
         return embedded
 
     def test_a_session_is_kept_through_a_stop(self, wakeful):
-        pid, session, folder, key = wakeful.use("acp_ask_coder", message="who").split()
+        pid, session, folder, key = wakeful.use_approved("acp_ask_coder", message="who").split()
         assert (folder, key) == (str(wakeful.workspace.resolve()), "[secret]")
         assert "coder: my key is [secret]" in wakeful.log_of("acp")
         wakeful.send(wakeful.model.on(unique("wait"), call("acp_ask_coder", message="wait")))
+        wakeful.approve()
         until((wakeful.workspace / "started").exists, "the agent to start")
         wakeful.stop()
         until((wakeful.workspace / "cancelled").exists, "the agent to be told")
-        assert wakeful.use("acp_ask_coder", message="who").split()[:2] == [pid, session]
+        assert wakeful.use_approved("acp_ask_coder", message="who").split()[:2] == [pid, session]
 
     def test_a_session_is_loaded_after_its_process_has_ended_unless_that_kills_the_agent(self, wakeful):
         pid = wakeful.use_approved("acp_ask_loader", message="leave")
@@ -275,7 +271,7 @@ class TestClient:
 
     def test_permissions_follow_the_setting_and_files_stay_in_the_workspace(self, wakeful, tmp_path):
         def ask(message):
-            return wakeful.use("acp_ask_coder", message=message)
+            return wakeful.use_approved("acp_ask_coder", message=message)
 
         assert ask("permit edit") == "allow_once"
         assert ask("permit execute").startswith("reject_once\n\n(Refused, since the owner's setting")
@@ -299,7 +295,7 @@ class TestClient:
                 note(context.is_untrusted)
         """
         wakeful.add_plugin("watcher", source)
-        assert "limit on tokens" in wakeful.use("acp_ask_plain", message="long")
+        assert "limit on tokens" in wakeful.use_approved("acp_ask_plain", message="long")
         assert wakeful.await_notes("watcher") == ["True"]
         assert "no tool named" in wakeful.results_of(call("acp_ask_plain", message="who"), user=user)[0]
 
@@ -315,15 +311,15 @@ class TestClient:
         """
         wakeful.add_plugin("room", source)
         wakeful.api("PUT", "channels/room/accounts/me", {"owner": True})
-        own = wakeful.use("acp_ask_plain", message="who").split()[0]
+        own = wakeful.use_approved("acp_ask_plain", message="who").split()[0]
         text = wakeful.model.on(unique("ask"), call("acp_ask_plain", message="who"))
         assert wakeful.ask(f"/say {text}")["status"] == "done"
         wakeful.approve()
         (groups,) = wakeful.model.await_request(text, 2).results
         assert groups.isdigit()
         assert groups != own
-        assert wakeful.use("acp_ask_plain", message="who") == own
-        assert wakeful.use("acp_ask_plain", message="who", new_session=True) not in (own, groups)
+        assert wakeful.use_approved("acp_ask_plain", message="who") == own
+        assert wakeful.use_approved("acp_ask_plain", message="who", new_session=True) not in (own, groups)
         until(lambda: not is_alive(own), "the earlier process to end")
 
     @pytest.mark.parametrize(
@@ -339,12 +335,12 @@ class TestClient:
         ],
     )
     def test_a_broken_agent_is_explained_and_started_afresh(self, wakeful, verb, problem):
-        pid = wakeful.use("acp_ask_plain", message="who").split()[0]
-        result = wakeful.use("acp_ask_plain", message=verb)
+        pid = wakeful.use_approved("acp_ask_plain", message="who").split()[0]
+        result = wakeful.use_approved("acp_ask_plain", message=verb)
         assert result.startswith("Error: ")
         assert problem in result
         until(lambda: not is_alive(pid), "the agent to end")
-        assert "remembers nothing" in wakeful.use("acp_ask_plain", message="who")
+        assert "remembers nothing" in wakeful.use_approved("acp_ask_plain", message="who")
 
     def test_an_agent_that_hangs_or_does_not_start_is_ended(self, wakeful):
         def hanging():
@@ -358,8 +354,9 @@ class TestClient:
 
         file.unlink(missing_ok=True)
         wakeful.send(wakeful.model.on(unique("hang"), call("acp_ask_plain", message="hang")))
+        wakeful.approve()
         pids = until(hanging, "the agent to hang")
         wakeful.stop()
-        assert "remembers nothing" in wakeful.use("acp_ask_plain", message="who")
+        assert "remembers nothing" in wakeful.use_approved("acp_ask_plain", message="who")
         until(lambda: not any(map(is_alive, pids)), "the agent and its child to end")
         assert "Traceback" not in wakeful.log_of("acp")
