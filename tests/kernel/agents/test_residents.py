@@ -74,7 +74,7 @@ def test_a_channel_is_served_by_its_resident_and_leftovers_return_to_the_parent(
     )
     assert json.loads(wakeful.use("resident_inspect", name=clerk))["recent"] == []
 
-    assert wakeful.use("resident_destroy", name=clerk) == "Destroyed."
+    assert wakeful.use_approved("resident_destroy", name=clerk) == "Destroyed."
     assert [wakeful.message(each)["status"] for each in (running, leftover)] == ["stopped", "done"]
     bridge.ask("kid", "three")
     assert ["Mind the desk" in str(model.seen(text)[0].body) for text in ("one", "two", "three")] == [
@@ -91,7 +91,7 @@ def test_the_parent_sends_work_pulls_progress_and_reclaims_chosen_facts(wakeful,
     wakeful.ask("anything pushed?")
     assert "Pipes Ltd" not in str(model.seen("anything pushed?")[0].body)
     assert "Pipes Ltd" in wakeful.use("resident_inspect", name=clerk)
-    assert wakeful.use("resident_reclaim", name=clerk, facts=["Our plumber is Pipes Ltd."]) == "Reclaimed."
+    assert wakeful.use_approved("resident_reclaim", name=clerk, facts=["Our plumber is Pipes Ltd."]) == "Reclaimed."
     assert sum(each.startswith("clerk/") for each in wakeful.search("plumber")) == 1
     assert "no resident named 'clerk'" in wakeful.use("resident_inspect", name=clerk)
 
@@ -134,7 +134,7 @@ def test_compressing_summarises_each_conversation_apart(wakeful, model, clerk, b
 
 def test_the_model_meets_the_same_limits_as_the_routes(wakeful, clerk):
     assert "limit is 20,000" in wakeful.use("resident_create", name="wordy", instructions="a " * 10_001)
-    assert "limit is 1,000" in wakeful.use("resident_reclaim", name=clerk, facts=["a fact"] * 1001)
+    assert "limit is 1,000" in wakeful.use_approved("resident_reclaim", name=clerk, facts=["a fact"] * 1001)
     assert [each["name"] for each in wakeful.api("GET", "residents")["residents"]] == [clerk]
 
 

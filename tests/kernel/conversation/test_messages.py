@@ -19,6 +19,7 @@ def test_a_message_is_answered(wakeful, model):
         "delivery": "sent",
         "usage": ANY,
         "cut_off": None,
+        "changes": [],
     }
     assert wakeful.message("a/b 一") == response.json()
     [request] = model.seen(text)
@@ -107,4 +108,4 @@ def test_events_preview_the_reply_as_it_comes(wakeful, model):
         hold.set()
         assert next_event()[1]["text"] == "two"
         final = {"id": message_id, "user": "guest", "status": "done", "reply": "one two", "error": None}
-        assert next_event() == ("message", final | {"delivery": "sent", "usage": ANY, "cut_off": None})
+        assert next_event() == ("message", final | {"delivery": "sent", "usage": ANY, "cut_off": None, "changes": []})

@@ -159,6 +159,8 @@ def test_a_guests_sign_in_reaches_only_what_is_theirs(wakeful, model):
         "status",
         "sign-in",
         "sign-out",
+        "approvals",
+        "versions",
     }
 
 

@@ -25,7 +25,7 @@ REMOTE = """
     plugin.command("run")(run)
     plugin.tool(name="run", guests=True)(lambda code: run(code))
     plugin.tool(name="run_alone", exclusive=True)(lambda code: run(code))
-    @plugin.tool(guests=True)
+    @plugin.tool(guests=True, effect='reads')
     def describe(context: ToolContext, file: Media | None = None):
         return [context.sender.user, context.channel, context.extra, file and [file.name, len(file.data)]]
 """

@@ -184,7 +184,7 @@ def test_commands_bypass_the_queue_and_every_handler(wakeful, model):
     waiting = wakeful.send("a guest's secret", user="guest")
     assert wakeful.ask("/status")["reply"] == "running: a long job\nOpen in other conversations: 1"
     assert "/approve" in wakeful.ask("/help")["reply"]
-    assert "/approve" not in wakeful.ask(" /HELP@wakeful_bot", user="guest")["reply"]
+    assert "/usage" not in wakeful.ask(" /HELP@wakeful_bot", user="guest")["reply"]
     assert wakeful.ask("/stop", user="guest")["reply"] == "Nothing was running."
     assert "Nothing was stopped" in wakeful.ask(f"/stop {waiting}")["error"]
     assert wakeful.ask("/steer")["error"] == "Say what to add: /steer TEXT"

@@ -97,7 +97,7 @@ def test_the_list_has_only_what_the_caller_may_use(house):
     assert ("music_play" in guests, "door_unlock" in guests, "resident_list" in guests) == (True, False, False)
     house.use("resident_create", name="clerk", instructions="", tools=["weather"])
     assert list(search(house, "开门", resident="clerk")[1]) == ["weather"]
-    house.use("resident_destroy", name="clerk")
+    house.use_approved("resident_destroy", name="clerk")
 
 
 def test_triage_is_listed_only_what_reads(launch):

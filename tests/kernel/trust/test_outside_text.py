@@ -2,6 +2,8 @@
 
 import json
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -47,6 +49,7 @@ WORLD = """
     async def hook(request):
         return await plugin.inject(request.body.decode())
 """
+NEW_FIELDS = ("sources", "stand_ins", "first_hand", "provenance")
 READ = call("fetch", url="https://news.test/soup")
 
 
@@ -207,6 +210,8 @@ def test_a_chat_approves_only_what_it_has_shown_whole_and_as_it_is(world):
     mine.post("me", world.model.on("tricky", call("mail", to="z@far.test", body="```\nto: ann\u202e")))
     question = mine.receive()[1]
     assert "````\nto: z@far.test\nbody: ```\n    to: ann\\u202e\n````" in question
+    mine.post("me", "/status")
+    assert (mine.receive()[1], "To approve: mail" in mine.receive()[1]) == (question, True)
     world.approve("deny")
     mine.receive()
     mine.post("me", world.model.on("long", call("mail", to="z@far.test", body="word " * 5000)))
@@ -227,3 +232,22 @@ def test_exposure_outlives_a_crash(launch, model, way):
     wakeful.restart()
     asked, [first, _] = wakeful.play("Go on", call("act"))
     assert (asked, "heron" in json.dumps(first.body)) == ([], False)
+
+
+def test_outside_text_that_was_stored_without_a_mark_is_known_by_its_tag(launch, model):
+    wakeful = launch()
+    wakeful.add_granted("world", WORLD, "routes")
+    wakeful.play("Read", READ)
+    task = wakeful.send(model.on("again", READ, call("act"), call("act", step=2)))
+    until(lambda: wakeful.api("GET", "approvals")["pending"], "the first question")
+    wakeful.programs["kernel"].kill()
+    with closing(sqlite3.connect(wakeful.home / "store.sqlite")) as store, store:
+        for table, key, value in store.execute("SELECT * FROM rows").fetchall():
+            if table == "steps" or table.startswith("context:"):
+                row = {name: each for name, each in json.loads(value).items() if name not in NEW_FIELDS}
+                row = {"type": "noted"} if row.get("type") == "exposed" else row
+                store.execute("REPLACE INTO rows VALUES (?, ?, ?)", (table, key, json.dumps(row).encode()))
+    wakeful.start()
+    assert [wakeful.approve("deny")["arguments"] for _ in range(2)] == [{}, {"step": 2}]
+    wakeful.message(task)
+    assert "heron" not in json.dumps(wakeful.play("Go on")[1][0].body)

@@ -64,7 +64,9 @@ class Rig:
             return context
 
         self.core = core
-        echo = Tool("kit", ToolOffer(name="echo"), lambda arguments, _: asyncio.sleep(0, arguments["text"]))
+        echo = Tool(
+            "kit", ToolOffer(name="echo", effect="reads"), lambda arguments, _: asyncio.sleep(0, arguments["text"])
+        )
         handler = Handler("kit", HandlerOffer(stage="post_action", name="rebuild"), rebuild, print)
         core.registry.replace("kit", [echo, handler])
         yield
@@ -173,7 +175,7 @@ async def test_kept_output_is_bounded_in_number_and_age(rig):
     async with rig.running():
         for scope, number in [("quiet", 0), *(("busy", n) for n in range(output_store.CONVERSATION_LIMIT + 1))]:
             rig.now += 1
-            rig.core.memories.outputs.put(scope, str(number), b"text")
+            rig.core.memories.outputs.put(scope, str(number), b"text", "own", [])
         await rig.core.journal.fence()
         assert [await is_kept("quiet", "0"), await is_kept("busy", "0"), await is_kept("busy", "1")] == [1, 0, 1]
         rig.now += output_store.LIFETIME_S

@@ -15,7 +15,7 @@ from wakeful_kernel.household.local_time import LocalTime
 from wakeful_kernel.memory.commands import MemoryCommands
 from wakeful_kernel.state.frame import Input
 from wakeful_kernel.trust.approvals import Approvals
-from wakeful_kernel.trust.questions import CHAT_LIMIT_CHARS, for_chat
+from wakeful_kernel.trust.questions import CHAT_LIMIT_CHARS
 from wakeful_kernel.workspace.undo import Undo
 from wakeful_protocol.offers import CommandOffer
 from wakeful_protocol.rules import BUILT_IN_COMMANDS, COMMAND
@@ -76,7 +76,7 @@ class Commands:
                 count = len(await self.agents.stop(request, item.origin))
                 return f"Stopped {count} task{'s' * (count != 1)}." if count else "Nothing was running."
             case "status":
-                return self._status(item)
+                return await self._status(item)
             case "approve" | "always" | "deny":
                 return await self._answer(command, item)
             case "steer" | "interrupt":
@@ -132,7 +132,7 @@ class Commands:
         await self.approvals.answer(ApprovalAnswer(approval_id, answer, item.sender))
         return "Denied." if command.name == "deny" else "Approved."
 
-    def _status(self, item: Input) -> str:
+    async def _status(self, item: Input) -> str:
         """Words only from the asker's own conversation."""
         tasks = [task for agent in self.agents for task in agent.tasks.values()]
         own = [task for task in tasks if task.sender == item.sender]
@@ -141,8 +141,10 @@ class Commands:
             lines.append(f"…and {len(own) - _LISTED_TASKS} more of yours")
         if others := len(tasks) - len(own):
             lines.append(f"Open in other conversations: {others}")
-        if not item.sender.group:
-            lines += [for_chat(each)[0] for each in self.approvals.pending(item.sender)[:_LISTED_TASKS]]
+        for approval in [] if item.sender.group else self.approvals.pending(item.sender)[:_LISTED_TASKS]:
+            if item.origin:  # as a question of its own, which a channel shows literally and with buttons
+                await self.approvals.put_to(approval, item.sender, [item.origin])
+            lines.append(f"To approve: {approval.tool}" if item.origin else approval.question)
         return "\n".join(lines) or "Idle."
 
 

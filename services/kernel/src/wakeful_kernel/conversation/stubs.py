@@ -10,8 +10,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from wakeful_common.messages import Source
 from wakeful_kernel.state.exchange import Exchange
+from wakeful_kernel.state.format_1 import EARLIER_TASK, is_tagged
 from wakeful_kernel.tools.selection import PAGER
 from wakeful_sdk import ChatMessage
 
@@ -39,13 +39,12 @@ def outside_stub(text: str) -> str:
 
 
 def with_format_1_stubs(exchange: Exchange) -> Exchange:
-    """Format 1 told outside results only by the tag around them."""
     stand_ins = {
         place: replace(each, text=outside_stub(each.text))
         for place, each in enumerate([] if exchange.sources else exchange.messages)
-        if each.role == "tool" and each.text.startswith("<untrusted>")
+        if is_tagged(each)
     }
-    return replace(exchange, sources=[Source("task")], stand_ins=stand_ins) if stand_ins else exchange
+    return replace(exchange, sources=[EARLIER_TASK], stand_ins=stand_ins) if stand_ins else exchange
 
 
 def with_stubs(message: ChatMessage) -> ChatMessage:

@@ -23,6 +23,7 @@ from wakeful_common.messages import MessageState
 from wakeful_common.store import Change, Store
 from wakeful_kernel.state.audit import AuditTrail
 from wakeful_kernel.state.exchange import Exchange
+from wakeful_kernel.state.format_1 import with_outside_text_marked
 from wakeful_kernel.state.frame import Frame, Input, Step
 from wakeful_kernel.state.journal_writer import JournalWriter
 from wakeful_sdk import Sender
@@ -64,7 +65,7 @@ class Journal:
                 frame.steps_written += 1
             else:  # a stray row must not keep the kernel down
                 self._writer.write([Change("steps", key, None)])
-        return list(frames.values())
+        return list(map(with_outside_text_marked, frames.values()))
 
     def accept(self, item: Input, on_accepted: Callable[[Frame], None], *steps: Step) -> asyncio.Future[None]:
         """`on_accepted` is called once the input and its first steps are on disk, in the order of these calls."""

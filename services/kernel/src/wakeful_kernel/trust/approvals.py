@@ -6,7 +6,16 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from wakeful_common.errors import ForbiddenError, NotFoundError
-from wakeful_common.messages import Approval, ApprovalAnswer, ApprovalList, Empty, Event, Revocation, StandingApproval
+from wakeful_common.messages import (
+    Approval,
+    ApprovalAnswer,
+    ApprovalList,
+    Empty,
+    Event,
+    Origin,
+    Revocation,
+    StandingApproval,
+)
 from wakeful_kernel.household.outbox import Outbox
 from wakeful_kernel.household.people import Directory
 from wakeful_kernel.state.frame import Answered, Asked, Frame
@@ -91,6 +100,10 @@ class Approvals:
         await self._journal.sync(pending.frame, Answered(answer.id, denial, answer.answer == "task"))
         return Empty()
 
+    async def put_to(self, approval: Approval, person: Sender, origins: list[Origin]) -> None:
+        text, choices = for_chat(approval)
+        await self._outbox.notify(Event("notice", approval.message_id, person, text), origins, choices)
+
     async def listing(self, asker: Sender) -> ApprovalList:
         return ApprovalList(self.pending(asker), self._standing_of(asker))
 
@@ -112,8 +125,7 @@ class Approvals:
         is_asker_alone = item.sender == approver
         # Never in a group: the question is for one person's eyes.
         origins = [item.origin] if is_asker_alone and item.origin else self._people.accounts_of(approver.user)
-        text, choices = for_chat(pending.approval)
-        await self._outbox.notify(Event("notice", item.id, approver, text), origins, choices)
+        await self.put_to(pending.approval, approver, origins)
         if not is_asker_alone:
             await self._outbox.tell(item, f"This is waiting for {approver.user or 'the owner'}'s approval.")
 

@@ -14,6 +14,7 @@ from wakeful_kernel.state.frame import Exposed, Frame, Said
 from wakeful_kernel.trust.addresses import addresses_in, destinations_of, is_in, texts_in, urls_in
 from wakeful_kernel.trust.decision import Places
 from wakeful_protocol.offers import InputChannelOffer
+from wakeful_protocol.references import digests_in, without_references
 from wakeful_sdk import Effect, ToolCall
 
 _LOOKED_UP_LIMIT = 200  # any more count as unknown
@@ -64,7 +65,8 @@ class PlaceFinder:
             with suppress(UnavailableError):
                 rows = (await self.conversations.get(scope_of(frame))).staying
                 past = [each for row in rows if row.exchange.speaker == item.speaker for each in row.exchange.shown]
-        return "\n".join([*(each.text for each in past if each.role == "user"), frame.typed])
+        words = "\n".join([*(each.text for each in past if each.role == "user"), frame.typed])
+        return without_references(words, digests_in(words))  # a file's type is not their choice
 
     def _texts(self, frame: Frame) -> list[tuple[bool, str]]:
         """In order: each text that can give an address, with True; and what the exposed model wrote, with False."""
