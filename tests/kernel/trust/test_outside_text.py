@@ -235,7 +235,7 @@ def test_exposure_outlives_a_crash(launch, model, way):
 
 
 def test_outside_text_that_was_stored_without_a_mark_is_known_by_its_tag(launch, model):
-    wakeful = launch()
+    wakeful = launch(WAKEFUL_BUNDLED_PLUGINS="security-guidance")
     wakeful.add_granted("world", WORLD, "routes")
     wakeful.play("Read", READ)
     task = wakeful.send(model.on("again", READ, call("act"), call("act", step=2)))
