@@ -11,6 +11,7 @@ from wakeful_protocol.offers import ToolOffer
 from wakeful_protocol.rules import check_offer
 from wakeful_sdk._api.host import Host, loading
 from wakeful_sdk._api.plugin import DATA_DIR_VARIABLE, WORKSPACE_VARIABLE
+from wakeful_webui.routes.pages import STATIC_FOLDER
 
 PLUGINS = sorted(path.parent.name for path in (ROOT / "plugins" / "wakeful_plugins").glob("*/plugin.py"))
 URL = "http://127.0.0.1:1"
@@ -59,6 +60,13 @@ def test_every_tool_declares_an_effect_and_a_title(tools_of, plugin):
     for tool in tools:
         check_offer(tool, [])
         assert tool.effect != "fetches" or tool.destinations, tool.name
+
+
+@pytest.mark.parametrize("plugin", PLUGINS)
+def test_the_pages_have_chinese_for_every_title(tools_of, plugin):
+    vocabulary = (STATIC_FOLDER / "approvals" / "vocabulary.js").read_text()
+    titles = [tool.title for tool in tools_of(plugin).values() if not tool.name.startswith("acp_ask_")]  # by a pattern
+    assert [title for title in titles if f'"{title}":' not in vocabulary] == []
 
 
 @pytest.mark.parametrize(

@@ -159,7 +159,7 @@ def test_queue_interrupt_steer_and_stop(page, model):
     expect(reply_to(page, urgent)).to_contain_text("re: ")
 
     expect(reply_to(page, task)).to_contain_text("Working")
-    press(page, "Stop")
+    page.get_by_role("button", name="Stop", exact=True).dblclick(delay=100)
     expect(reply_to(page, task)).to_have_text("Stopped")
     expect(reply_to(page, queued)).to_have_text(f"re: {queued}")
 
@@ -208,11 +208,11 @@ def test_files_are_picked_pasted_and_dropped(page, model):
 def test_the_owner_answers_a_guests_calls(browser, page, embedded, model):
     embedded.add_plugin("door", "plugin.tool(name='unlock', guests=True, sensitive=True)(lambda: 'open')")
     with open_page(browser, embedded, "settings", embedded.api("POST", "people/kid/sign-in")["token"]) as guest:
-        expect(guest.get_by_role("navigation").get_by_role("link")).to_have_text(["Chat", "Memory"])
+        expect(guest.get_by_role("navigation").get_by_role("link")).to_have_text(["Chat", "Memory", "Approvals"])
         for answer, is_run in (("Deny", False), ("Allow once", True), ("Always allow", True)):
             send(guest, text := model.on(unique("let me in"), call("unlock"), say("that is that")))
             expect(reply_to(guest, text)).to_contain_text("waiting for the owner's approval")
-            expect(page.get_by_role("region", name="May I run unlock?")).to_contain_text("For kid")
+            expect(page.locator(".approval .terms dd").last).to_have_text("kid")
             press(page, answer)
             expect(reply_to(guest, text)).to_contain_text("that is that")
             assert (model.seen(text)[-1].results == ["open"]) == is_run
@@ -223,7 +223,14 @@ def test_the_owner_answers_a_guests_calls(browser, page, embedded, model):
 
 def test_html_stays_text_and_nothing_remote_is_loaded(page, embedded, model):
     embedded.add_plugin("echo", "@plugin.tool\ndef echo(text: str): return text")
-    links = f"![a picture]({model.url}/x.png) [a script](javascript:alert(3)) [a route](/api/v1/me)"
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    url = f"{model.url}/leak"
+    links = (
+        f"![a picture]({url}) [a script](javascript:alert(3)) [a route](/api/v1/me) ![](/api/v1/me?leak) ![named][n] "
+        f"<video poster={url}> <link rel=prefetch href={url}> <meta http-equiv=refresh content='0;url={url}'> "
+        f"<svg><image href={url}></svg> <style>@import '{url}';</style>\n\n[n]: {url}\n\n|![in a table]({url})|\n|-|"
+    )
     reply = f"{HOSTILE}\n\nInline <b style='color:red'>bold</b> and `<i>` {links}"
     send(page, text := model.on(unique(HOSTILE), call("echo", text=HOSTILE), say(reply)))
 
@@ -232,4 +239,8 @@ def test_html_stays_text_and_nothing_remote_is_loaded(page, embedded, model):
     answer.locator("summary").click()
     expect(answer.locator(".tool pre").last).to_have_text(HOSTILE)
     expect(page.locator(".exchange").last.locator("img, script, b, i, [style]")).to_have_count(0)
-    expect(answer.locator("[href]")).to_have_text(["a picture"])
+    expect(answer.locator("[href]", has_not_text="/api/v1/me").filter(has_not_text="leak")).to_have_text(
+        ["a picture", "named", "in a table"]
+    )
+    expect(answer.locator(".markdown :not(a, p, br, code, table, thead, tr, th)")).to_have_count(0)
+    assert [each for each in requested if "leak" in each] == []

@@ -9,6 +9,7 @@ const MEANINGS = {
   stop: ["Stop the running task", "停止当前任务"],
   steer: ["Add to the running task", "向当前任务补充内容"],
   interrupt: ["Serve this now, then carry on", "先处理这条，再继续原任务"],
+  undo: ["Take back the last task's changes to files", "撤销上一个任务对文件的更改"],
   compact: ["Move older exchanges to memory", "把较早的对话移入记忆"],
   new: ["Move it all to memory, and start afresh", "把对话移入记忆，重新开始"],
   model: ["Show or switch the model", "查看或切换模型"],

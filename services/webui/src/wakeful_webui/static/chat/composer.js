@@ -1,5 +1,6 @@
 import { words } from "../lib/i18n.js";
 import { Icon } from "../lib/icons.js";
+import { oneTap } from "../lib/taps.js";
 import { Button, html, useEffect, useLayoutEffect, useRef, useState } from "../lib/ui.js";
 import { CommandList, commandsLike } from "./commands.js";
 import { Uploads, useUploads } from "./uploads.js";
@@ -116,7 +117,7 @@ export function Composer({ me, isWorking, onSend, onStop }) {
         ${isWorking && html`<${Modes} mode=${mode} onChange=${setMode} />`}
         <div class="composer-actions">
           ${isWorking &&
-          html`<${Button} class="square" title=${t("stop")} aria-label=${t("stop")} onClick=${onStop}>
+          html`<${Button} class="square" title=${t("stop")} aria-label=${t("stop")} onClick=${oneTap(onStop)}>
             <${Icon} name="stop" />
           <//>`}
           <${Button} type="submit" kind="primary" class="square" title=${t("send")} aria-label=${t("send")}

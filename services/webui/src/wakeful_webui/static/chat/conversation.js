@@ -80,8 +80,8 @@ export class Conversation {
   }
 
   #concernsUs({ type, id, user }) {
-    if (type === "open" || this.approvals.some((approval) => approval.message_id === id)) return true;
-    return user === this.#user && ["message", "tool", "notice"].includes(type);
+    if (["open", "notice"].includes(type) || this.approvals.some((approval) => approval.message_id === id)) return true;
+    return user === this.#user && ["message", "tool"].includes(type);
   }
 
   #apply(entry, event) {
@@ -93,8 +93,8 @@ export class Conversation {
     this.#onChange();
   }
 
-  #settle(entry, { status, reply, error }) {
-    if (isOpen(entry)) Object.assign(entry, { status, reply, error });
+  #settle(entry, { status, reply, error, changes }) {
+    if (isOpen(entry)) Object.assign(entry, { status, reply, error, changes });
     this.#onChange();
   }
 
@@ -140,6 +140,7 @@ export class Conversation {
       return;
     }
     entry.tools = message.tools;
+    entry.undone = message.undone;
     if (!this.#unbroken.has(entry.id)) {
       entry.preview = joined(message.preview, this.#deltasMeanwhile.get(entry.id) ?? []);
       entry.notice = message.notice;
@@ -149,6 +150,7 @@ export class Conversation {
   }
 
   async #loadApprovals() {
-    if (this.#user === null) this.approvals = (await api("GET", "approvals")).pending;
+    const { pending } = await api("GET", "approvals");
+    this.approvals = pending.filter((approval) => this.#user === null || approval.approver === this.#user);
   }
 }

@@ -2,12 +2,17 @@
 
 import { formatTime, words } from "../lib/i18n.js";
 import { Icon } from "../lib/icons.js";
+import { oneTap } from "../lib/taps.js";
 import { Button, classes, html, Notice } from "../lib/ui.js";
 import { Attachments, splitOffFiles } from "./attachments.js";
+import { Changes } from "./changes.js";
 import { isOpen } from "./conversation.js";
 import { Markdown } from "./markdown.js";
 
+const WITH_QUOTE = /^<quoted>\n([^]*?)\n<\/quoted>\n.*\n*([^]*)$/; // as the kernel words it for the model
+
 const t = words({
+  quoted: ["Passed on", "转发的内容"],
   sending: ["Sending…", "发送中…"],
   queued: ["Queued", "排队中"],
   running: ["Working…", "处理中…"],
@@ -36,24 +41,26 @@ const ToolCall = ({ name, arguments: values, result }) => html`
 function Progress({ entry, needsApproval, onStop }) {
   if (entry.status === "stopped") return html`<p class="progress">${t("stopped")}</p>`;
   if (entry.isFromMemory && !entry.reply) return html`<p class="progress">${t("noReply")}</p>`;
-  const notice = entry.notice?.includes("/approve ") ? null : entry.notice; // that one gets a card
+  const notice = entry.notice?.includes("/deny ") ? null : entry.notice; // that one gets a card
   if (!isOpen(entry)) return entry.status === "done" && notice ? html`<p class="progress">${notice}</p>` : null;
   return html`
     <p class=${classes("progress", entry.status)}>
       ${needsApproval ? t("approval") : (notice ?? t(entry.status))}
       ${["queued", "suspended"].includes(entry.status) &&
-      html`<${Button} kind="quiet" small onClick=${() => onStop(entry.id)}>${t("cancel")}<//>`}
+      html`<${Button} kind="quiet" small onClick=${oneTap(() => onStop(entry.id))}>${t("cancel")}<//>`}
     </p>
   `;
 }
 
-export function Exchange({ entry, needsApproval, onStop }) {
-  const said = splitOffFiles(entry.text);
+export function Exchange({ entry, isOwner, needsApproval, onStop }) {
+  const [, quoted, own = entry.text] = entry.text.match(WITH_QUOTE) ?? [];
+  const said = splitOffFiles(own);
   const answer = splitOffFiles((isOpen(entry) ? entry.preview : entry.reply) ?? "");
   return html`
     <article class="exchange" aria-busy=${isOpen(entry)}>
       <div class="person">
         <${Attachments} files=${said.files} isStored=${!isOpen(entry)} />
+        ${quoted && html`<blockquote class="plain"><small>${t("quoted")}</small>${quoted}</blockquote>`}
         ${said.text && html`<p class="plain">${said.text}</p>`}
         <time datetime=${entry.at}>${entry.isFromMemory && `${t("fromMemory")} · `}${formatTime(entry.at)}</time>
       </div>
@@ -63,6 +70,7 @@ export function Exchange({ entry, needsApproval, onStop }) {
         <${Attachments} files=${answer.files} isStored=${!isOpen(entry)} />
         <${Notice} tone="bad">${entry.status !== "stopped" && entry.error}<//>
         <${Progress} entry=${entry} needsApproval=${needsApproval} onStop=${onStop} />
+        ${entry.changes?.length > 0 && html`<${Changes} entry=${entry} isOwner=${isOwner} />`}
       </div>
     </article>
   `;

@@ -1,9 +1,9 @@
 /** The conversation on screen, above the box to write in. */
 
+import { Approvals } from "../approvals/card.js";
 import { api, useAction, useEvents, useLoad } from "../lib/api.js";
 import { words } from "../lib/i18n.js";
 import { Empty, html, Notice, useEffect, useLayoutEffect, useMemo, useRef, useState } from "../lib/ui.js";
-import { Approval } from "./approval.js";
 import { Composer } from "./composer.js";
 import { Conversation, isOpen } from "./conversation.js";
 import { EarlierMark, interleaved, useEarlier } from "./earlier.js";
@@ -33,19 +33,26 @@ function useConversation(user) {
   return conversation;
 }
 
-/** Keeps the end in view as the content grows, unless the reader has scrolled up. */
+/** Keeps the end in view as the content grows, unless the reader has scrolled up. A question is shown from its start. */
 function useFollowing() {
   const scroller = useRef();
   const isFollowing = useRef(true);
   useEffect(() => {
     const element = scroller.current;
     let lastTop = 0;
+    let shown = null; // the question whose start was brought into view. From there on its reader scrolls.
     element.addEventListener("scroll", () => {
       if (element.scrollHeight - element.scrollTop - element.clientHeight < NEAR_END_PX) isFollowing.current = true;
       else if (element.scrollTop < lastTop) isFollowing.current = false;
       lastTop = element.scrollTop;
     });
-    const observer = new ResizeObserver(() => isFollowing.current && element.scrollTo(0, element.scrollHeight));
+    const observer = new ResizeObserver(() => {
+      const question = element.querySelector(".log > .approval");
+      if (shown && !shown.isConnected) isFollowing.current = true;
+      if (!question && isFollowing.current) element.scrollTo(0, element.scrollHeight);
+      else if (question && question !== shown) question.scrollIntoView();
+      shown = question;
+    });
     for (const each of [element, element.firstChild]) observer.observe(each);
     return () => observer.disconnect();
   }, []);
@@ -85,10 +92,7 @@ export function Room({ me }) {
   }
   const exchange = (entry) => html`
     <${Exchange} key=${entry.isFromMemory ? `${entry.id} ${entry.at}` : entry.id} entry=${entry} onStop=${stop.run}
-      needsApproval=${approvals.some((approval) => approval.message_id === entry.id)} />
-  `;
-  const question = (approval) => html`
-    <${Approval} key=${approval.id} approval=${approval} onAnswered=${() => conversation.catchUp()} />
+      isOwner=${me.user === null} needsApproval=${approvals.some((approval) => approval.message_id === entry.id)} />
   `;
   return html`
     <div class="room">
@@ -98,7 +102,8 @@ export function Room({ me }) {
           ${earlier.state && html`<${EarlierMark} ...${earlier} />`}
           ${conversation.isLoaded && entries.length + approvals.length === 0 &&
           html`<${Empty} title=${t("hello")}>${t("hint")}<//>`}
-          ${entries.map(exchange)}${approvals.map(question)}
+          ${entries.map(exchange)}
+          <${Approvals} approvals=${approvals} me=${me} onAnswered=${() => conversation.catchUp()} />
         </div>
       </div>
       <footer>

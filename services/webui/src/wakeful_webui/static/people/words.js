@@ -54,12 +54,6 @@ export const t = words({
   toolsLead: ["A change is saved at once, and holds from their next message.", "更改会立即保存，从对方的下一条消息起生效。"],
   absentTool: ["No plugin offers this to guests now.", "目前没有插件向访客提供此工具。"],
 
-  standing: ["Standing approvals", "长期批准"],
-  standingLead: ["You answered “always” to these, so they run without asking.", "你对这些调用选择了“总是允许”，它们无需询问即可运行。"],
-  noStanding: ["None. Every sensitive call waits for your answer.", "暂时没有。每个敏感调用都会等待你的批准。"],
-  inGroup: ["in {group}", "在 {group} 中"],
-  askAgainQuestion: ["Ask again before {tool} runs?", "以后运行 {tool} 前重新询问？"],
-
   rights: ["What guests may do", "访客能做什么"],
   chat: ["Chat", "对话"],
   chatRight: ["One conversation of their own, across all channels.", "拥有自己的一段对话，各渠道通用。"],
@@ -68,5 +62,5 @@ export const t = words({
   tools: ["Tools", "工具"],
   toolsRight: ["Only those that a plugin marks for guests, less any that you untick. Sensitive ones wait for you.", "只能使用插件标明对访客开放、且未被你取消勾选的工具，敏感工具需经你批准。"],
   never: ["Never", "不能"],
-  neverRight: ["See your memory, answer approvals, or change plugins, people or models.", "查看你的记忆、批准调用，或更改插件、成员和模型。"],
+  neverRight: ["See your memory, answer anyone else's approvals, or change plugins, people or models.", "查看你的记忆、替别人批准调用，或更改插件、成员和模型。"],
 });

@@ -3,7 +3,7 @@
 import { useEvents, useLoad } from "../lib/api.js";
 import { words } from "../lib/i18n.js";
 import { Icon } from "../lib/icons.js";
-import { html, Notice, useEffect, useErrorBoundary, useState } from "../lib/ui.js";
+import { Badge, html, Notice, useEffect, useErrorBoundary, useState } from "../lib/ui.js";
 import { Brand, Switches } from "./switches.js";
 
 const PAGES = {
@@ -15,10 +15,12 @@ const PAGES = {
   usage: ["Usage", "用量"],
   settings: ["Settings", "设置"],
 };
-const GUESTS_PAGES = ["chat", "memory"];
+const GUESTS_PAGES = ["chat", "memory", "approvals"];
 
 const t = words({
   ...PAGES,
+  approvals: ["Approvals", "批准"],
+  waiting: ["Questions waiting: {count}", "{count} 个请求等待答复"],
   dropped: ["The connection was lost. Reconnecting…", "连接已断开，正在重连…"],
   broken: ["This page failed. Reload to try again. {cause}", "此页面出错，请刷新重试。{cause}"],
 });
@@ -31,6 +33,17 @@ function LazyPage({ name, me }) {
   return data && html`<${data.default} me=${me} />`;
 }
 
+/** Marks the way to Chat while questions wait there. */
+function Waiting({ me }) {
+  const { data, reload } = useLoad("approvals");
+  const own = data?.pending.filter((approval) => approval.approver === me.user) ?? [];
+  useEvents(({ type, id }) => {
+    if (["open", "notice"].includes(type) || (type !== "delta" && own.some((each) => each.message_id === id))) reload();
+  });
+  const label = t("waiting", { count: own.length });
+  return own.length > 0 && html`<${Badge} tone="warn" role="status" aria-label=${label} title=${label}>${own.length}<//>`;
+}
+
 export function Frame({ me, onSignOut }) {
   const names = me.user === null ? Object.keys(PAGES) : GUESTS_PAGES;
   const current = names.find((name) => name === location.hash.match(/^#\/?(\w+)/)?.[1]) ?? "chat";
@@ -40,7 +53,9 @@ export function Frame({ me, onSignOut }) {
     document.title = `${t(current)} · Wakeful`;
   });
   const link = (name) => html`
-    <a href="#/${name}" aria-current=${name === current ? "page" : undefined}><${Icon} name=${name} />${t(name)}</a>
+    <a href="#/${name}" aria-current=${name === current ? "page" : undefined}>
+      <${Icon} name=${name} />${t(name)}${name === "chat" && name !== current && html`<${Waiting} me=${me} />`}
+    </a>
   `;
   return html`
     <div class="shell">
