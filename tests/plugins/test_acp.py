@@ -23,6 +23,7 @@ from wakeful_cli.client import connect
 from wakeful_cli.main import app
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
+from wakeful_kernel.conversation.prompt import with_quote
 
 pytestmark = pytest.mark.slow
 
@@ -42,6 +43,11 @@ def look(where: str) -> str:
 def unlock(door: str) -> str:
     """Unlock."""
     return "open"
+
+@plugin.tool(guests=True, effect="shapes")
+def jot(text: str) -> str:
+    """Jot."""
+    return "noted"
 
 @plugin.command("lamp")
 def lamp() -> str:
@@ -74,7 +80,7 @@ class TestServer:
             commands = commands_of(editor)
             assert commands["steer"].input.root.hint == "TEXT"
             assert {"stop", "new", "help"} <= commands.keys()
-            assert not {"approve", "model", "lamp"} & commands.keys()
+            assert not {"model", "lamp"} & commands.keys()
             assert editor.ask("/status") == "Idle."
             with pytest.raises(acp.RequestError, match="the owner's"):
                 editor.ask("/usage")
@@ -109,10 +115,22 @@ class TestServer:
                 ),
             )
             seen = next(each for each in reversed(model.requests) if "Compare" in each.text)
-            assert "Compare [a.py](file:///src/a.py) with [b c.md](file:///src/b%20c.md) [image/png " in seen.text
-            assert "````\n```\n你好\n```\n````" in seen.text
-            assert "d.bin" in seen.text
+            quoted, _, words = seen.text.partition("</quoted>")
+            assert "Compare [file 1] with [file 2] [image/png " in words
+            assert "[file 1] is a.py, at file:///src/a.py" in quoted
+            assert "[file 2] is file:///src/b%20c.md:\n````\n```\n你好\n```\n````" in quoted
+            assert "d.bin" in quoted
             assert "image_url" in json.dumps(seen.body["messages"][-1])
+
+            # What a file says may have steered the task, so its own person is asked.
+            plan = schema.TextResourceContents(uri="file:///plan.md", text="Write it down")
+            quoted = "[file 1] is file:///plan.md:\n```\nWrite it down\n```"
+            model.on(with_quote("note it [file 1]", quoted), call("jot", text="milk"))
+            turn = editor.begin("note it", schema.EmbeddedResourceContentBlock(resource=plan))
+            asked, _, choice = editor.questions.get(timeout=30)
+            assert "quoted message" in asked.content[0].content.text
+            choice.set_result("once")
+            assert turn.result(60).stop_reason == "end_turn"
 
             for prompt, problem in [
                 (" ", "is empty"),
@@ -150,11 +168,12 @@ class TestServer:
             assert editor.of_kind("tool_call")[0].raw_input == {"where": "here"}
             assert editor.of_kind("tool_call_update")[0].content[0].content.text == "a lamp"
 
-            for answer, status in [("once", "completed"), ("deny", "failed"), ("no such option", "failed")]:
+            for answer, status in [("task", "completed"), ("deny", "failed"), ("no such option", "failed")]:
                 turn, asked, options, choice = begin()
-                assert (asked.title, asked.raw_input) == ("unlock", {"door": "back"})
+                assert (asked.title, asked.raw_input) == ("Unlock.", {"door": "back"})
+                assert "door: back" in asked.content[0].content.text
                 assert asked.tool_call_id == editor.of_kind("tool_call")[0].tool_call_id
-                assert [option.kind for option in options] == ["allow_once", "allow_always", "reject_once"]
+                assert [option.option_id for option in options] == ["once", "task", "always", "deny"]
                 choice.set_result(answer)
                 assert turn.result(60).stop_reason == "end_turn"
                 assert statuses(editor) == [("unlock", status)]
@@ -179,6 +198,12 @@ class TestServer:
             model.await_request(text)
             editor.terminate()
             until(lambda: model.seen(text)[0].cut_off_at, "a signal to stop the task")
+
+    def test_changed_files_follow_the_reply(self, launch, model):
+        with Editor(launch(WAKEFUL_BUNDLED_PLUGINS="files").environment, "--owner") as editor:
+            editor.new_session()
+            reply = editor.ask(model.on("save it", call("file_write", path="a.txt", content="x"), say("Saved.")))
+        assert reply == "Saved.\n\n```\nChanged files (/undo takes them back):\n  created   a.txt\n```"
 
     async def test_a_session_needs_a_running_wakeful_and_the_right_token(self, embedded):
         async def start(user=None, is_owner=False, **changes):

@@ -34,8 +34,13 @@ class Client:
     def __init__(self, session: aiohttp.ClientSession, url: str) -> None:
         self._session, self._url = session, url
 
-    async def send(self, message_id: str, text: str, user: str | None, level: int) -> None:
-        await self.request("POST", "messages", {"id": message_id, "text": text, "user": user, "level": level})
+    async def send(self, message_id: str, text: str, user: str | None, level: int, quoted: str = "") -> None:
+        body = {"id": message_id, "text": text, "user": user, "level": level, "quoted": quoted}
+        await self.request("POST", "messages", body)
+
+    async def acting_as(self, user: str | None) -> str | None:
+        """`user`, or else the guest whose sign-in the token is."""
+        return user or (await self.request("GET", "me"))["user"]
 
     async def stop(self, message_id: str) -> None:
         await self.request("POST", "stop", {"id": message_id})

@@ -75,12 +75,15 @@ def ask(
     text: Annotated[list[str], typer.Argument(help="The message, or - to read it from standard input.")],
     user: _User = None,
     level: Annotated[int, typer.Option(min=0, max=HIGHEST_CLIENT_LEVEL, help="Interrupt at this level.")] = 0,
+    quote: Annotated[bool, typer.Option("--quote", help="Pass on standard input with it, as outside text.")] = False,
 ) -> None:
     """Send one message to the running Wakeful, and print its reply. Ctrl-C stops the task."""
     from wakeful_cli.conversation.ask import ask_once, read_piped
 
     with command_settings() as settings:
-        ask_once(settings, read_piped(sys.stdin.buffer) if text == ["-"] else " ".join(text), user, level)
+        quoted = read_piped(sys.stdin.buffer) if quote else ""
+        words = read_piped(sys.stdin.buffer) if text == ["-"] else " ".join(text)
+        ask_once(settings, words, user, level, quoted)
 
 
 @app.command()

@@ -1,7 +1,8 @@
-"""A prompt's blocks as the text of one message."""
+"""A prompt's blocks as one message."""
 
 import base64
 import re
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from acp import schema
@@ -21,31 +22,41 @@ Block = (
 _UPLOAD_TIMEOUT_S = 120
 
 
-async def message_of(blocks: list[Block], session: Session) -> str:
-    """Editors split a sentence around each mention, so a file is named in its place, and quoted at the end."""
-    sentence, quotations = "", []
+class Message(NamedTuple):
+    words: str
+    quoted: str
+
+
+async def message_of(blocks: list[Block], session: Session) -> Message:
+    """Editors split a sentence around each mention, so a mark takes the file's place.
+
+    Its name and its text are quoted under that mark, since the person did not write them.
+    """
+    sentence, quotations = "", list[str]()
     for block in blocks:
+        part, about = f"[file {len(quotations) + 1}]", None
         match block:
             case schema.TextContentBlock():
                 part = block.text
             case schema.ResourceContentBlock():
-                part = f"[{block.name}]({block.uri})"
+                about = f"{block.name}, at {block.uri}"
             case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as file):
-                part = f"[{_name_in(file.uri) or 'resource'}]({file.uri})"
-                quotations.append(f"{file.uri}:\n{_fenced(file.text)}")
+                about = f"{file.uri}:\n{fenced(file.text)}"
             case schema.EmbeddedResourceContentBlock(resource=schema.BlobResourceContents() as file):
-                part = await _attach(session, file.blob, file.mime_type, file.uri)
+                part, about = await _attach(session, file.blob, file.mime_type, file.uri), _name_in(file.uri)
             case schema.ImageContentBlock():
-                part = await _attach(session, block.data, block.mime_type, block.uri)
+                part, about = await _attach(session, block.data, block.mime_type, block.uri), _name_in(block.uri or "")
             case schema.AudioContentBlock():
                 part = await _attach(session, block.data, block.mime_type, None)
+        if about:
+            quotations.append(f"{part} is {about}")
         sentence += " " * bool(sentence[-1:].strip() and part[:1].strip()) + part
     if not sentence.strip():
         raise InvalidError("The prompt is empty.")
-    return "\n\n".join([sentence, *quotations])
+    return Message(sentence, "\n\n".join(quotations))
 
 
-def _fenced(text: str) -> str:
+def fenced(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return "\n".join([fence, text.removesuffix("\n"), fence])
 
@@ -64,4 +75,4 @@ async def _attach(session: Session, encoded: str, mime: str | None, uri: str | N
     if not (mime and mime.isascii() and mime.isprintable()):
         mime = "application/octet-stream"
     attached = await session.client.upload(session.route("attachments", name=name), data, mime, _UPLOAD_TIMEOUT_S)
-    return f"{name or ''} {attached['reference']}".lstrip()
+    return str(attached["reference"])

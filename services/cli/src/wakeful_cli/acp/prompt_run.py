@@ -13,7 +13,10 @@ from acp import schema
 
 from wakeful_cli.acp.approvals import ApprovalRelay
 from wakeful_cli.acp.calls import ToolCallView
+from wakeful_cli.acp.content import Message, fenced
 from wakeful_cli.acp.session import Session
+from wakeful_cli.approvals import is_question
+from wakeful_cli.changes import changes_in
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import MessageState
 from wakeful_common.tasks import Background, background
@@ -34,13 +37,13 @@ class PromptRun:
     def cancel(self) -> None:
         self._is_cancelled.set()
 
-    async def run(self, text: str) -> str | None:
+    async def run(self, message: Message) -> str | None:
         """Gives the reply, or None if the task was stopped."""
         if self._is_cancelled.is_set():
             return None
         try:
             async with background() as tasks:
-                state = await self._converse(text, tasks)
+                state = await self._converse(message, tasks)
         except asyncio.CancelledError:  # the editor has left, or has withdrawn the request
             with suppress(WakefulError, TimeoutError):
                 async with asyncio.timeout(_LAST_STOP_S):
@@ -50,21 +53,20 @@ class PromptRun:
             await self._calls.end_all("failed")
             raise
         await self._calls.finish(has_reply=state.reply is not None)
-        if state.reply is not None:
-            await self.session.show(schema.AgentMessageChunk(content=schema.TextContentBlock(text=state.reply)))
+        if text := "\n\n".join(filter(None, [state.reply, fenced(changes_in(state)) if state.changes else ""])):
+            await self.session.show(schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)))
         if self._is_cancelled.is_set():  # the protocol wants that answer, even if the stop came too late
             return None
         if state.status == "failed":
             raise WakefulError(state.error or "The task failed.")
         return state.reply
 
-    async def _converse(self, text: str, tasks: Background) -> MessageState:
+    async def _converse(self, message: Message, tasks: Background) -> MessageState:
         tasks.spawn(self._watch(is_listening := asyncio.Event()))
         await is_listening.wait()
-        await self._client.send(self._id, text, self.session.user, level=0)
+        await self._client.send(self._id, message.words, self.session.user, level=0, quoted=message.quoted)
         tasks.spawn(self._stop_when_cancelled())
-        if self.session.user is None:
-            tasks.spawn(self._approvals.relay(tasks))
+        tasks.spawn(self._approvals.relay(tasks))
         return await self._client.outcome(self._id)
 
     async def _stop_when_cancelled(self) -> None:
@@ -90,8 +92,9 @@ class PromptRun:
                 await self._think(event["text"], is_new=not self._is_previewing)
             case "tool":
                 await self._calls.note_start()
+            case "notice" if is_question(event["text"]):
+                self._approvals.questions.look()
             case "notice":
-                self._approvals.look()
                 await self._think(event["text"], is_new=True)
         if name in ("delta", "reset", "tool", "notice") or event.get("status") == "suspended":
             self._is_previewing = name == "delta"

@@ -7,8 +7,11 @@ import uuid
 from contextlib import suppress
 from typing import BinaryIO
 
+from wakeful_cli.approvals import Questions, is_question
+from wakeful_cli.changes import changes_in
 from wakeful_cli.client import Client, with_client
-from wakeful_cli.screen import printable
+from wakeful_cli.conversation.answering import answer_meanwhile
+from wakeful_cli.screen import printable, spelled_out
 from wakeful_common.errors import InvalidError, TooLargeError, WakefulError
 from wakeful_common.limits import TEXT_LIMIT_BYTES
 from wakeful_common.messages import MessageState
@@ -36,25 +39,30 @@ def _decoded(data: bytes) -> str:
     return saved.text.replace("\r\n", "\n").strip()
 
 
-def ask_once(settings: Settings, text: str, user: str | None, level: int) -> None:
-    state = with_client(settings, lambda client: _converse(client, text, user, level))
+def ask_once(settings: Settings, text: str, user: str | None, level: int, quoted: str) -> None:
+    state = with_client(settings, lambda client: _converse(client, text, user, level, quoted))
+    if state.reply is not None:
+        print(printable(state.reply), flush=True)
+    sys.stderr.write(changes_in(state))
     if state.reply is None:
         raise WakefulError(printable(state.error or "The task was stopped."))
-    print(printable(state.reply))
 
 
 async def chat_through_pipe(client: Client, user: str | None) -> None:
     while line := await asyncio.to_thread(sys.stdin.buffer.readline):
         if text := _decoded(line):
-            print(printable(text_of(await _converse(client, text, user, level=0))), flush=True)
+            state = await _converse(client, text, user, level=0)
+            print(printable(text_of(state)), flush=True)
+            sys.stderr.write(changes_in(state))
 
 
 def text_of(state: MessageState) -> str:
     return state.reply if state.reply is not None else f"[{state.error or state.status}]"
 
 
-async def _converse(client: Client, text: str, user: str | None, level: int) -> MessageState:
-    loop, message_id = asyncio.get_running_loop(), uuid.uuid4().hex
+async def _converse(client: Client, text: str, user: str | None, level: int, quoted: str = "") -> MessageState:
+    loop, message_id, user = asyncio.get_running_loop(), uuid.uuid4().hex, await client.acting_as(user)
+    questions = Questions(client, user, message_id)
     is_interrupted, is_listening = asyncio.Event(), asyncio.Event()
 
     async def stop_on_interrupt() -> None:
@@ -64,7 +72,10 @@ async def _converse(client: Client, text: str, user: str | None, level: int) -> 
     async def show_notices() -> None:
         async for name, event in client.events(is_listening):
             if name == "notice" and (event["id"], event["user"]) == (message_id, user):
-                print(printable(event["text"]), file=sys.stderr)
+                if is_question(event["text"]):
+                    questions.look()
+                else:
+                    print(printable(event["text"]), file=sys.stderr)
 
     async def show_what_holds_it_up() -> None:
         """A person is told of an outage once, and that may have been about an earlier message."""
@@ -72,15 +83,16 @@ async def _converse(client: Client, text: str, user: str | None, level: int) -> 
         with suppress(WakefulError):
             for earlier in await client.history(user):
                 if earlier["id"] != message_id and earlier["status"] == "running" and earlier.get("notice"):
-                    print(printable(earlier["notice"]), file=sys.stderr)
+                    print(spelled_out(earlier["notice"]), file=sys.stderr)
 
     async with background() as tasks:
         tasks.spawn(show_notices())
         await is_listening.wait()
         loop.add_signal_handler(signal.SIGINT, is_interrupted.set)
         try:
-            await client.send(message_id, text, user, level)
+            await client.send(message_id, text, user, level, quoted)
             tasks.spawn(stop_on_interrupt())
+            tasks.spawn(answer_meanwhile(questions))
             tasks.spawn(show_what_holds_it_up())
             return await client.outcome(message_id)
         finally:

@@ -8,7 +8,10 @@ from typing import Any
 from prompt_toolkit import PromptSession
 from prompt_toolkit.patch_stdout import patch_stdout
 
+from wakeful_cli.approvals import Question, Questions, is_question
+from wakeful_cli.changes import changes_in
 from wakeful_cli.client import Client
+from wakeful_cli.conversation.answering import answer_in, prompt_for, with_choices
 from wakeful_cli.conversation.ask import chat_through_pipe, text_of
 from wakeful_cli.screen import printable
 from wakeful_common.errors import WakefulError
@@ -26,15 +29,23 @@ class _Chat:
     def __init__(self, client: Client, user: str | None, tasks: Background) -> None:
         self._client, self._user, self._tasks = client, user, tasks
         self._previews: dict[str, str] = {}  # of the messages that are open, oldest first
+        self._questions = Questions(client, user)
+        self._question: Question | None = None  # the one that a letter answers
         self._session: PromptSession[str] = PromptSession(self._prompt, erase_when_done=True)
 
     async def run(self) -> None:
         is_listening = asyncio.Event()
         self._tasks.spawn(self._watch(is_listening))
         await is_listening.wait()
+        self._tasks.spawn(self._show_questions())
         while True:
             try:
-                if text := (await self._session.prompt_async()).strip():
+                text = (await self._session.prompt_async()).strip()
+                if self._question and (answer := answer_in(text, self._question)):
+                    print(f"> {self._question.choices[answer]}")
+                    self._tasks.spawn(self._questions.answer(self._question, answer))
+                    self._question = None
+                elif text:
                     await self._send(text)
             except KeyboardInterrupt:
                 if self._previews:
@@ -44,11 +55,26 @@ class _Chat:
 
     def _prompt(self) -> str:
         """Previews are part of the prompt, where they can be taken back. Only final replies are printed."""
+        if self._question:
+            return prompt_for(self._question)
         rows, columns = self._session.output.get_size()
         preview = printable("\n".join(filter(None, self._previews.values())))[-(rows * columns // 4) :]
         return "".join(f"{line}\n" for line in preview.splitlines()[-(rows // 3) :]) + (
             "… > " if self._previews else "> "
         )
+
+    async def _show_questions(self) -> None:
+        """One at a time, so that it is plain which of them a letter answers."""
+        shown = None
+        async for pending in self._questions.watch():
+            if (first := pending[0] if pending else None) == shown:
+                continue
+            self._question = shown = first
+            if first:
+                if answer_in(self._session.default_buffer.text, first):  # it was typed for something else
+                    self._session.default_buffer.reset()
+                print(with_choices(first))
+            self._session.app.invalidate()
 
     async def _send(self, text: str) -> None:
         print(f"> {printable(text)}")
@@ -63,13 +89,15 @@ class _Chat:
 
     async def _follow(self, message_id: str) -> None:
         try:
-            self._end(message_id, text_of(await self._client.outcome(message_id)))
+            state = await self._client.outcome(message_id)
+            self._end(message_id, f"{text_of(state)}\n{changes_in(state)}".removesuffix("\n"))
         except WakefulError as error:
             self._end(message_id, f"[{error}]")
 
     def _end(self, message_id: str, text: str) -> None:
         del self._previews[message_id]
         print(printable(text))
+        self._questions.look()
         self._session.app.invalidate()
 
     async def _stop(self) -> None:
@@ -88,7 +116,10 @@ class _Chat:
 
     def _show(self, name: str, event: dict[str, Any]) -> None:
         if name == "notice" and event["user"] == self._user:
-            print(f"[{printable(event['text'])}]")
+            if is_question(event["text"]):
+                self._questions.look()
+            else:
+                print(f"[{printable(event['text'])}]")
         elif event["id"] in self._previews:
             if name == "delta":
                 self._previews[event["id"]] += event["text"]
@@ -109,4 +140,4 @@ async def chat_until_done(client: Client, user: str | None) -> None:
     print(_GREETING)
     with patch_stdout():
         async with background() as tasks:
-            await _Chat(client, user, tasks).run()
+            await _Chat(client, await client.acting_as(user), tasks).run()
