@@ -147,6 +147,9 @@ def test_undo_goes_back_task_by_task_and_a_chat_is_told_of_changes(wakeful, user
     for left in "10":
         assert bridge.ask("kim", "/undo")["reply"] == "Took back the changes to `list`."
         assert path.read_text() == left
+    bridge.ask("kim", later := unique("what now?"))
+    opening = wakeful.model.seen(later)[-1].body["messages"][-1]["content"]
+    assert f"The person undid the changes to files behind your reply: re: {text}" in opening
     assert "nothing to undo" in bridge.ask("kim", "/undo")["reply"]
     assert "Nothing was undone" in bridge.ask("kim", "/undo all")["error"]
 

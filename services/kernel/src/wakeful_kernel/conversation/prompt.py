@@ -27,6 +27,7 @@ DEFER = ToolSpec(
     parameters={"type": "object", "properties": {}},
 )
 _QUOTED_CHARS = 300
+_UNDONE_CHARS = 100
 _RESTATED_CHARS = 1000
 _CONTEXT_START, _CONTEXT_END = "<context>\n", "\n</context>\n\n"
 
@@ -37,12 +38,14 @@ def system_prompt(persona: str, item: Input, instructions: str, role: Role) -> s
 
 
 def opening_message(
-    item: Input, text: str, now: datetime, others: list[Frame], notes: list[Recollection]
+    item: Input, text: str, now: datetime, others: list[Frame], notes: list[Recollection], undone: list[str]
 ) -> ChatMessage:
+    """`undone` has the replies of the tasks whose changes to files were taken back."""
     lines = [f"Time: {now:%A %Y-%m-%d %H:%M %Z}"]
     if item.sender != Sender():
         who = "the owner" if item.sender.is_owner else f"{item.sender.user}, a guest"
         lines.append(f"Speaking: {who}{', in a group' if item.sender.group else ''}")
+    lines += [f"The person undid the changes to files behind your reply: {reply[:_UNDONE_CHARS]}" for reply in undone]
     lines += [*map(_unfinished_line, others), *(f"Note{described(note, note.text, now.tzinfo)}" for note in notes)]
     block = "\n".join(" ".join(line.split()).replace("</context", "<\\/context") for line in lines)
     return ChatMessage(role="user", text=f"{_CONTEXT_START}{block}{_CONTEXT_END}{text}")

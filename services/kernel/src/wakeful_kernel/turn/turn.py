@@ -79,10 +79,17 @@ class Turn:
         await self.floor.safe_point()
         return await self.policy.take_steers()
 
+    def _undone_replies(self) -> list[str]:
+        """Or the model would take the files to be as its calls left them."""
+        workspace, context = self.dispatcher.workspace, self.history.context
+        rows = context.staying if context and workspace.edits.by_task else []
+        return [row.exchange.reply for row in rows if workspace.was_undone(row.exchange.message_id)]
+
     async def _think(self, began: Began) -> ChatMessage:
         item, past = self.frame.input, await self.history.messages(began)
         notes = await self.recaller.notes(began, self.history.context)
-        opening = prompt.opening_message(item, began.text, self.now, list(self.history.unfinished_work), notes)
+        others = list(self.history.unfinished_work)
+        opening = prompt.opening_message(item, began.text, self.now, others, notes, self._undone_replies())
         system = prompt.system_prompt(self.persona.text, item, self.policy.instructions, self.policy.role)
         tools = [
             *(tool.spec for tool in self.dispatcher.permitted_tools() if not tool.is_aid),

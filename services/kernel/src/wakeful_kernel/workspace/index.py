@@ -4,7 +4,6 @@ import hashlib
 import stat
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -141,7 +140,7 @@ class Index:
             return Node("folder", mode=stat.S_IMODE(mode))
         before, content = self.nodes.get(path), _name_if_unread(stamp)
         may_be_unchanged = before and before.size_bytes == size_bytes and not before.content.startswith("~")
-        with suppress(OSError):
+        try:
             if stat.S_ISLNK(mode):
                 return Node("link", self._disk.target_of(path))
             if not size_bytes:
@@ -149,6 +148,9 @@ class Index:
             elif fits or size_bytes <= _ALWAYS_READ_BYTES or may_be_unchanged:
                 with self._disk.open(path) as file:
                     content = self._copies.add(file, size_bytes) if fits else digest_of(file, size_bytes)
+        except OSError:
+            if before and may_be_unchanged and before.modified_ns == modified_ns:  # only its mode has closed it
+                content = before.content
         return Node("file", content, mode & 0o777, size_bytes, modified_ns)
 
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from itertools import islice
 from typing import Any, TypeVar
 
 from wakeful_common.errors import UnavailableError
@@ -133,6 +134,10 @@ class Tracker:
     def changes_of(self, message_id: str) -> list[FileChange]:
         return list(changes_in(self.edits.by_task.get(message_id, {}).values()).values())
 
+    def was_undone(self, message_id: str) -> bool:
+        """Wholly or in part."""
+        return any(edit.tried_at for edit in islice(self.edits.by_task.get(message_id, {}).values(), 1))
+
     async def load_edits(self) -> None:
         if not self._has_edits:
             rows = await self._store.scan(edits.TABLE)
@@ -227,6 +232,7 @@ class Tracker:
             self._stored.delete(watch.key)
 
     async def _tend(self) -> None:
+        await self.load_edits()
         self._promote_jobs()
         for watch in [each for each in self._watches if each.phase == "returned" and each.is_over]:
             self._watches.remove(watch)
@@ -234,14 +240,9 @@ class Tracker:
             await self.alone(self.look)
         elif self._watches:
             self._note_alive()
-        elif (oldest := await self._oldest_edit_at()) is not None and oldest < self.clock() - self._lifetime_s:
+        elif any(edit.at < self.clock() - self._lifetime_s for edit in islice(self.edits.all.values(), 1)):
             await self.alone(self.look)
             await self.alone(partial(self.save, is_tidied=True))
-
-    async def _oldest_edit_at(self) -> float | None:
-        first = Edits()
-        first.load(row for _, row in await self._store.scan(edits.TABLE, limit=1))
-        return next((edit.at for edit in first.all.values()), None)
 
     def _promote_jobs(self) -> None:
         for watch in self._watches:
