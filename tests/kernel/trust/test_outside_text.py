@@ -47,7 +47,7 @@ WORLD = """
 
     @plugin.route("POST", "/hook")
     async def hook(request):
-        return await plugin.inject(request.body.decode())
+        return await plugin.inject(request.body.decode(), sender=Sender("kid"))
 """
 NEW_FIELDS = ("sources", "stand_ins", "first_hand", "provenance")
 READ = call("fetch", url="https://news.test/soup")
@@ -160,7 +160,8 @@ def test_a_resident_is_as_exposed_as_its_work_and_so_is_whoever_reads_its_report
 
 def test_a_webhook_and_the_mandate_of_an_exposed_task_bring_outside_text(world):
     world.http.post("/plugins/world/hook", content=world.model.on(unique("Ring"), call("act")))
-    assert world.approve("deny")["sources"] == [{"kind": "plugin", "name": "world"}]
+    asked = world.approve("deny")
+    assert (asked["sources"], asked["approver"]) == ([{"kind": "plugin", "name": "world"}], None)
     world.play("Read", READ, call("later"))
     world.ask("/go " + world.model.on(unique("Now"), call("act")))
     assert world.approve("deny")["sources"] == [{"kind": "task", "name": ""}]

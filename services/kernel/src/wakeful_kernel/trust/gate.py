@@ -53,11 +53,15 @@ class Gate:
             cause=cause or "reason",
             destinations=sorted(places.destinations | places.addresses if effect == "fetches" else places.destinations),
             sources=sources,
-            # A guest could have had this done by asking for it, so only they can tell whether they did.
-            approver=sender.user if cause == "outside" and not reasons else None,
+            approver=_guest_behind(frame) if cause == "outside" and not reasons else None,
             others=[] if secrets else _like_calls(frame, call),
         )
         return None if self.approvals.is_covered(frame, asked, tool.offer.sensitive) else asked
+
+
+def _guest_behind(frame: Frame) -> str | None:
+    """They could have had the call made by asking, so they can best tell whether they did. A program cannot answer."""
+    return None if any(each.kind == "plugin" for each in frame.input.sources) else frame.input.sender.user
 
 
 def _like_calls(frame: Frame, call: ToolCall) -> list[dict[str, object]]:

@@ -4,7 +4,8 @@ import { words } from "./i18n.js";
 import { html } from "./ui.js";
 
 // A whole emoji is matched first and left alone, since its joiners and selectors are part of what is seen.
-const HIDING = /(?=\p{Emoji})\p{RGI_Emoji}|(\n(?:[ \t]*\n){4,})|([[\p{C}\p{Zl}\p{Zp}\p{DI}\u2800]--[\n\t]])/gv;
+const HIDING =
+  /\p{Emoji}\uFE0F?(?:\u200D(?=\p{ExtPict}))?|(\n(?:[ \t]*\n){4,})|(?![\n\t])([\p{C}\p{Zl}\p{Zp}\p{DI}\u2800])/gu;
 
 const t = words({
   unseen: ["An invisible character", "不可见字符"],
