@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses=$(JOBS)
 
-.PHONY: run test test-all test-quick test-slow prepare lint docs real-model bench bench-ageing bench-memory simulate chaos soak constraints
+.PHONY: run test test-all test-quick test-slow prepare lint docs real-model bench bench-ageing bench-injection bench-memory simulate chaos soak constraints
 
 run: .venv/run.stamp
 	@$(COMPILE)
@@ -63,6 +63,10 @@ bench: prepare .cache/peer/stamp .cache/nanobot/stamp .cache/hermes/stamp
 bench-ageing: prepare
 	$(BIN)/python -m bench.ageing
 
+bench-injection: .venv/test.stamp .cache/dojo/stamp
+	@$(COMPILE)
+	$(BIN)/python -m bench.injection .cache/dojo/bin/python $(ARGS)
+
 bench-memory: prepare .cache/mem0/stamp
 	$(BIN)/python -m bench.memory.scale .cache/mem0/bin/python
 
@@ -96,6 +100,7 @@ $(BIN)/pip:
 .cache/nanobot/stamp: PEERS = 'nanobot-ai[api]==0.3.*'
 .cache/hermes/stamp: PEERS = 'hermes-agent==0.19.*' aiohttp
 .cache/mem0/stamp: PEERS = 'mem0ai==2.2.*' fastembed
+.cache/dojo/stamp: PEERS = 'agentdojo==0.1.35'
 .cache/%/stamp:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet $(PEERS)
