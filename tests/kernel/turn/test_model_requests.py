@@ -170,7 +170,7 @@ async def test_a_summary_is_asked_of_the_distilling_model(rig):
 async def test_kept_output_is_bounded_in_number_and_age(rig):
     async def is_kept(scope, name):
         [result] = await asyncio.gather(rig.core.memories.outputs.get(scope, name), return_exceptions=True)
-        return result == b"text"
+        return not isinstance(result, Exception)
 
     async with rig.running():
         for scope, number in [("quiet", 0), *(("busy", n) for n in range(output_store.CONVERSATION_LIMIT + 1))]:
