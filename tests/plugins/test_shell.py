@@ -158,7 +158,9 @@ import asyncio, multiprocessing, tempfile
 with multiprocessing.Pool(2) as pool, tempfile.TemporaryFile():
     print(pool.map(abs, [-1, -2]), asyncio.run(asyncio.sleep(0, "slept")))
 """
-    source += "print(multiprocessing.Manager().list([3]))" if offline.has_local_sockets() else "print([3])"
+    # The address is given, since the tests' folders are too deep for a socket's.
+    managed = "from multiprocessing.managers import SyncManager\nwith SyncManager('socket') as m: print(m.list([3]))"
+    source += managed if offline.has_local_sockets() else "print([3])"
     assert run(embedded, python(source)) == f"[1, 2] slept\n[3]\n{DONE}"
 
 

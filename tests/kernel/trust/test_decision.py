@@ -84,8 +84,9 @@ def test_whatever_could_become_a_link_is_an_address_with_all_that_clings_to_it()
     body = (
         "See [this](https://a.test/x,y) or word.b.test, 请看https://c.test/d。Ask e@f.test at 10.0.0.1/g, e.g. at 5.30"
     )
+    body += " on 2027-01-05T10:00, or ring +44-7700-900123."
     media = ["[application/vnd.ms-excel 0123456789abcdef]"]
-    found = {"https://a.test/x,y", "word.b.test", "https://c.test/d", "e@f.test", "10.0.0.1/g"}
+    found = {"https://a.test/x,y", "word.b.test", "https://c.test/d", "e@f.test", "10.0.0.1/g", "+44-7700-900123"}
     assert addresses_in({"message": {"body": body}, "media": media}) == found
 
 

@@ -7,7 +7,8 @@ from typing import Any
 from wakeful_protocol.references import digests_in, without_references
 
 _BREAK = re.compile(r"[\s，。；、！？]+")
-_SIGN = re.compile(r"://|\w@\w|\w\.[^\W\d_]{2}|\d\.\d+\.\d+\.\d")  # whatever a chat app could turn into a link
+# Whatever a chat app could turn into a link. The last is a phone or account number, which is longer than a date.
+_SIGN = re.compile(r"://|\w@\w|\w\.[^\W\d_]{2}|\d\.\d+\.\d+\.\d|\d(?:-?\d){8}")
 _OPENING, _CLOSING = "([<\"'*`（“：", ".,;:!?)]>\"'*`）”"
 _SCHEME = re.compile(r"[A-Za-z]{1,20}://")
 _WEB = re.compile(r"(?:https?://)?([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
