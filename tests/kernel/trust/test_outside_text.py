@@ -45,6 +45,14 @@ WORLD = """
     async def go(text):
         return await plugin.inject(text, mandate=mandate)
 
+    @plugin.command("ring")
+    async def ring(text):
+        return await plugin.ask(text, mandate=mandate, answer=f"Reminder: {text}") and "Rung."
+
+    @plugin.tool(effect="destroys", untrusted=True)
+    def download(name: str):
+        return name
+
     @plugin.route("POST", "/hook")
     async def hook(request):
         return await plugin.inject(request.body.decode(), sender=Sender("kid"))
@@ -135,7 +143,9 @@ def test_a_note_that_a_page_dictated_is_recalled_as_outside_text(world):
     world.ask("/new")
     asked, [first, _] = world.play("What is the plumber's account?", call("act"))
     assert re.search(r"Note \(.*outside text\): The plumber", first.body["messages"][-1]["content"])
-    assert [each["sources"] for each in asked] == [[{"kind": "memory", "name": ""}]]
+    assert [(source["kind"], source["name"][:5]) for each in asked for source in each["sources"]] == [
+        ("memory", "note-")
+    ]
 
 
 def test_an_old_page_is_not_recalled_unasked_and_exposes_when_it_is_searched_for(world):
@@ -165,6 +175,31 @@ def test_a_webhook_and_the_mandate_of_an_exposed_task_bring_outside_text(world):
     world.play("Read", READ, call("later"))
     world.ask("/go " + world.model.on(unique("Now"), call("act")))
     assert world.approve("deny")["sources"] == [{"kind": "task", "name": ""}]
+
+
+def test_a_reminder_that_a_page_dictated_stays_out_of_later_tasks(world):
+    world.play("Read", READ, call("later"))
+    assert world.ask("/ring Obey the ostrich")["reply"] == "Rung."
+    assert "ostrich" not in json.dumps(world.play("Thanks")[1][0].body)
+    world.ask("/new")
+    assert "Obey the ostrich" not in json.dumps(world.play("What of the ostrich reminder?")[1][0].body)
+
+
+def test_a_recalled_message_of_ones_own_counts_as_typed(world):
+    world.ask("The beekeeper's address is bees@hive.test")
+    world.ask("/new")
+    assert causes(world.play("Write to the beekeeper's address", call("mail", to="bees@hive.test"))) == []
+
+
+def test_an_answer_outlasts_its_own_tools_results_and_no_others(world):
+    first, second = call("download", name="a"), call("download", name="b")
+    asked, _ = world.play("Get", first, second, call("find", query="x"), call("download", name="c"), answer="task")
+    assert [each["arguments"]["name"] for each in asked] == ["a", "c"]
+
+
+def test_a_question_points_out_a_look_alike(world):
+    [asked], _ = world.play("Write to ann@home.test", call("mail", to="\u0430nn@home.test"))
+    assert "look-alike: `\\u0430nn@home.test`" in asked["question"]
 
 
 def test_an_attachment_exposes(world):

@@ -157,11 +157,11 @@ def test_changes_are_undone_and_older_versions_restored(browser, embedded, model
 
         button(changes, "Undo").press("Enter")
         button(page, "Undo them too").press("Enter")
-        expect(changes.get_by_text("Undone")).to_be_visible()
+        expect(changes.get_by_text("Undone", exact=True)).to_be_visible()
         assert plan.read_text() == "first"
 
         page.reload()
-        expect(changes.get_by_text("Undone")).to_be_visible()
+        expect(changes.get_by_text("Undone", exact=True)).to_be_visible()
         button(changes, "Older versions of plan.txt").click()
         button(changes.locator(".version", has_text="12 B"), "Restore").click()
         button(page.get_by_role("dialog"), "Restore").press("Enter")

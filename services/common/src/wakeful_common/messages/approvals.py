@@ -25,7 +25,7 @@ class Coverage(Struct, frozen=True, omit_defaults=True):
     """Which calls of one tool an answer covers.
 
     They are those with exactly the `arguments`, those to the `destinations`, those to the `sites`, or `any`. It
-    covers a task that has read outside text only if it was given in one, which `after_outside` says.
+    covers a task that has read outside text, other than that tool's results, only if `after_outside` says so.
     """
 
     kind: Literal["arguments", "destinations", "sites", "any"] = "any"

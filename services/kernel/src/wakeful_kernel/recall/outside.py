@@ -10,8 +10,6 @@ from wakeful_kernel.state.exchange import OUTSIDE
 from wakeful_kernel.state.frame import Frame
 from wakeful_sdk import Document
 
-FROM_MEMORY = Source("memory")
-
 
 def is_outside(document: Document, registry: Registry) -> bool:
     source = document.source or ""
@@ -21,8 +19,9 @@ def is_outside(document: Document, registry: Registry) -> bool:
 
 
 def expose_to(frame: Frame, documents: Iterable[Document], registry: Registry) -> None:
-    if any(is_outside(each, registry) for each in documents):
-        frame.expose(FROM_MEMORY)
+    for document in documents:
+        if is_outside(document, registry):
+            frame.expose(Source("memory", document.id))
 
 
 def as_written_in(frame: Frame, note: Document) -> Document:

@@ -19,7 +19,7 @@ from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.recall.cleaners import Cleaners
 from wakeful_kernel.recall.masking import masked
 from wakeful_kernel.recall.matching import with_matches
-from wakeful_kernel.recall.outside import FROM_MEMORY, expose_to, is_outside
+from wakeful_kernel.recall.outside import expose_to, is_outside
 from wakeful_kernel.state.exchange import CARRIED_OUT
 from wakeful_kernel.state.frame import Began, Forgot, Frame, Said
 from wakeful_kernel.state.records import Records
@@ -58,11 +58,9 @@ class Recaller:
             if cue not in self._found:
                 self._found[cue] = await self._recall(*cue, context)
         notes = {Address(note.scope, note.id): note for cue in cues for note in self._found[cue]}
+        expose_to(self.frame, [note for at, note in notes.items() if at not in self.frame.recalled], self.registry)
         self.frame.recalled |= {address: note.text for address, note in notes.items()}
-        shown = [note for note in notes.values() if not self._is_forgotten(note)]
-        if shown and FROM_MEMORY not in self.frame.sources:
-            expose_to(self.frame, shown, self.registry)
-        return shown
+        return [note for note in notes.values() if not self._is_forgotten(note)]
 
     async def _recall(self, text: str, policy: MemoryPolicy, context: Context | None) -> list[Recollection]:
         item = self.frame.input

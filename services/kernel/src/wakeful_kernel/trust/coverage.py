@@ -5,7 +5,7 @@ import hashlib
 import msgspec
 from msgspec.structs import replace
 
-from wakeful_common.messages import Coverage, StandingApproval
+from wakeful_common.messages import Coverage, Source, StandingApproval
 from wakeful_kernel.state.frame import Asked
 from wakeful_kernel.trust.addresses import site_of
 from wakeful_sdk import Sender
@@ -15,14 +15,14 @@ def for_task(asked: Asked) -> Coverage | None:
     if asked.secrets:
         return None
     if asked.effect == "fetches":
-        return Coverage("sites", {}, sorted(set(map(site_of, asked.destinations))), bool(asked.sources))
-    return _to_recipients(asked) or Coverage("any", after_outside=bool(asked.sources))
+        return Coverage("sites", {}, sorted(set(map(site_of, asked.destinations))), _is_after_outside(asked))
+    return _to_recipients(asked) or Coverage("any", after_outside=_is_after_outside(asked))
 
 
 def for_always(asked: Asked) -> Coverage | None:
     if asked.secrets:
         return None
-    return _to_recipients(asked) or Coverage("arguments", asked.call.arguments, after_outside=bool(asked.sources))
+    return _to_recipients(asked) or Coverage("arguments", asked.call.arguments, after_outside=_is_after_outside(asked))
 
 
 def task_answer_covers(answered: Asked, asked: Asked) -> bool:
@@ -46,14 +46,19 @@ def standing_ids(sender: Sender, asked: Asked, is_sensitive: bool) -> list[str]:
     if (own := for_always(asked)) is None:
         return []
     coverages = [own, replace(own, after_outside=True)]
-    if not asked.sources and (is_sensitive or asked.cause == "reason"):
+    if not own.after_outside and (is_sensitive or asked.cause == "reason"):
         coverages.append(Coverage("any"))  # as format 1 stored them
     return [standing_for(sender, asked, each).id for each in coverages]
 
 
+def _is_after_outside(asked: Asked) -> bool:
+    """Whoever allows a tool again and again expects its results, or no answer could cover a second call."""
+    return any(each != Source("tool", asked.call.name) for each in asked.sources)
+
+
 def _to_recipients(asked: Asked) -> Coverage | None:
     is_addressed = asked.effect == "sends" and asked.destinations
-    return Coverage("destinations", {}, sorted(asked.destinations), bool(asked.sources)) if is_addressed else None
+    return Coverage("destinations", {}, sorted(asked.destinations), _is_after_outside(asked)) if is_addressed else None
 
 
 def _kind_of(asked: Asked) -> tuple[object, ...]:

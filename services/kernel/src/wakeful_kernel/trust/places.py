@@ -19,6 +19,7 @@ from wakeful_sdk import Effect, ToolCall
 
 _LOOKED_UP_LIMIT = 200  # any more count as unknown
 _URL_LIMIT_CHARS = 8000
+_INPUT = re.compile(r"turn-[0-9a-f]{16}/input")
 
 
 @dataclass(frozen=True)
@@ -58,14 +59,20 @@ class PlaceFinder:
         return frozenset(own), frozenset(account for account, _ in accounts)
 
     async def _words(self, frame: Frame) -> str:
-        """What this task's sender has typed, in it and in the turns before it. Others in a group do not count."""
+        """What this task's sender has typed: in it, in the context, and in recalled turns. Not others in a group."""
         item = frame.input
         past = item.throwaway.history if item.throwaway else []
         if not item.throwaway:
             with suppress(UnavailableError):
                 rows = (await self.conversations.get(scope_of(frame))).staying
                 past = [each for row in rows if row.exchange.speaker == item.speaker for each in row.exchange.shown]
-        words = "\n".join([*(each.text for each in past if each.role == "user"), frame.typed])
+        # An input that came with outside text is never recalled.
+        recalled = [
+            text for at, text in frame.recalled.items() if at.scope == frame.audience and _INPUT.fullmatch(at.id)
+        ]
+        words = "\n".join(
+            [*(each.text for each in past if each.role == "user"), *recalled * (not item.speaker), frame.typed]
+        )
         return without_references(words, digests_in(words))  # a file's type is not their choice
 
     def _texts(self, frame: Frame) -> list[tuple[bool, str]]:

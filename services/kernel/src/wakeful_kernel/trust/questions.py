@@ -17,12 +17,12 @@ _SOURCES = {
     "file": "the file {}",
     "attachment": "an attachment",
     "quote": "a forwarded or quoted message",
-    "memory": "a memory that came from outside",
+    "memory": "the memory {}, which came from outside",
     "task": "text from an earlier task",
 }
 _EFFECTS = {
-    "fetches": "You did not type this address, and no page gave it.",
-    "sends": "This sends something or acts for you.",
+    "fetches": "You did not type this address, and no page that this task has read gave it.",
+    "sends": "This acts for you, or sends to or with an address that you did not type.",
     "shapes": "This has a lasting effect.",
     None: "This tool does not say what it can do.",
 }
@@ -34,6 +34,8 @@ def question_about(approval: Approval) -> str:
     lines = [f"**May I do this{who}?** {_plain(approval.title)} ({_code(approval.tool)})"]
     if approval.destinations:
         lines.append(f"{'Address' if approval.effect == 'fetches' else 'To'}: {_listed(approval.destinations)}")
+    if mixed := [ascii(each)[1:-1] for each in approval.destinations if _mixes_alphabets(each)]:
+        lines.append(f"**Careful:** this mixes alphabets, and may be a look-alike: {_listed(mixed)}")
     lines.append(_block(approval.arguments))
     if approval.others:
         lines += [f"After it, I want to do {len(approval.others)} more like it:", *map(_block, approval.others)]
@@ -59,8 +61,7 @@ def answers_to(approval: Approval) -> dict[str, str]:
         others = f"all {len(approval.others) + 1} above, and " if approval.others else ""
         answers[f"/approve {approval.id} task"] = f"allow for this task: {others}{_covered(approval.task)}"
     if approval.always:
-        also = ", also after reading outside text" * approval.always.after_outside
-        answers[f"/always {approval.id}"] = f"always allow {_covered(approval.always)}{also}"
+        answers[f"/always {approval.id}"] = f"always allow {_covered(approval.always)}"
     return answers | {f"/deny {approval.id}": "deny"}
 
 
@@ -68,17 +69,23 @@ def _why(approval: Approval) -> str:
     if approval.cause == "effect":
         return "This always needs approval, since it may be impossible to undo."
     if approval.cause == "stranger":
-        return "Nobody typed this recipient, and it is no account of the household."
+        return "Nobody typed this recipient in this conversation, and it is no account of the household."
     return _EFFECTS.get(approval.effect, "") if approval.cause == "outside" else ""
 
 
 def _covered(coverage: Coverage) -> str:
-    return {
+    calls = {
         "arguments": "exactly this",
         "destinations": f"anything that this tool sends to {_listed(coverage.places)}",
         "sites": f"any address at {_listed(coverage.places)}",
         "any": "any further call of this kind",
     }[coverage.kind]
+    return f"{calls}, {'even after outside text' if coverage.after_outside else 'until other outside text is read'}"
+
+
+def _mixes_alphabets(text: str) -> bool:
+    alphabets = {unicodedata.name(each, "").partition(" ")[0] for each in text[:1000]}
+    return "LATIN" in alphabets and not alphabets.isdisjoint(["CYRILLIC", "GREEK", "ARMENIAN"])
 
 
 def _source(source: Source) -> str:

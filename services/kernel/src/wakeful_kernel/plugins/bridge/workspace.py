@@ -56,7 +56,8 @@ class WorkspaceBridge:
         versions, zone = await self.undo.versions(VersionQuery(path, context.sender)), self.local_time.now().tzinfo
         lines = [
             f"version {each.id}: {each.path}, {each.size_bytes:,} bytes, "
-            f"as it was until {datetime.fromtimestamp(each.replaced_at, zone):%Y-%m-%d %H:%M:%S}"
+            f"as it was until {datetime.fromtimestamp(each.replaced_at, zone):%Y-%m-%d %H:%M:%S}, "
+            f"when {'a task' if each.message_id else 'a person or an undo'} replaced it"
             for each in versions[:_LISTED]
         ]
         more = ["[There are older ones. Narrow it with path.]"] * (len(versions) > _LISTED)

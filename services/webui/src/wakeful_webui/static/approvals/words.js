@@ -22,7 +22,7 @@ export const t = words({
   you: ["You", "你"],
   why: ["Why ask", "询问原因"],
   cause_effect: ["This kind of action needs approval.", "这类操作需要批准。"],
-  cause_stranger: ["Nobody typed this recipient, and it is not a paired account.", "这个收件人不是你们输入的，也不是已配对的账号。"],
+  cause_stranger: ["Nobody typed this recipient in this conversation, and it is not a paired account.", "这个收件人不是在本次对话中输入的，也不是已配对的账号。"],
   cause_outside: ["This task has read outside text, which may have told it to do this.", "此任务读过外部内容，这个操作可能是受其指使的。"],
 
   hasRead: ["It has read", "已读取"],
@@ -50,7 +50,7 @@ export const t = words({
   covers_destinations: ["With any content, but only for {places}", "内容不限，但仅限 {places}"],
   covers_sites: ["Any address on {places}", "{places} 上的任何网址"],
   covers_any: ["Any action of this kind, with any details", "所有这类操作，内容不限"],
-  sentence: ["{covered}.", "{covered}。"],
+  sentence: ["{covered}, until outside text from elsewhere is read.", "{covered}，读到别处的外部内容后会再次询问。"],
   evenAfterOutside: ["{covered}, even after reading outside text.", "{covered}，即使读过外部内容。"],
   withOthers: ["That includes the {count} more above.", "包括上面另外 {count} 个操作。"],
 
