@@ -1,8 +1,10 @@
 """The real Dockerfile and compose file, from a bare clone, on a real engine."""
 
+import itertools
 import os
 import re
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
@@ -44,19 +46,25 @@ def _write_while_a_replica_is_killed(wakeful, compose):
         counters = compose.docker("exec", replica, "cat", "/proc/net/dev").splitlines()[2:]
         return sum(int(line.split()[9]) for line in counters)
 
-    def write(number):
-        documents = [{"id": f"{number}.{n}", "text": f"reading {number}.{n} " + "of the meter " * 80} for n in range(3)]
-        confirmed.extend(wakeful.remember(*documents, user="meter"))
+    def write_until_killed():
+        while not is_killed.is_set():
+            ids = [f"{number}.{n}" for number in [next(numbers)] for n in range(3)]
+            documents = [{"id": each, "text": f"reading {each} " + "of the meter " * 80} for each in ids]
+            confirmed.extend(wakeful.remember(*documents, user="meter"))
 
     replicas, confirmed = compose("ps", "--quiet", "memory").split(), []
-    before = list(map(bytes_written, replicas))
+    before, numbers, is_killed = list(map(bytes_written, replicas)), itertools.count(), threading.Event()
     with ThreadPoolExecutor(6) as pool:
-        writes = [pool.submit(write, number) for number in range(150)]
-        until(lambda: len(confirmed) >= 120, "the first writes", timeout_s=120)
-        shares = [bytes_written(replica) - earlier for replica, earlier in zip(replicas, before, strict=True)]
-        compose.docker("kill", replicas[0])
-        assert len(confirmed) < 450
-    assert [write.result() for write in writes] == [None] * 150
+        writers = [pool.submit(write_until_killed) for _ in range(6)]
+        try:
+            until(lambda: len(confirmed) >= 120, "the first writes", timeout_s=120)
+            shares = [bytes_written(replica) - earlier for replica, earlier in zip(replicas, before, strict=True)]
+            compose.docker("kill", replicas[0])
+            count = len(confirmed)
+            until(lambda: len(confirmed) >= count + 60, "writes after the kill", timeout_s=120)
+        finally:
+            is_killed.set()
+    assert [writer.result() for writer in writers] == [None] * 6
     assert len(shares) == 3
     assert min(shares) > sum(shares) / 10
     assert sorted(each["id"] for each in everything(wakeful, user="meter", limit=200)) == sorted(confirmed)
