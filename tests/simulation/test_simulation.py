@@ -5,6 +5,7 @@ import pytest
 
 from tests.simulation.plan import TOOLS
 from tests.simulation.world import simulate
+from wakeful_kernel import assembly
 from wakeful_kernel.agents import runner, task
 from wakeful_kernel.api import core_tools
 from wakeful_kernel.api.intake import Admission
@@ -22,7 +23,7 @@ MORE_SEEDS = [pytest.param(range(first, first + 475), marks=pytest.mark.slow) fo
 def test_every_promise_holds(seeds):
     met = sum(map(simulate, seeds), Counter())
     exercised = {"done", "stopped", "failed", "crash", "shutdown", "triage", "defer", "steer", "cancel", "resident"}
-    assert exercised | {"outage", "job", "exposed call", "answer task", *TOOLS} <= set(met)
+    assert exercised | {"outage", "job", "exposed call", "answer task", "clock back", "clock on", *TOOLS} <= set(met)
 
 
 @pytest.mark.slow
@@ -93,6 +94,10 @@ def leave_outside_text_in_the_context(monkeypatch):
     monkeypatch.setattr(recording, "with_stand_ins", lambda exchange, *_: exchange)
 
 
+def age_records_by_the_wall_clock(monkeypatch):
+    monkeypatch.setattr(assembly, "SteadyClock", lambda wall, _: wall)
+
+
 @pytest.mark.parametrize(
     ("plant", "promise"),
     [
@@ -100,6 +105,7 @@ def leave_outside_text_in_the_context(monkeypatch):
         (serve_the_newest_first, "out of order within level"),
         (share_one_conversation_among_guests, "text crossed conversations"),
         (write_the_reply_after_the_status, "reply not delivered once"),
+        (age_records_by_the_wall_clock, "a final status was dropped"),
         pytest.param(forget_exposure_in_a_crash, "ran without an answer", marks=pytest.mark.slow),
         pytest.param(hand_over_work_as_a_persons, "ran without an answer", marks=pytest.mark.slow),
         (let_a_steer_in_unmarked, "ran without an answer"),

@@ -39,7 +39,9 @@ class Witness:
         if table == "inputs" and value and json.loads(value)["id"] in self._sayings:
             self._keys[json.loads(value)["id"]] = key
             self._steers[json.loads(value)["id"]] = json.loads(value).get("steers")
-        if table == "outcomes" and key in self._sayings:
+        if table == "outcomes" and value is None:
+            self.require(False, f"a final status was dropped: {key}")
+        elif table == "outcomes" and key in self._sayings:
             state = json.loads(value)["state"] | {"delivery": None}
             self.require(self._outcomes.setdefault(key, state) == state, f"two final statuses: {key}")
 

@@ -23,6 +23,7 @@ from wakeful_sdk import Sender
 
 FAULTS_END_S = 25
 DEADLINE_S = 1000
+TODAY = 1_800_000_000
 VAULT = Vault(lambda: "simulated")
 
 
@@ -37,6 +38,7 @@ class World:
         )
         self._model_out_at, self._model_out_s = chance.uniform(0, 10), chance.choice([0, 0, 0, 3, 30])
         self._bus = self._connection = None
+        self._clock_error_s = 0
         self._is_up = asyncio.Event()
 
     async def run(self):
@@ -45,7 +47,12 @@ class World:
             rate, self._disk.crash_rate = self._disk.crash_rate, 0
             await self._pair()
             self._disk.crash_rate = rate
-            for routine in (self._approve(), self._end_faults(), *map(self._collect, CHANNELS)):
+            for routine in (
+                self._approve(),
+                self._end_faults(),
+                self._set_the_clock_meanwhile(),
+                *map(self._collect, CHANNELS),
+            ):
                 tasks.spawn(routine)
             deeds = [*map(self._say, self.sayings.values()), self._use_a_resident()]
             deeds += [self._stop() for _ in range(self.chance.choice([0, 0, 1, 3]))]
@@ -63,8 +70,9 @@ class World:
             bus, connection = Bus(InProcessTransport()), Connection(self._disk)
             plugins = Surroundings(self, connection, life).serve
             self.witness.kernel_started()
+            self._step_the_clock()
             try:
-                async with assemble(self._settings, bus, connection, VAULT, plugins, loop.time, self._new_id):
+                async with assemble(self._settings, bus, connection, VAULT, plugins, self._wall_time, self._new_id):
                     self._bus, self._connection = bus, connection
                     self._is_up.set()
                     is_mortal = loop.time() < FAULTS_END_S and self.chance.random() < 0.3
@@ -77,6 +85,21 @@ class World:
             connection.is_dead = True
             if asyncio.current_task().cancelling():
                 return
+
+    def _wall_time(self):
+        return TODAY + asyncio.get_running_loop().time() + self._clock_error_s
+
+    def _step_the_clock(self):
+        """To 1970 only once the journal can know better."""
+        error_s = self.chance.choice([0, 0, -3600, 7200, -TODAY if self._disk.tables["expiry"] else -86_400])
+        self.witness.met["clock back" if error_s < self._clock_error_s else "clock on"] += (
+            error_s != self._clock_error_s
+        )
+        self._clock_error_s = error_s
+
+    async def _set_the_clock_meanwhile(self):
+        await asyncio.sleep(self.chance.uniform(0, FAULTS_END_S))
+        self._step_the_clock()
 
     def is_model_out(self, now):
         return 0 <= now - self._model_out_at < self._model_out_s

@@ -52,6 +52,7 @@ from wakeful_kernel.state.frame import Paused
 from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.state.journal_writer import JournalWriter
 from wakeful_kernel.state.records import load_records
+from wakeful_kernel.state.steady_clock import SteadyClock
 from wakeful_kernel.state.token_budget import TokenBudget
 from wakeful_kernel.tools.meanings import ToolMeanings
 from wakeful_kernel.tools.usage import ToolUsage, Uses
@@ -89,6 +90,7 @@ async def assemble(
     async with AsyncExitStack() as running:
         writer = JournalWriter(store, await running.enter_async_context(store.lease("kernel")))
         journal, load = Journal(store, writer), partial(load_records, store, writer)
+        steady = SteadyClock(clock, await journal.latest_time())
         budget = TokenBudget(bus, settings.window_tokens)
 
         registry = Registry()
@@ -97,31 +99,33 @@ async def assemble(
 
         pairings, sign_ins = await load("pairings", Pairing), await load("sign_ins", str)
         people = Directory(pairings, sign_ins, await load("withheld_tools", list[str]), registry)
-        outbox = Outbox(await load("outbox", Delivery), journal, events)
-        approvals = Approvals(await load("standing", StandingApproval), journal, outbox, people, clock)
-        secrets = SecretFilter(Keyring(await load("secrets", HeldSecret), vault, clock), vault, settings.secrets())
+        outbox = Outbox(await load("outbox", Delivery), journal, events, steady)
+        approvals = Approvals(
+            await load("standing", StandingApproval), journal, outbox, people, settings.approval_timeout_s, clock
+        )
+        secrets = SecretFilter(Keyring(await load("secrets", HeldSecret), vault, steady), vault, settings.secrets())
         local_time = LocalTime(await load("preferences", str), settings.system_time_zone, clock)
 
         conversations, persona = Conversations(journal, await load("conversations", bool)), Persona(settings)
         long_term = LongTerm(MemoryService(bus, local_time), MemoryPlugin(backends, bus))
         forgettings = await load("forgettings", PendingForgetting)
-        media = MediaCache(await load("media_labels", MediaLabel), store, writer, clock, long_term)
-        outputs = OutputStore(await load("output_labels", OutputLabel), store, writer, clock)
+        media = MediaCache(await load("media_labels", MediaLabel), store, writer, steady, long_term)
+        outputs = OutputStore(await load("output_labels", OutputLabel), store, writer, steady)
 
         cleaners = Cleaners(registry, settings.handler_timeout_s)
         pruner = Pruner(budget, backends, cleaners, secrets, settings.tool_timeout_s)
         gateway = Gateway(bus, budget, events, registry, settings.retry_s)
         long_outputs = LongOutputs(outputs, conversations, secrets, settings)
         finder = PlaceFinder(conversations, people, registry)
-        gate = Gate(finder, approvals, secrets, settings.approval_timeout_s, clock, new_id)
+        gate = Gate(finder, approvals, secrets, clock, new_id)
         watches, skills = await load("workspace_watches", StoredWatch), await load("skills", SkillRecord)
-        workspace = Tracker(watches, skills, store, writer, settings, clock)
+        workspace = Tracker(watches, skills, store, writer, settings, clock, steady)
         turns = TurnFactory(
             handlers=handlers,
             conversations=conversations,
             pruner=pruner,
             gateway=gateway,
-            outage=Outage(settings.outage_wait_s, outbox, clock),
+            outage=Outage(settings.outage_wait_s, outbox),
             outbox=outbox,
             media=media,
             tool_usage=ToolUsage(await load("tool_usage", Uses), registry),
@@ -194,7 +198,7 @@ async def assemble(
         tasks.spawn(writer.run())
         tasks.spawn(memories.run())
         tasks.spawn(workspace.run())
-        tasks.spawn(_tidy_for_ever(core, residents, clock))
+        tasks.spawn(_tidy_for_ever(core, residents, steady))
         if settings.triage:
             tasks.spawn(run_triage(agents.main, settings, turns.outage))
         running.push_async_callback(_note_shutdown, journal, agents)

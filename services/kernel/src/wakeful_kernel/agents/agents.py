@@ -1,5 +1,6 @@
 """The main agent and its residents, and which of them an input belongs to."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -68,6 +69,7 @@ class Agents:
 
     def admit(self, frame: Frame) -> None:
         agent = self.residents.get(frame.input.resident or "", self.main)
+        frame.admitted_at = asyncio.get_running_loop().time()
         agent.admit(Task(frame, self._announce))
 
     async def stop(self, request: StopRequest, origin: Origin | None = None) -> list[str]:

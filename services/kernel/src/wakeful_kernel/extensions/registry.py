@@ -3,6 +3,7 @@
 Where two want one name, the better rank holds it, and the other takes over once that one has gone.
 """
 
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -17,6 +18,7 @@ from wakeful_protocol.rules import spec_of
 from wakeful_sdk import Event, Sender, StageContext, ToolContext
 
 KERNEL = "_kernel"  # discovery skips names with an underscore, so no plugin can pass for it
+_TURN_S = 0.001
 
 Reach = Literal["main", "resident", "triage"]  # which kind of agent is calling
 
@@ -134,6 +136,7 @@ class Registry:
     def __init__(self) -> None:
         self._entries: dict[str, Sequence[Entry[Any]]] = {}
         self._down: set[str] = set()
+        self._last_turn = 0.0
         self._holders: dict[str, Entry[Any]] = {}
         self._by_kind: dict[type[Offer], list[Any]] | None = None  # worked out when it is next read
         self._tools: dict[str, Tool] = {}
@@ -144,6 +147,7 @@ class Registry:
         """Swap all that `plugin` offers, in one step."""
         self._down.discard(plugin)
         self._entries[plugin] = entries
+        self._last_turn = max([self._last_turn, *(entry.rank[1] for entry in entries)])
         self.reconsider()
 
     def withdraw(self, plugin: str) -> None:
@@ -159,6 +163,11 @@ class Registry:
 
     def watch(self, watcher: Callable[[], None]) -> None:
         self._watchers.append(watcher)
+
+    def next_turn(self) -> float:
+        """For an entry that asks for its name now: after all others, even if the clock has been set back."""
+        self._last_turn = max(self._last_turn + _TURN_S, time.time())
+        return self._last_turn
 
     def rival_of(self, entry: Entry[Any]) -> Entry[Any] | None:
         """The other plugin's entry that keeps this one out."""

@@ -5,7 +5,7 @@ outage or crash, and holds back the later ones to the same recipient.
 """
 
 import asyncio
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -22,9 +22,11 @@ DUE_LIMIT = 100
 class Outbox:
     """Holds each delivery until its channel has settled it."""
 
-    def __init__(self, pending: Records[Delivery], journal: Journal, events: Events) -> None:
+    def __init__(
+        self, pending: Records[Delivery], journal: Journal, events: Events, steady: Callable[[], float]
+    ) -> None:
         self._pending, self._journal, self._events = pending, journal, events
-        self._changed = asyncio.Event()
+        self._steady, self._changed = steady, asyncio.Event()
 
     def backlog(self) -> dict[str, int]:
         """How many deliveries wait, by channel."""
@@ -48,7 +50,7 @@ class Outbox:
         self._journal.audit.note(
             "turn", item, now, status=state.status, level=item.level, accepted_at=item.accepted_at, **source
         )
-        await self._journal.put_outcome(FinalState(state, item.sender, item.fingerprint), now)
+        await self._journal.put_outcome(FinalState(state, item.sender, item.fingerprint), self._steady())
         return state
 
     async def notify(self, event: Event, origins: list[Origin], choices: Sequence[str] = ()) -> None:

@@ -206,6 +206,7 @@ class Frame:
     steps_written: int = 0
     is_recovered: bool = False
     is_closed: bool = False
+    admitted_at: float = 0  # by the event loop's clock, which is never set
     preview: list[str] = field(default_factory=list)  # what has been streamed, for a client that comes late
     recalled: dict[Address, str] = field(default_factory=dict)  # not stored, since a recovered task recalls again
     forgotten_terms: list[set[str]] = field(default_factory=list)  # not stored, or they would not be forgotten

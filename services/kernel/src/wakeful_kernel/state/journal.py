@@ -129,6 +129,11 @@ class Journal:
             raise UnavailableError(self._writer.outage)
         await self._store.get("meta", "number")
 
+    async def latest_time(self) -> float:
+        """No earlier than the last final status."""
+        newest = await self._store.scan("expiry", limit=1, reverse=True)
+        return int(newest[0][0].partition(".")[0]) + 1 if newest else 0
+
     async def sweep(self, now: float) -> None:
         cutoff = f"{int(now - OUTCOME_LIFETIME_S):012}"
         while rows := await self._store.scan("expiry", below=cutoff, limit=_BATCH):

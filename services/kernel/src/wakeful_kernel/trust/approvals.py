@@ -48,10 +48,11 @@ class Approvals:
         journal: Journal,
         outbox: Outbox,
         people: Directory,
+        timeout_s: float,
         clock: Callable[[], float],
     ) -> None:
         self._standing, self._journal, self._outbox, self._people = standing, journal, outbox, people
-        self._clock = clock
+        self.timeout_s, self._clock = timeout_s, clock
         self._pending: dict[str, _Pending] = {}
 
     def pending(self, asker: Sender) -> list[Approval]:
@@ -76,7 +77,9 @@ class Approvals:
                 await self._announce(pending)
                 await written
             with suppress(TimeoutError):
-                async with asyncio.timeout(asked.expires_at - self._clock()):
+                async with asyncio.timeout(
+                    min(asked.expires_at - self._clock(), self.timeout_s)
+                ):  # the clock may be set back
                     await pending.is_answered.wait()
         finally:
             del self._pending[asked.approval_id]

@@ -25,7 +25,6 @@ class Gate:
     finder: PlaceFinder
     approvals: Approvals
     secrets: SecretFilter
-    timeout_s: float
     clock: Callable[[], float]
     new_id: Callable[[], str]
 
@@ -46,7 +45,7 @@ class Gate:
             plugin=tool.plugin,
             call=call,
             reason=" ".join(filter(None, reasons)),
-            expires_at=self.clock() + self.timeout_s,
+            expires_at=self.clock() + self.approvals.timeout_s,
             secrets=list(secrets),
             title=tool.offer.title or re.split(r"(?<=\w)[.:]\s|\n", tool.offer.description)[0][:100] or tool.name,
             effect=effect,

@@ -17,8 +17,8 @@ _TELL_EVERY_S = 1
 class Outage:
     """Paces the retries, and knows who has been told. An outage lasts until a request reaches a model."""
 
-    def __init__(self, wait_s: float, outbox: Outbox, clock: Callable[[], float]) -> None:
-        self._wait_s, self._outbox, self._clock = wait_s, outbox, clock
+    def __init__(self, wait_s: float, outbox: Outbox) -> None:
+        self._wait_s, self._outbox = wait_s, outbox
         self._began_at: float | None = None
         self._told: dict[tuple[Sender, Origin | None], Frame] = {}
 
@@ -34,9 +34,9 @@ class Outage:
         """Until the next try. Time in the queue counts as waiting, or a backlog would wait that long for each input."""
         if not self._wait_s or frame.input.throwaway:  # whose client could be told nothing while it waits
             raise error
-        now = self._clock()
+        now = asyncio.get_running_loop().time()
         self._began_at = now if self._began_at is None else self._began_at
-        if (waited_s := now - max(self._began_at, frame.input.accepted_at)) >= self._wait_s:
+        if (waited_s := now - max(self._began_at, frame.admitted_at)) >= self._wait_s:
             raise WakefulError(
                 f"No model could be reached for {_spelled(self._wait_s)} (WAKEFUL_OUTAGE_WAIT_S). {error}"
             ) from None

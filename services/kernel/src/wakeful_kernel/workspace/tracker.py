@@ -53,8 +53,10 @@ class Tracker:
         writer: JournalWriter,
         settings: Settings,
         clock: Callable[[], float],
+        steady: Callable[[], float],
     ) -> None:
         self._stored, self._store, self._writer, self.clock = stored, store, writer, clock
+        self.steady = steady  # for the order of tasks
         self._limit_bytes, self._lifetime_s = int(settings.undo_limit_mib * MIB), settings.undo_days * 86_400
         self.disk, self.copies = Disk(settings.workspace_path), Copies(settings.home / "versions" / "copies")
         self.index, self.edits = Index(self.disk, self.copies, self._limit_bytes), Edits()
@@ -107,7 +109,9 @@ class Tracker:
         """Make the call. If it reads a marked file, its task is exposed before this returns."""
         if tool.activity is None:
             return await invoke()
-        watch = Watch(f"{frame.key}.{call.id}", author_of(frame, self.clock()), None, tool.plugin, tool.activity, frame)
+        watch = Watch(
+            f"{frame.key}.{call.id}", author_of(frame, self.steady()), None, tool.plugin, tool.activity, frame
+        )
         watch.may_download = tool.offer.untrusted or tool.offer.effect_of(call.arguments) not in ("reads", "undoable")
         try:
             await self.alone(partial(self._begin, watch, tool, call))

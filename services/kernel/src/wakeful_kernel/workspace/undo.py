@@ -123,7 +123,7 @@ class Undo:
         left = conflicts | failed
         left |= {parent for path in left for parent in parents_of(path) if parent in errors}
         for edit in edits:
-            tracker.edits.amend(edit, is_undone=edit.path not in left, tried_at=tracker.clock())
+            tracker.edits.amend(edit, is_undone=edit.path not in left, tried_at=tracker.steady())
         await tracker.save()
         names = {path: change.path for path, change in changes_in(edits).items()}
         return Undone(

@@ -1,6 +1,5 @@
 """One plugin's part of the registry: what it has asked for, since when, and what it was refused."""
 
-import time
 from collections.abc import Iterable
 from typing import Any
 
@@ -68,7 +67,7 @@ class Registrations:
     def _made(self, offer: AnyOffer, capabilities: list[str]) -> list[Entry[Any]]:
         entries = self._maker.make(self._name, self._callee, offer, capabilities)
         for entry in entries:
-            entry.rank = self._standing_of(offer), self.asked_at.get(entry.claim) or time.time()
+            entry.rank = self._standing_of(offer), self.asked_at.get(entry.claim) or self._registry.next_turn()
             entry.is_bundled = self.is_bundled
         return entries
 

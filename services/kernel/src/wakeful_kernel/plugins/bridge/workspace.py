@@ -67,7 +67,7 @@ class WorkspaceBridge:
         self, version: Annotated[int, Meta(description="From file_versions")], context: ToolContext
     ) -> str:
         """Put an earlier version of a file back, or recover a deleted file. What it replaces is kept."""
-        author = author_of(self.agents.caller(context).frame, self.undo.tracker.clock())
+        author = author_of(self.agents.caller(context).frame, self.undo.tracker.steady())
         restored = await self.undo.restore(RestoreRequest(str(version), context.sender), author)
         return f"Restored {restored.path}."
 
