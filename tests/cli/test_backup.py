@@ -156,10 +156,9 @@ def test_a_home_moves_onto_the_servers_and_back(tmp_path, model):
 
         succeed(first, "backup", tmp_path / "keyless")
         token = (first.home / "token").read_text().strip()
-        for name in ("one", "keyless"):
-            content = gzip.decompress((tmp_path / name).read_bytes().partition(b"\n")[2]).decode("latin-1")
-            assert "Oslo" in content
-            assert [each for each in (SAVED_KEY, PLUGIN_KEY, PASTED, token, "gAAAAA") if each in content] == []
+        content = gzip.decompress((tmp_path / "keyless").read_bytes().split(b"\n", 2)[2]).decode("latin-1")
+        assert "Oslo" in content
+        assert [each for each in (SAVED_KEY, PLUGIN_KEY, PASTED, token, "gAAAAA") if each in content] == []
         said = succeed(first, "restore", tmp_path / "keyless", WAKEFUL_HOME=str(tmp_path / "bare")).stderr.decode()
         assert all(each in said for each in ("provider acme", "key of the plugin weather", "pasted", "token"))
 
@@ -229,7 +228,7 @@ def test_files_keep_their_modes_and_names_and_links_are_not_followed(run, tmp_pa
     (tmp_path / "old/data/plugins/a/link").symlink_to("../../../encryption-key")
     os.mkfifo(tmp_path / "old/data/plugins/a/pipe")
     assert run("old", "backup", tmp_path / "archive").exit_code == 0
-    assert b"the-key" not in gzip.decompress((tmp_path / "archive").read_bytes().partition(b"\n")[2])
+    assert b"the-key" not in gzip.decompress((tmp_path / "archive").read_bytes().split(b"\n", 2)[2])
     assert run("new", "restore", tmp_path / "archive").exit_code == 0
     assert (tmp_path / "new" / odd).read_text() == "x" * 3_000_000
     assert (tmp_path / "new/installed/b/run").stat().st_mode & 0o777 == 0o750
@@ -256,7 +255,7 @@ def test_a_folder_that_is_tagged_as_a_cache_is_left_out(run, tmp_path):
         (lambda data: data[:-1], "cut short"),
         (lambda data: data[:60] + bytes([data[60] ^ 1]) + data[61:], "damaged"),
         (lambda data: data + b"more", "damaged"),
-        (lambda data: data.replace(b"format 1", b"format 2", 1), "newer Wakeful"),
+        (lambda data: data.replace(b"format 2", b"format 3", 1), "newer Wakeful"),
     ],
 )
 def test_a_bad_archive_changes_nothing(run, saved, tmp_path, damage, cause):
@@ -293,10 +292,10 @@ def test_no_path_escapes(run, tmp_path, members):
 def test_keys_need_their_passphrase(run, saved, tmp_path):
     put(tmp_path, {"passphrase": "right\n"})
     assert run("old", "backup", saved, WAKEFUL_BACKUP_PASSPHRASE_FILE=tmp_path / "passphrase").exit_code == 0
-    assert "--no-keys" in run("new", "restore", saved).stderr
+    assert "needs its passphrase" in run("new", "restore", "--no-keys", saved).stderr
     assert "passphrase is wrong" in run("new", "restore", saved, WAKEFUL_BACKUP_PASSPHRASE="wrong").stderr
     assert not (tmp_path / "new").exists()
-    assert run("bare", "restore", "--no-keys", saved).exit_code == 0
+    assert run("bare", "restore", "--no-keys", saved, WAKEFUL_BACKUP_PASSPHRASE="right").exit_code == 0
     assert not (tmp_path / "bare/token").exists()
     assert run("new", "restore", saved, WAKEFUL_BACKUP_PASSPHRASE="right").exit_code == 0
     assert (tmp_path / "new/token").read_text().strip() == "old-token"

@@ -71,6 +71,11 @@ class Link(_Record, frozen=True):
     target: bytes
 
 
+class Keys(Struct):
+    token: str | None
+    rows: list[Row]  # with their secrets in the clear
+
+
 class Locked(Struct, frozen=True):
     salt: bytes
     nonce: Annotated[bytes, Meta(min_length=12, max_length=12)]
@@ -80,7 +85,8 @@ class Locked(Struct, frozen=True):
 class End(_Record, frozen=True):
     checksum: bytes  # SHA-256 of the records before it
     key_names: list[str]  # for a person, of all the keys that the home had
-    keys: Locked | None
+    keys: Locked | None = None  # in format 1
+    clear_keys: Keys | None = None  # only in an archive that is encrypted whole
 
 
 Member = Folder | File | Chunk | Link

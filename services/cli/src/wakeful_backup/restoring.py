@@ -13,12 +13,12 @@ from typing import IO, NamedTuple
 
 import msgspec
 
-from wakeful_backup.archive import DamagedError, read_archive
-from wakeful_backup.encryption import Keys, unlock
+from wakeful_backup.archive import DamagedError, is_encrypted, read_archive
+from wakeful_backup.encryption import unlock
 from wakeful_backup.files import PathCheck
 from wakeful_backup.layouts import LAYOUTS
 from wakeful_backup.placing import FileRestorer
-from wakeful_backup.records import Blob, Chunk, Content, End, Fact, Point, Row
+from wakeful_backup.records import Blob, Chunk, Content, End, Fact, Keys, Point, Row
 from wakeful_backup.sealed import sealed_again, secret_names
 from wakeful_backup.storage import Storage, open_storage
 from wakeful_common.backends import RESTORING
@@ -36,11 +36,13 @@ class Checked(NamedTuple):
     counts: Counter[type]
     keys: Keys
     missing: list[str]  # the names of the keys to enter again
+    passphrase: str | None  # of an archive that is encrypted whole
 
 
-def check(file: IO[bytes], ask_passphrase: Callable[[], str | None]) -> Checked:
+def check(file: IO[bytes], ask_passphrase: Callable[[], str], with_keys: bool = True) -> Checked:
+    passphrase = ask_passphrase() if is_encrypted(file) else None
     paths, counts = PathCheck(), Counter[type]()
-    for record in read_archive(file):
+    for record in read_archive(file, passphrase):
         if isinstance(record, End):
             end = record
             continue
@@ -52,14 +54,15 @@ def check(file: IO[bytes], ask_passphrase: Callable[[], str | None]) -> Checked:
             except (msgspec.DecodeError, struct.error):
                 raise DamagedError("a memory in it cannot be read") from None
     keys = Keys(None, [])
-    if end.keys and (passphrase := ask_passphrase()):
-        keys = unlock(end.keys, passphrase, end.checksum)
+    if with_keys:
+        keys = unlock(end.keys, ask_passphrase(), end.checksum) if end.keys else end.clear_keys or keys
     present = {name for row in keys.rows for name in secret_names(row)}
-    return Checked(counts, keys, [name for name in end.key_names if name not in present])
+    return Checked(counts, keys, [name for name in end.key_names if name not in present], passphrase)
 
 
-async def restore(settings: Settings, file: IO[bytes], keys: Keys, may_replace: bool) -> list[Path]:
+async def restore(settings: Settings, file: IO[bytes], checked: Checked, may_replace: bool) -> list[Path]:
     """Returns the folders whose files had to be set aside."""
+    keys, records = checked.keys, read_archive(file, checked.passphrase)
     async with open_storage(settings) as storage:
         files, stores = FileRestorer(storage.home), list(storage.stores.values())
         was_cut_off = any([await store.get(*RESTORING) is not None for store in stores])
@@ -72,7 +75,7 @@ async def restore(settings: Settings, file: IO[bytes], keys: Keys, may_replace: 
             await store.commit([Change(*RESTORING, b"")])
         await _erase(storage)
         await asyncio.to_thread(files.erase)
-        for batch in _batches(record for record in read_archive(file) if not isinstance(record, End)):
+        for batch in _batches(record for record in records if not isinstance(record, End)):
             await _write(storage, files, batch)
         await _write(storage, files, list(secrets))
         if keys.token:

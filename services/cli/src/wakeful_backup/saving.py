@@ -6,9 +6,8 @@ from collections.abc import AsyncIterator
 from typing import IO, NamedTuple
 
 from wakeful_backup.archive import ArchiveWriter
-from wakeful_backup.encryption import Keys, lock
 from wakeful_backup.files import read_files
-from wakeful_backup.records import Blob, Content, End, Fact, Point, Row
+from wakeful_backup.records import Blob, Content, End, Fact, Keys, Point, Row
 from wakeful_backup.sealed import opened, secret_names, without_secrets
 from wakeful_backup.storage import Storage, open_storage
 from wakeful_common.backends import refuse_half_restored
@@ -21,22 +20,21 @@ class Saved(NamedTuple):
     left_out: list[str]  # the names of keys
 
 
-async def save(settings: Settings, output: IO[bytes], passphrase: str | None) -> Saved:
+async def save(settings: Settings, output: IO[bytes], passphrase: str | None, with_keys: bool) -> Saved:
     async with open_storage(settings) as storage:
         for store in storage.stores.values():
             await refuse_half_restored(store)
-        archive, counts, with_secrets = ArchiveWriter(output), Counter[type](), list[Row]()
+        archive, counts, with_secrets = ArchiveWriter(output, passphrase), Counter[type](), list[Row]()
         for part in (_rows(storage, with_secrets), _memory(storage), _files(storage)):
             async for record in part:
                 archive.write(record)
                 counts[type(record)] += 1
         names = _names_in(with_secrets)
-        if not passphrase:
-            archive.write(End(archive.checksum, names, None))
+        if not (passphrase and with_keys):
+            archive.write(End(archive.checksum, names))
             return Saved(counts, names)
         rows = [clear for row in with_secrets if (clear := opened(row, storage.vaults[row.service]))]
-        locked = await asyncio.to_thread(lock, Keys(saved_token(storage.webui), rows), passphrase, archive.checksum)
-        archive.write(End(archive.checksum, names, locked))
+        archive.write(End(archive.checksum, names, clear_keys=Keys(saved_token(storage.webui), rows)))
         return Saved(counts, sorted({*names} - {*_names_in(rows)}))
 
 

@@ -37,19 +37,21 @@ def run_backup(settings: Settings, name: str, with_keys: bool) -> None:
     if not (settings.home.is_dir() or settings.redis_url):
         raise InvalidError(f"There is nothing to back up at {settings.home}. Check WAKEFUL_HOME.")
     with _explained("The backup"), _writing(name, settings.home) as output:
-        passphrase = _new_passphrase() if with_keys else None
-        saved = uvloop.run(save(settings, output, passphrase))
+        passphrase = _new_passphrase() if with_keys else variable(_PASSPHRASE)
+        saved = uvloop.run(save(settings, output, passphrase, with_keys))
     _say(f"Saved {_summary(saved.counts)}.")
-    if passphrase:
+    if passphrase and with_keys:
         _list("Left out, because they were stored under another encryption key:", saved.left_out)
     else:
-        _list("With no passphrase, these were left out:", ["the owner's token", *saved.left_out])
+        _list("These keys were left out:", ["the owner's token", *saved.left_out])
+    if not passphrase:
+        _say("With no passphrase, the archive is not encrypted: whoever has it can read all that it holds.")
 
 
 def run_restore(settings: Settings, name: str, may_replace: bool, with_keys: bool) -> None:
     with _explained("The restore"), _reading(name, settings.home) as file:
-        checked = check(file, lambda: _known_passphrase(name) if with_keys else None)
-        set_aside = uvloop.run(restore(settings, file, checked.keys, may_replace))
+        checked = check(file, lambda: _known_passphrase(name), with_keys)
+        set_aside = uvloop.run(restore(settings, file, checked, may_replace))
     _say(f"Restored {_summary(checked.counts)}.")
     _list("Enter these again:", checked.missing)
     if not checked.keys.token:
@@ -116,7 +118,7 @@ def _refuse_terminal(stream: IO[str]) -> None:
 def _new_passphrase() -> str | None:
     if (passphrase := variable(_PASSPHRASE)) or not sys.stdin.isatty():
         return passphrase
-    question = "Passphrase for the keys (empty leaves them out)"
+    question = "Passphrase (empty leaves the keys out, and the rest unencrypted)"
     typed = typer.prompt(question, "", hide_input=True, confirmation_prompt=True, show_default=False, err=True)
     return str(typed).strip() or None
 
@@ -126,7 +128,7 @@ def _known_passphrase(name: str) -> str:
         return passphrase
     if name != "-" and sys.stdin.isatty() and (typed := typer.prompt("Passphrase", hide_input=True, err=True).strip()):
         return str(typed)
-    raise InvalidError(f"The archive's keys are under a passphrase. Set {_PASSPHRASE}, or add --no-keys.")
+    raise InvalidError(f"The archive needs its passphrase. Set {_PASSPHRASE}.")
 
 
 def _copy_command(folder: Path) -> str:
