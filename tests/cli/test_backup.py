@@ -19,12 +19,12 @@ from tests.support.memory import EAGER, await_tier, everything, fact, fetch, res
 from tests.support.model import call
 from tests.support.processes import until
 from tests.support.two_towers import make_two_towers, picture
-from tests.support.wakeful import COMMAND, Wakeful, clean_environment
-from wakeful_backup import archive, placing, restoring
+from tests.support.wakeful import Wakeful, clean_environment
+from wakeful_backup import archive, placing
 from wakeful_backup.records import Chunk, End, File, Folder, Link
 from wakeful_cli.main import app
 from wakeful_common import backends
-from wakeful_common.errors import UnavailableError, WakefulError
+from wakeful_common.errors import WakefulError
 from wakeful_common.settings import Settings
 from wakeful_gateway.layout import GATEWAY_STORE
 from wakeful_kernel.state.layout import KERNEL_STORE
@@ -319,25 +319,6 @@ def test_a_home_counts_as_empty_until_it_is_used(run, saved, launch):
     assert "add --replace" in run("home", "restore", saved).stderr
     assert run("home", "restore", "--replace", saved).exit_code == 0
     assert list(contents(wakeful.home / "plugins")) == ["a.py"]
-
-
-def test_a_restore_that_was_cut_off_blocks_the_start_and_can_be_run_again(run, saved, tmp_path, monkeypatch):
-    write = restoring._write
-
-    async def write_and_fail(*arguments):
-        await write(*arguments)
-        raise UnavailableError("The disk has gone.")
-
-    with monkeypatch.context() as failing:
-        failing.setattr(restoring, "_write", write_and_fail)
-        assert run("new", "restore", saved).exit_code == 1
-    environment = clean_environment(WAKEFUL_HOME=tmp_path / "new")
-    start = subprocess.run([COMMAND, "up", "--port", "0"], env=environment, capture_output=True, text=True, timeout=60)
-    assert "Run `wakeful restore` again" in start.stderr
-    assert "Run `wakeful restore` again" in run("new", "backup", tmp_path / "half").stderr
-    assert run("new", "restore", saved).exit_code == 0
-    assert (tmp_path / "new/persona.md").read_text() == "Be brief."
-    assert run("new", "backup", tmp_path / "whole").exit_code == 0
 
 
 def test_files_for_a_read_only_folder_are_set_aside(run, saved, tmp_path, monkeypatch):

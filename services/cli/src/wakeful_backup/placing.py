@@ -1,49 +1,28 @@
 """Putting files back. Those of a read-only folder, as compose mounts from the host, are set aside for the owner."""
 
 import filecmp
-import itertools
 import os
-import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from wakeful_backup.files import FOLDERS, PERSONA, paths_under
 from wakeful_backup.records import Chunk, File, Folder, Link, Member
-from wakeful_common.disk import sync
 
 ASIDE = "unplaced"
 
 
-class FileRestorer:
-    """Writes an archive's files, folders and links into the data folder."""
+def read_only_roots(home: Path) -> list[str]:
+    return [root for root in FOLDERS if (home / root).is_dir() and not os.access(home / root, os.W_OK)]
 
-    def __init__(self, home: Path) -> None:
-        self._home = home
-        self._read_only = [root for root in FOLDERS if (home / root).exists() and not os.access(home / root, os.W_OK)]
-        self._writable = [home / root for root in FOLDERS if root not in self._read_only]
+
+class FileRestorer:
+    """Writes an archive's files, folders and links into a new data folder, which is to replace `home`."""
+
+    def __init__(self, new_home: Path, home: Path) -> None:
+        self._new_home, self._home, self._read_only = new_home, home, read_only_roots(home)
         self._files: dict[Path, File] = {}
         self._links: dict[Path, Link] = {}
-        self._current = home
-
-    def holds_files(self) -> bool:
-        paths = (path for root in self._writable for path in paths_under(root))
-        return (self._home / PERSONA).exists() or any(path.is_symlink() or not path.is_dir() for path in paths)
-
-    def linked_roots(self) -> list[Path]:
-        """Those that hold files, which lie outside the home."""
-        return [root for root in self._writable if root.is_symlink() and any(paths_under(root))]
-
-    def erase(self) -> None:
-        """The roots themselves stay, since each may be a link or a mount."""
-        inside = [path for root in self._writable if root.is_dir() for path in root.iterdir()]
-        for path in (*inside, self._home / PERSONA, self._home / ASIDE):
-            if path.is_dir() and not path.is_symlink():
-                for each in itertools.chain([path], paths_under(path)):
-                    if each.is_dir() and not each.is_symlink():
-                        each.chmod(0o700)  # a read-only folder cannot be emptied
-                shutil.rmtree(path)
-            else:
-                path.unlink(missing_ok=True)
+        self._current = new_home
 
     def place(self, member: Member) -> None:
         if isinstance(member, Chunk):
@@ -69,20 +48,17 @@ class FileRestorer:
             os.utime(path, ns=(file.modified_ns, file.modified_ns))
         for path, link in self._links.items():
             path.symlink_to(os.fsdecode(link.target))
+        aside = self._new_home / ASIDE
         for root in self._read_only:
-            _drop_what_is_there(self._home / ASIDE / root, self._home / root)
+            _drop_what_is_there(aside / root, self._home / root)
         with suppress(OSError):
-            (self._home / ASIDE).rmdir()
-        written = (path for root in (*self._writable, self._home / ASIDE) for path in (root, *paths_under(root)))
-        for path in (*written, self._home / PERSONA, self._home):
-            if path.exists() and not path.is_symlink():
-                sync(path)
-        return [folder for root in self._read_only if (folder := self._home / ASIDE / root).exists()]
+            aside.rmdir()
+        return [self._home / ASIDE / root for root in self._read_only if (aside / root).exists()]
 
     def _destination(self, name: str) -> Path:
         if name == PERSONA and "persona" in self._read_only:  # in the home, it would hide the one on the host
             name = f"persona/{PERSONA}"
-        return self._home / ASIDE / name if name.partition("/")[0] in self._read_only else self._home / name
+        return self._new_home / (ASIDE if name.partition("/")[0] in self._read_only else "") / name
 
 
 def _drop_what_is_there(aside: Path, root: Path) -> None:

@@ -1,142 +1,148 @@
-"""Reading an archive to its end before anything is changed, and then putting it back.
+"""Putting a checked archive back, in place of all that Wakeful holds. `switching` makes that one step."""
 
-No transaction spans the back ends. So each store is marked first: no service starts on a marked store, and a second
-restore may erase it unasked.
-"""
-
-import asyncio
-import struct
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+import fcntl
+from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
-import msgspec
+import uvloop
+from msgspec.structs import replace
 
-from wakeful_backup.archive import DamagedError, is_encrypted, read_archive
-from wakeful_backup.encryption import unlock
-from wakeful_backup.files import PathCheck
+from wakeful_backup.checking import Checked, put_back
+from wakeful_backup.files import FOLDERS, PERSONA, paths_under
 from wakeful_backup.layouts import LAYOUTS
-from wakeful_backup.placing import FileRestorer
-from wakeful_backup.records import Blob, Chunk, Content, End, Fact, Keys, Point, Row
-from wakeful_backup.sealed import sealed_again, secret_names
-from wakeful_backup.storage import Storage, open_storage
-from wakeful_common.backends import RESTORING
-from wakeful_common.errors import ConflictError
-from wakeful_common.home import prepare_home, write_file
+from wakeful_backup.placing import ASIDE, FileRestorer, read_only_roots
+from wakeful_backup.records import Blob, Fact, Point, Row
+from wakeful_backup.room import require_room
+from wakeful_backup.scratch import clear_scratch, locked
+from wakeful_backup.storage import open_as_it_is, open_storage, still_running, webui_of
+from wakeful_backup.switching import DRAFT, Draft, Place, servers_of, settle
+from wakeful_backup.way_back import empty_servers
+from wakeful_common.backups import BACKUPS_FOLDER
+from wakeful_common.errors import ConflictError, WakefulError
+from wakeful_common.home import prepare_home, saved_encryption_key, write_file
 from wakeful_common.settings import Settings
-from wakeful_common.store import Change
+from wakeful_memory.stores import embedded_stores
 from wakeful_memory.vectors import Where
 
-_BATCH_RECORDS = 500
-_BATCH_BYTES = 4 << 20
+_TOKEN, _KEY = "token", "encryption-key"
+_SQLITE_ENDINGS = ("", "-wal", "-shm", "-journal")
+_ADD_REPLACE = "To erase that and restore, add --replace."
 
 
-class Checked(NamedTuple):
-    counts: Counter[type]
-    keys: Keys
-    missing: list[str]  # the names of the keys to enter again
-    passphrase: str | None  # of an archive that is encrypted whole
-
-
-def check(file: IO[bytes], ask_passphrase: Callable[[], str], with_keys: bool = True) -> Checked:
-    passphrase = ask_passphrase() if is_encrypted(file) else None
-    paths, counts = PathCheck(), Counter[type]()
-    for record in read_archive(file, passphrase):
-        if isinstance(record, End):
-            end = record
-            continue
-        paths.see(record)
-        counts[type(record)] += 1
-        if isinstance(record, Point):
-            try:
-                record.entry()
-            except (msgspec.DecodeError, struct.error):
-                raise DamagedError("a memory in it cannot be read") from None
-    keys = Keys(None, [])
-    if with_keys:
-        keys = unlock(end.keys, ask_passphrase(), end.checksum) if end.keys else end.clear_keys or keys
-    present = {name for row in keys.rows for name in secret_names(row)}
-    return Checked(counts, keys, [name for name in end.key_names if name not in present], passphrase)
-
-
-async def restore(settings: Settings, file: IO[bytes], checked: Checked, may_replace: bool) -> list[Path]:
+def restore(settings: Settings, file: IO[bytes], checked: Checked, may_replace: bool) -> list[Path]:
     """Returns the folders whose files had to be set aside."""
-    keys, records = checked.keys, read_archive(file, checked.passphrase)
-    async with open_storage(settings) as storage:
-        files, stores = FileRestorer(storage.home), list(storage.stores.values())
-        was_cut_off = any([await store.get(*RESTORING) is not None for store in stores])
-        if not (may_replace or was_cut_off) and (files.holds_files() or await _holds_data(storage)):
-            raise ConflictError("This Wakeful already holds data. To erase that and restore, add --replace.")
-        if not was_cut_off and (linked := files.linked_roots()):
-            raise ConflictError(f"{linked[0]} links to a folder that a restore would erase. Remove the link first.")
-        secrets = [sealed_again(row, storage.vaults[row.service]) for row in keys.rows]
-        for store in stores:
-            await store.commit([Change(*RESTORING, b"")])
-        await _erase(storage)
-        await asyncio.to_thread(files.erase)
-        for batch in _batches(record for record in records if not isinstance(record, End)):
-            await _write(storage, files, batch)
-        await _write(storage, files, list(secrets))
-        if keys.token:
-            prepare_home(storage.webui.home)
-            write_file(storage.webui.home / "token", keys.token)
-        set_aside = await asyncio.to_thread(files.finish)
-        for store in reversed(stores):  # the kernel's is the first to be marked, and the last to be freed
-            await store.commit([Change(*RESTORING, None)])
+    prepare_home(home := settings.home)
+    with ExitStack() as held:
+        _keep_stopped(home, held)
+        clear_scratch(home)
+        settle(settings)
+        require_room(home, _needs(settings, checked))
+        if not may_replace:
+            uvloop.run(_refuse_data(settings))
+        _refuse_links(settings)
+        draft = Draft.of(settings, _places(settings, checked))
+        try:
+            draft.begin()
+            set_aside = uvloop.run(_build(settings, draft, file, checked))
+            draft.commit()
+        finally:
+            settle(settings)
         return set_aside
 
 
-async def _holds_data(storage: Storage) -> bool:
-    for layout in LAYOUTS:
-        if {*await storage.stores[layout.service].tables()} - {*layout.startup_tables}:
+def replaced_names(settings: Settings) -> list[str]:
+    """What a restore replaces in the data folder, apart from the keys."""
+    stores = [layout.sqlite_path(settings.home) for layout in LAYOUTS if not settings.redis_url]
+    stores += [store.path for store in embedded_stores(settings)]
+    names = [path.name + ending for path in stores for ending in (_SQLITE_ENDINGS if path.suffix else ("",))]
+    return [*_writable_roots(settings.home), PERSONA, ASIDE, *names]
+
+
+def _keep_stopped(home: Path, held: ExitStack) -> None:
+    """The embedded stores' leases are taken as the file locks that they are, since the stores may not open."""
+    try:
+        held.enter_context(locked(home, fcntl.LOCK_EX | fcntl.LOCK_NB))
+        for path in (home / f"{layout.lease}.lock" for layout in LAYOUTS if layout.lease):
+            if path.exists():
+                held.enter_context(locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB))
+    except BlockingIOError:
+        raise still_running(str(home)) from None
+
+
+def _writable_roots(home: Path) -> list[str]:
+    return [root for root in FOLDERS if root not in read_only_roots(home)]
+
+
+def _needs(settings: Settings, checked: Checked) -> dict[str, int]:
+    sizes = checked.store_bytes
+    embedded = {
+        ".": sizes[Row] * (not settings.redis_url) + sizes[Fact] * (not settings.neo4j_url),
+        "vectors": sizes[Point] * (not settings.qdrant_url),
+        "media": sizes[Blob] * (not settings.nats_url),
+    }
+    return {**checked.file_bytes, **embedded}
+
+
+def _places(settings: Settings, checked: Checked) -> list[Place]:
+    home, names, elsewhere = settings.home, replaced_names(settings), list[Place]()
+    folders = [name for name in names if (home / name).is_dir() and name != ASIDE and not Path(name).suffix]
+    if not saved_encryption_key(settings):
+        names.append(_KEY)
+    if checked.keys.token:
+        prepare_home(webui := webui_of(settings).home)
+        if webui.samefile(home):
+            names.append(_TOKEN)
+        else:
+            elsewhere.append(Place(str(webui.absolute()), [_TOKEN]))
+    return [Place(".", [name for name in names if name not in folders]), *map(Place, folders), *elsewhere]
+
+
+async def _build(settings: Settings, draft: Draft, file: IO[bytes], checked: Checked) -> list[Path]:
+    staged = replace(settings, home=draft.new_home, encryption_key=saved_encryption_key(settings))
+    async with open_storage(staged) as storage:
+        if draft.plan.servers:
+            draft.begin_on_servers()
+            await empty_servers(settings, storage, draft.way_back, draft.plan.mark)
+        set_aside = await put_back(file, checked, storage, FileRestorer(draft.new_home, settings.home))
+    if checked.keys.token:
+        write_file(webui_of(settings).home / DRAFT / "new" / _TOKEN, checked.keys.token)
+    return set_aside
+
+
+def _refuse_links(settings: Settings) -> None:
+    home = settings.home
+    for root in (home / name for name in _writable_roots(home)):
+        if root.is_symlink() and any(paths_under(root)):
+            raise ConflictError(f"{root} links to a folder that a restore would erase. Remove the link first.")
+        if (home / BACKUPS_FOLDER).resolve().is_relative_to(root.resolve()):
+            raise ConflictError(f"{home / BACKUPS_FOLDER} links into {root}, which a restore erases. Move it first.")
+
+
+async def _refuse_data(settings: Settings) -> None:
+    try:
+        holds_data = _holds_files(settings.home) or await _stores_hold_data(settings)
+    except WakefulError as error:
+        if servers_of(settings):  # which are likelier to be down than damaged
+            raise
+        raise ConflictError(f"This Wakeful holds data that cannot be read. {_ADD_REPLACE} {error}") from None
+    if holds_data:
+        raise ConflictError(f"This Wakeful already holds data. {_ADD_REPLACE}")
+
+
+def _holds_files(home: Path) -> bool:
+    paths = (path for root in _writable_roots(home) for path in paths_under(home / root))
+    return (home / PERSONA).exists() or any(path.is_symlink() or not path.is_dir() for path in paths)
+
+
+async def _stores_hold_data(settings: Settings) -> bool:
+    stores = {*replaced_names(settings)} - {*FOLDERS}
+    if not servers_of(settings) and not any((settings.home / name).exists() for name in stores):
+        return False  # and opening them would make them
+    async with open_as_it_is(settings) as storage:
+        for layout in LAYOUTS:
+            if {*await storage.stores[layout.service].tables()} - {*layout.startup_tables}:
+                return True
+        if await storage.vectors.count(Where(None)) or await storage.blobs.keys():
             return True
-    return bool(
-        await storage.vectors.count(Where(None)) or await storage.blobs.keys() or await _scopes_in_graph(storage)
-    )
-
-
-async def _scopes_in_graph(storage: Storage) -> set[str]:
-    return {scope async for edges in storage.graph.everything() for scope, _ in edges}
-
-
-async def _erase(storage: Storage) -> None:
-    for service, store in storage.stores.items():
-        async for rows in storage.rows(service):
-            await store.commit([Change(row.table, row.key, None) for row in rows if (row.table, row.key) != RESTORING])
-    await storage.vectors.delete(Where(None))
-    for scope in await _scopes_in_graph(storage):
-        await storage.graph.erase(scope)
-    for key in await storage.blobs.keys():
-        await storage.blobs.delete(key)
-
-
-def _batches(records: Iterable[Content]) -> Iterator[list[Content]]:
-    batch: list[Content] = []
-    size = 0
-    for record in records:
-        batch.append(record)
-        match record:
-            case Row(value=data) | Point(block=data) | Blob(data=data) | Chunk(data=data):
-                size += len(data)
-        if len(batch) == _BATCH_RECORDS or size >= _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    yield batch
-
-
-async def _write(storage: Storage, files: FileRestorer, batch: list[Content]) -> None:
-    rows, facts = [each for each in batch if isinstance(each, Row)], [each for each in batch if isinstance(each, Fact)]
-    for service in {row.service for row in rows}:
-        changes = [Change(row.table, row.key, row.value) for row in rows if row.service == service]
-        await storage.stores[service].commit(changes)
-    if entries := [each.entry() for each in batch if isinstance(each, Point)]:
-        await storage.vectors.upsert(entries)
-    for scope in {fact.scope for fact in facts}:
-        await storage.graph.add(scope, [fact.edge for fact in facts if fact.scope == scope])
-    for record in batch:
-        if isinstance(record, Blob):
-            await storage.blobs.put(record.key, record.data)
-        elif not isinstance(record, Row | Point | Fact):
-            files.place(record)
-    await asyncio.sleep(0)  # the leases are renewed on this loop
+        return any([bool(edges) async for edges in storage.graph.everything()])

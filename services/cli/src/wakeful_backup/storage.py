@@ -48,7 +48,6 @@ async def open_storage(settings: Settings) -> AsyncIterator[Storage]:
     """Holds the leases, so that Wakeful cannot start meanwhile."""
     prepare_home(settings.home)
     gateway = replace(settings, encryption_key=variable("WAKEFUL_GATEWAY_ENCRYPTION_KEY") or settings.encryption_key)
-    webui = replace(settings, home=Path(variable("WAKEFUL_WEBUI_HOME") or settings.home))
     vaults: dict[Service, Vault] = {"kernel": _vault_of(settings), "gateway": _vault_of(gateway)}
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
@@ -58,13 +57,30 @@ async def open_storage(settings: Settings) -> AsyncIterator[Storage]:
                 if layout.lease:
                     await enter(stores[layout.service].lease(layout.lease))
             except ConflictError:
-                raise _still_running(layout.service) from None
+                raise still_running(layout.service) from None
         if settings.nats_url and await _gateway_answers(settings):  # it holds no lease
-            raise _still_running("provider-gw")
+            raise still_running("provider-gw")
         vectors, graph = await enter(open_vectors(settings)), await enter(open_graph(settings))
         blobs = await enter(open_blobs(settings))
         await blobs.check()
-        yield Storage(settings.home, stores, vaults, vectors, graph, blobs, webui)
+        yield Storage(settings.home, stores, vaults, vectors, graph, blobs, webui_of(settings))
+
+
+@asynccontextmanager
+async def open_as_it_is(settings: Settings) -> AsyncIterator[Storage]:
+    """With no lease, and with one key for all secrets."""
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        stores = {layout.service: await enter(backends.open_store_as_it_is(settings, layout)) for layout in LAYOUTS}
+        vectors, graph = await enter(open_vectors(settings)), await enter(open_graph(settings))
+        blobs = await enter(open_blobs(settings))
+        await blobs.check()
+        vaults = dict.fromkeys(stores, _vault_of(settings))
+        yield Storage(settings.home, stores, vaults, vectors, graph, blobs, settings)
+
+
+def webui_of(settings: Settings) -> Settings:
+    return replace(settings, home=Path(variable("WAKEFUL_WEBUI_HOME") or settings.home))
 
 
 def variable(name: str) -> str | None:
@@ -87,7 +103,7 @@ async def _gateway_answers(settings: Settings) -> bool:
     return True
 
 
-def _still_running(service: str) -> ConflictError:
+def still_running(service: str) -> ConflictError:
     return ConflictError(
         f"Wakeful is running ({service} is in use), so stop it first. "
         "Under Docker: docker compose stop kernel memory provider-gw webui"

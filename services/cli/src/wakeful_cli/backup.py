@@ -17,16 +17,17 @@ from typing import IO
 import typer
 import uvloop
 
+from wakeful_backup.checking import check, prove
 from wakeful_backup.files import ROOTS, paths_under
 from wakeful_backup.placing import ASIDE
 from wakeful_backup.records import Blob, Fact, File, Point, Row
-from wakeful_backup.restoring import check, restore
+from wakeful_backup.restoring import restore
 from wakeful_backup.saving import save
 from wakeful_backup.storage import variable
+from wakeful_backup.switching import settled
 from wakeful_cli.screen import printable
 from wakeful_common.disk import writing_privately
 from wakeful_common.errors import InvalidError, WakefulError
-from wakeful_common.home import prepare_home
 from wakeful_common.settings import Settings
 
 _PASSPHRASE = "WAKEFUL_BACKUP_PASSPHRASE"
@@ -36,7 +37,7 @@ _NOUNS = {Row: "record", Point: "memory block", Fact: "fact", Blob: "media file"
 def run_backup(settings: Settings, name: str, with_keys: bool) -> None:
     if not (settings.home.is_dir() or settings.redis_url):
         raise InvalidError(f"There is nothing to back up at {settings.home}. Check WAKEFUL_HOME.")
-    with _explained("The backup"), _writing(name, settings.home) as output:
+    with _explained("The backup"), settled(settings), _writing(name, settings.home) as output:
         passphrase = _new_passphrase() if with_keys else variable(_PASSPHRASE)
         saved = uvloop.run(save(settings, output, passphrase, with_keys))
     _say(f"Saved {_summary(saved.counts)}.")
@@ -50,8 +51,12 @@ def run_backup(settings: Settings, name: str, with_keys: bool) -> None:
 
 def run_restore(settings: Settings, name: str, may_replace: bool, with_keys: bool) -> None:
     with _explained("The restore"), _reading(name, settings.home) as file:
+        if name == "-":
+            _refuse_redirection_from_the_files(settings.home)
+        else:
+            _outside_the_files(name, settings.home)
         checked = check(file, lambda: _known_passphrase(name), with_keys)
-        set_aside = uvloop.run(restore(settings, file, checked, may_replace))
+        set_aside = restore(settings, file, checked, may_replace)
     _say(f"Restored {_summary(checked.counts)}.")
     _list("Enter these again:", checked.missing)
     if not checked.keys.token:
@@ -60,6 +65,22 @@ def run_restore(settings: Settings, name: str, may_replace: bool, with_keys: boo
         "Some files belong in folders that are read-only here. Copy them there yourself; under Docker, with:",
         list(map(_copy_command, set_aside)),
     )
+
+
+def run_check(settings: Settings, name: str, with_keys: bool) -> None:
+    with _explained("The check"), _reading(name, settings.home) as file:
+        checked = uvloop.run(prove(file, lambda: _known_passphrase(name), _scratch_place(settings.home), with_keys))
+    _say(f"The archive restores. It holds {_summary(checked.counts)}.")
+    _list("It would not bring back:", [*([] if checked.keys.token else ["the owner's token"]), *checked.missing])
+
+
+def _scratch_place(home: Path) -> Path:
+    """The system's temporary folder is often small, and held in memory."""
+    return next(folder for folder in (home, home.parent, Path(tempfile.gettempdir())) if _is_writable(folder))
+
+
+def _is_writable(folder: Path) -> bool:
+    return os.access(f"{folder}/.", os.W_OK)
 
 
 @contextmanager
@@ -81,15 +102,11 @@ def _reading(name: str, home: Path) -> Iterator[IO[bytes]]:
     """An archive is read twice, so what comes through a pipe is kept in a file with no name."""
     if name == "-":
         _refuse_terminal(sys.stdin)
-        _refuse_redirection_from_the_files(home)
-    else:
-        _outside_the_files(name, home)
     with sys.stdin.buffer if name == "-" else Path(name).open("rb") as source:
         if source.seekable():
             yield source
             return
-        prepare_home(home)
-        with tempfile.TemporaryFile(dir=home) as copy:
+        with tempfile.TemporaryFile(dir=_scratch_place(home)) as copy:
             shutil.copyfileobj(source, copy)
             yield copy
 

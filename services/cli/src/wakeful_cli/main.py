@@ -46,9 +46,10 @@ def _wakeful(
 @app.command()
 def up(host: _Host = "127.0.0.1", port: _Port = 8080) -> None:
     """Run all of Wakeful in this process, and print a sign-in link."""
+    from wakeful_backup.switching import settled
     from wakeful_cli.server.run import run_services
 
-    with command_settings() as settings:
+    with command_settings() as settings, settled(settings):
         run_services(settings, get_args(_Service), host, port)
 
 
@@ -62,9 +63,10 @@ def serve(
     ] = None,
 ) -> None:
     """Run one service, joined to the others by WAKEFUL_NATS_URL."""
+    from wakeful_backup.switching import settled
     from wakeful_cli.server.run import run_services
 
-    with command_settings() as settings:
+    with command_settings() as settings, settled(settings):
         if not settings.nats_url:
             raise InvalidError("A service by itself needs WAKEFUL_NATS_URL to reach the others. `wakeful up` runs all.")
         run_services(settings, [service], host, port, heartbeat)
@@ -99,9 +101,10 @@ def chat(user: _User = None) -> None:
 @app.command()
 def token() -> None:
     """Print the owner's token, for API clients and the sign-in page."""
+    from wakeful_backup.switching import settled
     from wakeful_common.home import ensure_token
 
-    with command_settings() as settings:
+    with command_settings() as settings, settled(settings):
         typer.echo(ensure_token(settings))
 
 
@@ -191,10 +194,14 @@ def backup(
 def restore(
     file: Annotated[str, typer.Argument(help="The archive to read, or - for standard input.")],
     replace: Annotated[bool, typer.Option("--replace", help="Erase what Wakeful holds now.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Only prove that it restores. Wakeful may run.")] = False,
     no_keys: _NoKeys = False,
 ) -> None:
     """Put an archive back, on any back ends, while Wakeful is stopped."""
-    from wakeful_cli.backup import run_restore
+    from wakeful_cli.backup import run_check, run_restore
 
     with command_settings() as settings:
-        run_restore(settings, file, may_replace=replace, with_keys=not no_keys)
+        if check:
+            run_check(settings, file, with_keys=not no_keys)
+        else:
+            run_restore(settings, file, may_replace=replace, with_keys=not no_keys)
