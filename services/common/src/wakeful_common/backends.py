@@ -1,13 +1,15 @@
 """Opens the bus and a service's store, each chosen by its URL setting. Unset means embedded."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 
 from wakeful_common.bus import Bus
 from wakeful_common.errors import WakefulError
-from wakeful_common.settings import Settings
-from wakeful_common.store import Store
+from wakeful_common.settings import Settings, address_of
+from wakeful_common.store import FORMAT_VERSION, Store
+from wakeful_common.store.damage import EmbeddedStore, Witness, witnessed
 from wakeful_common.store.layout import StoreLayout
+from wakeful_common.store.sqlite import checked_format
 
 RESTORING = ("restore", "unfinished")  # the table and key of a row that each store has while it is being restored
 
@@ -27,9 +29,23 @@ async def open_bus(settings: Settings) -> AsyncIterator[Bus]:
 
 @asynccontextmanager
 async def open_store(settings: Settings, layout: StoreLayout) -> AsyncIterator[Store]:
-    async with open_store_as_it_is(settings, layout) as store:
+    """For a service, which must not start on a store that is damaged or half restored."""
+    if settings.redis_url:
+        witness = redis_witness(settings, layout)
+        opening = witnessed(witness, open_store_as_it_is(settings, layout, witness.refuse_empty))
+    else:
+        opening = sqlite_store(settings, layout).guarding(open_store_as_it_is(settings, layout))
+    async with opening as store:
         await refuse_half_restored(store)
         yield store
+
+
+def redis_witness(settings: Settings, layout: StoreLayout) -> Witness:
+    return Witness(settings.home, layout.title, f"Redis at {address_of(settings.redis_url or '')}")
+
+
+def sqlite_store(settings: Settings, layout: StoreLayout) -> EmbeddedStore:
+    return EmbeddedStore(layout.title, layout.sqlite_path(settings.home), checked_format, FORMAT_VERSION)
 
 
 async def refuse_half_restored(store: Store) -> None:
@@ -37,11 +53,13 @@ async def refuse_half_restored(store: Store) -> None:
         raise WakefulError("A restore has not finished, so the data is incomplete. Run `wakeful restore` again.")
 
 
-def open_store_as_it_is(settings: Settings, layout: StoreLayout) -> AbstractAsyncContextManager[Store]:
+def open_store_as_it_is(
+    settings: Settings, layout: StoreLayout, if_empty: Callable[[], None] | None = None
+) -> AbstractAsyncContextManager[Store]:
     if settings.redis_url:
         with client_for("WAKEFUL_REDIS_URL"):
             from wakeful_common.store.server import open_redis_store
-        return open_redis_store(settings.redis_url, layout.redis_prefix)
+        return open_redis_store(settings.redis_url, layout.redis_prefix, if_empty)
     from wakeful_common.store.embedded import open_sqlite_store
 
     return open_sqlite_store(settings.home, layout.sqlite_name)

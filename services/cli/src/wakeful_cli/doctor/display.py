@@ -16,7 +16,7 @@ from wakeful_common.settings import Settings
 
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(\x07|\x1b\\))")
 _SIGN_IN_CODE = re.compile(r"(?<=/#code=)\S+")
-_DETAIL_LIMIT_CHARS = 600
+_DETAIL_LIMIT_CHARS = 800
 
 
 class OutputRedactor:

@@ -75,4 +75,4 @@ def _obstacle_in(error: BaseException) -> str | None:
 
 
 def _last_line(text: str) -> str:
-    return text.strip().rpartition("\n")[2][-300:]
+    return text.strip().rpartition("\n")[2][-600:]

@@ -23,6 +23,7 @@ from wakeful_common.settings import Settings
 from wakeful_common.tasks import in_daemon_thread
 
 _CHECK_DISK = "Check the data folder's disk and permissions."
+_STORE_LIMIT_S = 60  # a large file is read whole
 _LIMIT_WITH_IMPORTS_S = 3 * CHECK_LIMIT_S
 
 
@@ -59,7 +60,10 @@ class _Examination:
         stores = embedded_checks(self._settings)
         models_limit_s = _LIMIT_WITH_IMPORTS_S + ANSWER_LIMIT_S * self._may_ask
         files, servers, models, embedder, plugins = await asyncio.gather(
-            together(bounded(subject, in_daemon_thread(check), _CHECK_DISK) for subject, check in stores.items()),
+            together(
+                bounded(subject, in_daemon_thread(check), _CHECK_DISK, _STORE_LIMIT_S)
+                for subject, check in stores.items()
+            ),
             examine_servers(self._settings, missing_clients),
             bounded("model", self._examine_models(), "Read `wakeful logs provider-gw`.", models_limit_s),
             bounded("embedder", self._examine_embedder(), "Check WAKEFUL_EMBEDDING_MODEL.", _LIMIT_WITH_IMPORTS_S),

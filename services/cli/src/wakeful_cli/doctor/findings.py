@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Iterable
 
 from msgspec import Struct
 
+from wakeful_common.store.damage import DamageError
 from wakeful_sdk import Finding as Finding
 
 CHECK_LIMIT_S = 5
@@ -49,5 +50,7 @@ async def bounded(
             return await check
     except TimeoutError:
         return [fault(subject, f"It did not answer in {limit_s:g} s.", fix)]
+    except DamageError as error:
+        return [fault(subject, error.cause, error.fix)]
     except Exception as error:  # each client has errors of its own, and the other checks must still be reported
         return [fault(subject, str(error).strip().partition("\n")[0] or type(error).__name__, fix)]

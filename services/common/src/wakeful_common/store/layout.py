@@ -1,6 +1,5 @@
 """How a service declares its store, so that backup and doctor can handle it without knowing its tables."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -30,12 +29,3 @@ class StoreLayout(NamedTuple):
 
     def sqlite_path(self, home: Path) -> Path:
         return home / f"{self.sqlite_name}.sqlite"
-
-
-class EmbeddedStore(NamedTuple):
-    """A store in the data folder, with a way to read its format that changes nothing."""
-
-    title: str
-    path: Path
-    read_format: Callable[[Path], int]
-    known_format: int

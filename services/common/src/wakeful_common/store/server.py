@@ -10,7 +10,7 @@ how many its client has given up, and one is refused if a commit with a higher c
 import asyncio
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
@@ -75,7 +75,9 @@ class _RedisStore:
             client.register_script, (_COMMIT, _SCAN, _ACQUIRE, _EXTEND)
         )
 
-    async def check_format(self) -> None:
+    async def check_format(self, if_empty: Callable[[], None] | None) -> None:
+        if if_empty and not await self._ask(self._client.exists(f"{self._prefix}:format")):
+            if_empty()
         found = await self._ask(self._client.set(f"{self._prefix}:format", FORMAT_VERSION, nx=True, get=True))
         require_format(f"The Redis at {self._address}", int(found or FORMAT_VERSION), FORMAT_VERSION)
 
@@ -163,12 +165,15 @@ class _RedisStore:
 
 
 @asynccontextmanager
-async def open_redis_store(url: str, prefix: str = "wakeful") -> AsyncIterator[Store]:
+async def open_redis_store(
+    url: str, prefix: str = "wakeful", if_empty: Callable[[], None] | None = None
+) -> AsyncIterator[Store]:
+    """`if_empty` may raise, to keep an empty store from being set up."""
     # One immediate retry replaces a pooled connection that a restart has closed. Commits are idempotent.
     retry = Retry(NoBackoff(), 1, supported_errors=(RedisConnectionError,))
     async with Redis.from_url(url, socket_timeout=_TIMEOUT_S, socket_connect_timeout=_TIMEOUT_S, retry=retry) as client:
         store = _RedisStore(client, address_of(url), prefix)
-        await store.check_format()
+        await store.check_format(if_empty)
         yield store
 
 
@@ -178,8 +183,8 @@ async def peek_table(url: str, prefix: str, table: str) -> list[tuple[str, bytes
         return [(key.decode(), value) async for key, value in client.hscan_iter(f"{prefix}:values:{table}")]
 
 
-async def peek_state(url: str, prefixes: Sequence[str]) -> tuple[int, dict[str, Any]]:
-    """The newest format among those stores, or 0 if none is set up, and the server's report on its persistence."""
+async def peek_state(url: str, prefixes: Sequence[str]) -> tuple[list[int], dict[str, Any]]:
+    """The format of each store, or 0 if it is not set up, and the server's report on its persistence."""
     async with Redis.from_url(url, retry=Retry(NoBackoff(), 0)) as client:
         formats = await client.mget([f"{prefix}:format" for prefix in prefixes])
-        return max(int(each or 0) for each in formats), await client.info("persistence")
+        return [int(each or 0) for each in formats], await client.info("persistence")

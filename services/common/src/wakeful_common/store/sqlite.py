@@ -1,18 +1,18 @@
 """SQLite as every embedded store uses it: WAL, full sync, a format version, and a thread of its own."""
 
 import sqlite3
-import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import TypeVar
 
 from wakeful_common.errors import UnavailableError, require_format
+from wakeful_common.limits import MIB
 from wakeful_common.tasks import Worker
 
 _Result = TypeVar("_Result")
 
-_INTEGRITY_LIMIT_S = 2
+_INTEGRITY_LIMIT_BYTES = 32 * MIB  # about 0.1 s of a start
 
 
 class Database:
@@ -61,23 +61,27 @@ async def open_database(path: Path, schema: str, version: int) -> AsyncIterator[
 
 def open_read_only(path: Path) -> sqlite3.Connection:
     """Even a read-only connection would make a write-ahead log and its index, or rebuild the index."""
-    has_log = all(path.with_name(f"{path.name}-{ending}").exists() for ending in ("wal", "shm"))
-    options = "readonly_shm=1" if has_log else "immutable=1"
-    return sqlite3.connect(f"{path.as_uri()}?mode=ro&{options}", uri=True, timeout=1)
+    has_log, has_index = (path.with_name(f"{path.name}-{ending}").exists() for ending in ("wal", "shm"))
+    if not (has_log and path.stat().st_size):  # SQLite deletes the log of an empty file
+        return sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable=1", uri=True)
+    if has_index:
+        return sqlite3.connect(f"{path.as_uri()}?mode=ro&readonly_shm=1", uri=True, timeout=1)
+    database = sqlite3.connect(f"{path.as_uri()}?mode=ro&vfs=unix-none", uri=True)
+    database.execute("PRAGMA locking_mode = EXCLUSIVE")  # which builds the index in memory
+    return database
 
 
-def checked_format(path: Path) -> int:
-    """Changes nothing. Raises ValueError if a quick check finds damage."""
+def checked_format(path: Path, limit_bytes: int = _INTEGRITY_LIMIT_BYTES) -> int:
+    """Changes nothing. Raises ValueError or sqlite3.DatabaseError for damage.
+
+    Of a file over `limit_bytes`, SQLite checks only the header, the length and the schema.
+    """
     with closing(open_read_only(path)) as database:
         (found,) = database.execute("PRAGMA user_version").fetchone()
-        deadline = time.monotonic() + _INTEGRITY_LIMIT_S
-        database.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
-        try:
-            (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_INTERRUPT:
-                raise
-            verdict = "ok"  # as far as there was time to read
-    if verdict != "ok":
-        raise ValueError(verdict.splitlines()[-1])
+        database.execute("SELECT * FROM sqlite_master").fetchall()
+        (page_bytes,) = database.execute("PRAGMA page_size").fetchone()
+        if (size_bytes := path.stat().st_size) % page_bytes and not path.with_name(f"{path.name}-wal").exists():
+            raise ValueError("it ends in the middle of a page")
+        if size_bytes <= limit_bytes and (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise ValueError(verdict.splitlines()[-1])
     return int(found)

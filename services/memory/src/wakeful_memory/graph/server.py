@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import logging
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -83,8 +83,8 @@ _TIMEOUT_S = 5
 class _Neo4jGraph:
     """A graph store on a Neo4j server."""
 
-    def __init__(self, driver: neo4j.AsyncDriver, address: str) -> None:
-        self._driver, self._address = driver, address
+    def __init__(self, driver: neo4j.AsyncDriver, address: str, if_empty: Callable[[], None] | None) -> None:
+        self._driver, self._address, self._if_empty = driver, address, if_empty
 
     async def prepare(self) -> None:
         [(found,)] = await self._run(_READ_FORMAT)
@@ -130,9 +130,12 @@ class _Neo4jGraph:
 
     async def check(self) -> None:
         try:  # not through _run, whose retries would make a health check slow
-            await self._driver.verify_connectivity()
+            async with self._driver.session() as session:
+                (found,) = await (await session.run(_READ_FORMAT)).value()
         except (DriverError, Neo4jError, OSError) as error:
             raise self._unavailable(error) from None
+        if found is None and self._if_empty:
+            self._if_empty()
 
     async def _edges(self, query: str, **parameters: object) -> set[Edge]:
         return {Edge.of(list(row)) for row in await self._run(query, **parameters)}
@@ -204,10 +207,11 @@ async def peek_format(url: str, connect_limit_s: float) -> int:
 
 
 @asynccontextmanager
-async def open_neo4j_graph(url: str) -> AsyncIterator[GraphStore]:
+async def open_neo4j_graph(url: str, if_empty: Callable[[], None] | None = None) -> AsyncIterator[GraphStore]:
+    """`if_empty` is called whenever the graph is found not to be set up. It may raise, and then it is not."""
     logging.getLogger("neo4j").setLevel(logging.CRITICAL)  # it logs each retry, and the error that it then raises
     async with _driver(url, connection_timeout=_TIMEOUT_S, max_transaction_retry_time=_TIMEOUT_S) as driver:
-        graph = _Neo4jGraph(driver, address_of(url))
+        graph = _Neo4jGraph(driver, address_of(url), if_empty)
         await graph.check()
         await graph.prepare()
         yield graph

@@ -1,7 +1,7 @@
 """The vector store on a Qdrant server, 1.19 or newer. An API key is given as the URL's password."""
 
 import warnings
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from http import HTTPStatus
 from typing import Any
@@ -23,11 +23,14 @@ _BATCH_CHARS = 1_000_000  # Qdrant takes 32 MiB a request, and a vector can be t
 class _QdrantStore:
     """A vector store in one collection on a Qdrant server."""
 
-    def __init__(self, client: AsyncQdrantClient, address: str, collection: str) -> None:
-        self._client, self._address, self._collection = client, address, collection
+    def __init__(
+        self, client: AsyncQdrantClient, address: str, collection: str, if_empty: Callable[[], None] | None
+    ) -> None:
+        self._client, self._address, self._collection, self._if_empty = client, address, collection, if_empty
         self._dense_names: set[str] = set()
 
     async def prepare(self) -> None:
+        await self.check()
         with self._reaching():
             if not await self._client.collection_exists(self._collection):
                 await self._create_collection()
@@ -118,7 +121,8 @@ class _QdrantStore:
 
     async def check(self) -> None:
         with self._reaching():
-            await self._client.collection_exists(self._collection)
+            if not await self._client.collection_exists(self._collection) and self._if_empty:
+                self._if_empty()
 
     async def _query(self, where: Where, vector: list[float] | models.SparseVector, **options: Any) -> list[Match]:
         response = await self._client.query_points(self._collection, vector, query_filter=_filter(where), **options)
@@ -168,7 +172,10 @@ def _has_any(field: str, values: list[str]) -> models.FieldCondition:
 
 
 @asynccontextmanager
-async def open_qdrant_store(url: str, collection: str = COLLECTION) -> AsyncIterator[_QdrantStore]:
+async def open_qdrant_store(
+    url: str, collection: str = COLLECTION, if_empty: Callable[[], None] | None = None
+) -> AsyncIterator[_QdrantStore]:
+    """`if_empty` is called whenever the collection is found to be missing. It may raise, and then none is made."""
     parts, address = urlsplit(url), address_of(url)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Api key is used with an insecure connection")  # compose's network is private
@@ -179,7 +186,7 @@ async def open_qdrant_store(url: str, collection: str = COLLECTION) -> AsyncIter
             check_compatibility=False,
         )
     try:
-        store = _QdrantStore(client, address, collection)
+        store = _QdrantStore(client, address, collection, if_empty)
         await store.prepare()
         yield store
     finally:

@@ -26,6 +26,7 @@ from wakeful_common.limits import MIB
 from wakeful_common.tasks import Worker
 from wakeful_memory.vectors import FORMAT_VERSION, INDEXES, WORDS
 from wakeful_memory.vectors.paging import release_unneeded
+from wakeful_memory.vectors.sizes import changing, read_current
 
 _log = logging.getLogger(__name__)
 
@@ -70,7 +71,7 @@ class Shard:
         await self._run(self._open)
 
     async def close(self) -> None:
-        await self._run(lambda: self._engine.close())
+        await self._run(self._close)
         self._lock.close()
         self._worker.close()
 
@@ -94,7 +95,7 @@ class Shard:
         """Adds or drops a kind of vector. The engine loses points if it replays its log across such a change."""
         async with self._writing:
             self._require_room(_RESERVE_BYTES)
-            for step in (self._flush, partial(self._apply, operation), self._flush):
+            for step in (self._flush, partial(self._flush, operation)):
                 await self._run(step)
 
     async def keep_tidy(self) -> None:
@@ -154,9 +155,16 @@ class Shard:
         log = self._path / "wal"
         sync(*log.glob("open-*"), *log.glob("closed-*"), log)
 
-    def _flush(self) -> None:
-        self._engine.flush()
+    def _flush(self, first: edge.UpdateOperation | None = None) -> None:
+        with changing(self._path):
+            if first:
+                self._apply(first)
+            self._engine.flush()
         self._unflushed = 0
+
+    def _close(self) -> None:
+        with changing(self._path):
+            self._engine.close()
 
     def _take_over(self, copy: Path, points: int) -> None:
         engine = edge.EdgeShard.load(str(copy))
@@ -166,7 +174,7 @@ class Shard:
         self._missed = None
         self._make_current(copy, points)
         self._retired, self._engine = self._engine, engine
-        sync(self._folder)
+        self._flush()
 
     def _clear_up(self) -> None:
         retired, self._retired, self._missed = self._retired, None, None
@@ -184,12 +192,14 @@ class Shard:
             oldest = min(self._folder.glob("shard-*"), key=os.path.getmtime, default=None)
             self._make_current(oldest or _create(self._folder / "shard-first"), 0)
             sync(self._folder)
-        name, indexed = (self._folder / "current").read_text().split()
-        self._path = self._folder / name
-        if self._path.is_dir():
-            self._delete_others()  # first, since loading needs room on the disk
-        self._engine = edge.EdgeShard.load(str(self._path))
-        self._unindexed = self._engine.info().points_count - int(indexed)
+        try:
+            self._path, indexed = read_current(self._folder)
+        except ValueError as error:
+            raise OSError(error) from None
+        self._delete_others()  # first, since loading needs room on the disk
+        with changing(self._path):
+            self._engine = edge.EdgeShard.load(str(self._path))
+        self._unindexed = self._engine.info().points_count - indexed
 
     def _make_current(self, path: Path, points: int) -> None:
         (draft := self._folder / "current.new").write_text(f"{path.name} {points}")

@@ -2,21 +2,19 @@
 
 import os
 import shutil
-import sqlite3
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from wakeful_backup.layouts import LAYOUTS
+from wakeful_backup.damage import all_embedded_stores
 from wakeful_cli.doctor.findings import Finding, fault, ok, warning
+from wakeful_common.errors import UnavailableError
 from wakeful_common.limits import MIB
 from wakeful_common.settings import Settings
-from wakeful_common.store import FORMAT_VERSION
-from wakeful_common.store.layout import EmbeddedStore
+from wakeful_common.store.damage import DamageError, EmbeddedStore
 from wakeful_common.store.sqlite import checked_format
-from wakeful_memory.stores import embedded_stores
 
-_RESTORE = "Stop Wakeful, move the data folder aside, and run `wakeful restore FILE` with a backup."
+_INTEGRITY_LIMIT_BYTES = 1024 * MIB
 _FOLDER = "data folder"
 _FULL_BELOW_MIB, _LOW_BELOW_MIB = 50, 1024
 
@@ -39,11 +37,7 @@ def examine_folder(home: Path) -> list[Finding]:
 
 def embedded_checks(settings: Settings) -> dict[str, Callable[[], list[Finding]]]:
     """By subject, for the stores that no server replaces."""
-    stores = [
-        EmbeddedStore(layout.title, layout.sqlite_path(settings.home), checked_format, FORMAT_VERSION)
-        for layout in (() if settings.redis_url else LAYOUTS)
-    ]
-    return {f"store {store.title}": partial(_examine, store) for store in (*stores, *embedded_stores(settings))}
+    return {f"store {store.title}": partial(_examine, store) for store in all_embedded_stores(settings)}
 
 
 def format_finding(subject: str, place: str, found: int, known: int) -> Finding:
@@ -55,13 +49,14 @@ def format_finding(subject: str, place: str, found: int, known: int) -> Finding:
 
 def _examine(store: EmbeddedStore) -> list[Finding]:
     subject, path = f"store {store.title}", store.path
-    if not os.path.lexists(path):
-        return []
-    if not os.access(path, os.R_OK | os.W_OK):
+    if os.path.lexists(path) and not os.access(path, os.R_OK | os.W_OK):
         return [fault(subject, f"{path} cannot be written.", f"Make it writable for the user with id {os.getuid()}.")]
+    if store.inspect is checked_format:
+        store = store._replace(inspect=partial(checked_format, limit_bytes=_INTEGRITY_LIMIT_BYTES))
     try:
-        return [format_finding(subject, path.name, store.read_format(path), store.known_format)]
-    except (sqlite3.OperationalError, OSError) as error:  # no sign of damage, so no reason to restore
-        return [fault(subject, f"{path} cannot be read: {error}.", "Check its disk and permissions, and try again.")]
-    except (sqlite3.DatabaseError, ValueError) as error:
-        return [fault(subject, f"{path} is damaged: {error}.", _RESTORE)]
+        found = store.examine()
+    except DamageError as error:
+        return [fault(subject, error.cause, error.fix)]
+    except UnavailableError as error:  # no sign of damage, so no reason to restore
+        return [fault(subject, str(error), "Check its disk and permissions, and try again.")]
+    return [format_finding(subject, path.name, found, store.known_format)] if os.path.lexists(path) else []
