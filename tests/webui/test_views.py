@@ -145,10 +145,8 @@ def test_a_model_can_be_tried(wakeful):
     }
 
 
-def test_guessing_at_the_sign_in_is_slowed_down(wakeful):
-    def sign_in(token):
-        return httpx2.post(f"{wakeful.url}/api/v1/sign-in", json={"token": token}, trust_env=False)
-
-    assert [sign_in(guess).status_code for guess in ("wrong", "guest_wrong") * 5] == [401] * 10
-    assert (sign_in(TOKEN).status_code, 0 < int(sign_in(TOKEN).headers["retry-after"]) <= 60) == (429, True)
-    assert wakeful.ask("still there?")["status"] == "done"
+def test_wrong_sign_ins_from_the_same_address_do_not_lock_the_owner_out(wakeful):
+    with httpx2.Client(base_url=wakeful.url, trust_env=False) as proxy:
+        guesses = ["wrong", "guest_wrong"] * 15
+        statuses = [proxy.post("/api/v1/sign-in", json={"token": each}).status_code for each in [*guesses, TOKEN]]
+    assert statuses == [401] * 30 + [204]

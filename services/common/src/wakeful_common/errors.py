@@ -1,5 +1,16 @@
 """Failures that are expected. Each is one sentence for a person, crosses the bus intact, and needs no traceback."""
 
+import errno
+
+_DISK_IS_FULL = "Wakeful's disk is full. Make room on it, and try again."
+_NO_DESCRIPTORS = "Wakeful has too many files open. Try again, or raise its limit (ulimit -n)."
+_LACKS = {
+    errno.ENOSPC: _DISK_IS_FULL,
+    errno.EDQUOT: _DISK_IS_FULL,
+    errno.EMFILE: _NO_DESCRIPTORS,
+    errno.ENFILE: _NO_DESCRIPTORS,
+}
+
 
 class WakefulError(Exception):
     code = "failed"
@@ -70,6 +81,12 @@ _BY_CODE = {kind.code: kind for kind in WakefulError.__subclasses__()}
 
 def error_from(code: str, message: str) -> WakefulError:
     return _BY_CODE.get(code, WakefulError)(message)
+
+
+def lack_behind(error: BaseException) -> UnavailableError | None:
+    """Any code can run out of disk or of descriptors. That passes, and is no bug."""
+    message = _LACKS.get(error.errno or 0) if isinstance(error, OSError) else None
+    return UnavailableError(message) if message else None
 
 
 def require_format(store: str, found: int, known: int) -> None:

@@ -3,13 +3,14 @@
 import fcntl
 import os
 import secrets
+import stat
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from wakeful_common.disk import writing_privately
-from wakeful_common.errors import WakefulError
+from wakeful_common.errors import WakefulError, lack_behind
 from wakeful_common.secret_shapes import OWN_PREFIX
 from wakeful_common.settings import Settings
 
@@ -20,8 +21,23 @@ def prepare_home(home: Path) -> None:
     with _explained(home):
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=home).close()
+        _close_to_others(home)
         for folder in ("plugins", "adapters"):
             (home / folder).mkdir(exist_ok=True)
+
+
+def _close_to_others(home: Path) -> None:
+    """It may have been made beforehand. What is inside keeps its modes, since nobody else can get that far."""
+    if (mode := stat.S_IMODE(home.stat().st_mode)) & 0o077:
+        if not mode & stat.S_ISVTX:  # such as /tmp, which others need
+            with suppress(PermissionError):
+                home.chmod(mode & ~0o077)
+        # A folder of another user's cannot be changed. Its group is how they let us in, and so it may stay.
+        if home.stat().st_mode & 0o007:
+            raise WakefulError(
+                f"The data folder {home} is open to every user, and Wakeful cannot close it. "
+                f"Set WAKEFUL_HOME to a folder that belongs to the user with id {os.getuid()} alone."
+            )
 
 
 def saved_token(settings: Settings) -> str | None:
@@ -89,6 +105,8 @@ def _explained(home: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if lack := lack_behind(error):
+            raise WakefulError(f"The data folder {home} cannot be used. {lack}") from None
         cause = "it is not a folder" if isinstance(error, FileExistsError) else error.strerror
         raise WakefulError(
             f"The data folder {home} cannot be used: {cause}. "

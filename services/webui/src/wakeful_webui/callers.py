@@ -1,7 +1,8 @@
 """Who is calling: the owner, a guest with a sign-in of their own, or an app with one person's client token."""
 
 import uuid
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 from fastapi import Request
 
@@ -14,6 +15,16 @@ from wakeful_webui.credentials import COOKIE, Credentials
 _SCOPE_KEY = "wakeful.caller"
 
 
+class Party(NamedTuple):
+    """Whose share a request counts against. A person's apps have one of their own."""
+
+    guest: str | None
+    is_client: bool
+
+
+OWNER = Party(None, is_client=False)
+
+
 class Caller(NamedTuple):
     guest: str | None = None
     token: str = ""  # unless it is the owner's main one, so that a long stream can check it again
@@ -22,6 +33,10 @@ class Caller(NamedTuple):
     @property
     def is_for_one_person(self) -> bool:
         return self.guest is not None or self.is_client
+
+    @property
+    def party(self) -> Party:
+        return Party(self.guest, self.is_client)
 
     def message_id(self, given: str | None) -> str:
         if self.is_for_one_person and given and ":" in given:  # they could take the id of a channel's next message
@@ -37,6 +52,12 @@ class Caller(NamedTuple):
 def caller_of(request: Request) -> Caller:
     caller: Caller = request.scope[_SCOPE_KEY]
     return caller
+
+
+def party_of(scope: Mapping[str, Any]) -> Party | None:
+    """None for a stranger."""
+    caller: Caller | None = scope.get(_SCOPE_KEY)
+    return None if caller is None else caller.party
 
 
 async def holder_of(token: str, bus: Bus) -> Caller:

@@ -5,10 +5,22 @@ import hmac
 import time
 from typing import Literal
 
+from wakeful_common.errors import InvalidError
+
 COOKIE = "wakeful_session"
+_TOKEN_MIN_CHARS, _TOKEN_MIN_DIFFERENT_CHARS = 16, 6
 
 Purpose = Literal["link", "session"]
 LIFETIME_S: dict[Purpose, int] = {"link": 24 * 3600, "session": 30 * 24 * 3600}
+
+
+def require_unguessable(token: str) -> None:
+    """Wrong tries are not counted: behind a proxy all share one address, so anyone could lock the owner out."""
+    if len(token) < _TOKEN_MIN_CHARS or len(set(token)) < _TOKEN_MIN_DIFFERENT_CHARS:
+        raise InvalidError(
+            f"The owner's token could be guessed. Set WAKEFUL_TOKEN to at least {_TOKEN_MIN_CHARS} random "
+            "characters, or leave it out and Wakeful makes one."
+        )
 
 
 class Credentials:

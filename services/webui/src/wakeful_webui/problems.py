@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from wakeful_common.errors import WakefulError
+from wakeful_common.errors import WakefulError, lack_behind
 from wakeful_common.masking import mask
 
 _STATUS_BY_CODE = {
@@ -18,12 +18,12 @@ _STATUS_BY_CODE = {
     "forbidden": HTTPStatus.FORBIDDEN,
     "not_found": HTTPStatus.NOT_FOUND,
     "method_not_allowed": HTTPStatus.METHOD_NOT_ALLOWED,
+    "too_slow": HTTPStatus.REQUEST_TIMEOUT,
     "conflict": HTTPStatus.CONFLICT,
     "stopped": HTTPStatus.CONFLICT,
     "too_large": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     "window": HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
     "queue_full": HTTPStatus.TOO_MANY_REQUESTS,
-    "rate_limited": HTTPStatus.TOO_MANY_REQUESTS,
     "failed": HTTPStatus.BAD_GATEWAY,
     "refused": HTTPStatus.BAD_GATEWAY,
     "outage": HTTPStatus.BAD_GATEWAY,
@@ -44,6 +44,12 @@ def explain_failures(app: FastAPI) -> None:
     @app.exception_handler(WakefulError)
     async def expected(_: Request, error: WakefulError) -> JSONResponse:
         return problem(error.code, str(error))
+
+    @app.exception_handler(OSError)
+    async def lacking(_: Request, error: OSError) -> JSONResponse:
+        if lack := lack_behind(error):
+            return problem(lack.code, str(lack))
+        raise error
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:

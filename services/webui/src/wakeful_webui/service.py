@@ -14,7 +14,9 @@ from wakeful_common.bus import Bus
 from wakeful_common.masking import KnownSecrets
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
-from wakeful_webui.body import JsonBodies
+from wakeful_webui.admission import Admission
+from wakeful_webui.body import Bodies
+from wakeful_webui.connections import accept_for_ever
 from wakeful_webui.credentials import Credentials
 from wakeful_webui.gate import Gate
 from wakeful_webui.problems import explain_failures
@@ -82,14 +84,9 @@ async def run_webui(
     settings: Settings, bus: Bus, credentials: Credentials, listener: socket.socket, listen_host: str
 ) -> AsyncIterator[None]:
     closing = asyncio.Event()
+    app = Bodies(build_app(settings, bus, credentials, closing), KnownSecrets(settings.secrets()), settings.home)
     config = uvicorn.Config(
-        Gate(
-            JsonBodies(build_app(settings, bus, credentials, closing), KnownSecrets(settings.secrets())),
-            bus,
-            credentials,
-            settings.public_url,
-            listen_host,
-        ),
+        Gate(Admission(app), bus, credentials, settings.public_url, listen_host),
         lifespan="off",
         ws="none",
         log_config=None,
@@ -102,11 +99,11 @@ async def run_webui(
     config.load()
     server = uvicorn.Server(config)
     server.lifespan = config.lifespan_class(config)
-    await server.startup([listener])
+    await server.startup(sockets=[])
     try:
         async with background() as tasks:
-            tasks.spawn(server.main_loop())
+            tasks.spawn(accept_for_ever(listener, server))
             yield
     finally:
         closing.set()
-        await server.shutdown()
+        await server.shutdown([listener])

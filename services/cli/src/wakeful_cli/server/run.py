@@ -4,6 +4,7 @@ import asyncio
 import errno
 import gc
 import logging
+import resource
 import signal
 import socket
 import sys
@@ -32,6 +33,7 @@ _log = logging.getLogger(__name__)
 _COLLECT_AFTER_OBJECTS = 20_000  # a search or a long turn makes thousands, which go without the collector
 _COLLECT_ALL_EVERY_S = 60
 _BEAT_EVERY_S = 2
+_DESCRIPTORS = 4096
 
 
 def run_services(
@@ -41,10 +43,14 @@ def run_services(
     if heartbeat:
         heartbeat.unlink(missing_ok=True)  # of the last run
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # until the event loop takes it over
-    if "webui" in names:  # a generated token is kept secret like a configured one
-        settings = replace(settings, token=ensure_token(settings))
-    start_logging(settings.secrets())
+    _allow_more_descriptors()
     prepare_home(settings.home)
+    if "webui" in names:  # a generated token is kept secret like a configured one
+        from wakeful_webui.credentials import require_unguessable
+
+        require_unguessable(token := ensure_token(settings))
+        settings = replace(settings, token=token)
+    start_logging(settings.secrets())
     # The port comes first: it is the likeliest thing to fail, and no queued message should run before it does.
     listener = _listen(host, port) if "webui" in names else None
     with exporting_spans("wakeful" if len(names) > 1 else f"wakeful-{next(iter(names))}"):
@@ -125,6 +131,14 @@ async def _beat(bus: Bus, service: str, file: Path) -> None:
                 await bus.call(subject, Empty(), timeout_s=10)
                 await asyncio.to_thread(file.touch)
             await asyncio.sleep(_BEAT_EVERY_S)
+
+
+def _allow_more_descriptors() -> None:
+    """The usual soft limit, 256 on macOS and 1,024 on Linux, would leave room for few connections."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _DESCRIPTORS)
+    if soft != resource.RLIM_INFINITY and soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -15,7 +15,7 @@ import msgspec
 from msgspec import Raw, Struct
 from opentelemetry.trace import SpanKind
 
-from wakeful_common.errors import NoAnswerError, TooLargeError, UnreachedError, WakefulError, error_from
+from wakeful_common.errors import NoAnswerError, TooLargeError, UnreachedError, WakefulError, error_from, lack_behind
 from wakeful_common.limits import BUS_BODY_LIMIT_BYTES
 from wakeful_common.telemetry import TraceContext, current_trace, span
 
@@ -151,7 +151,9 @@ class Bus:
                     return _encode({"reply": await handler(request, lambda item: send(_encode(item)))})
             except WakefulError as error:
                 return _encode(_Answer(error=(error.code, str(error))))
-            except Exception:
+            except Exception as error:
+                if lack := lack_behind(error):
+                    return _encode(_Answer(error=(lack.code, str(lack))))
                 _log.exception("%s failed", name)
                 return _encode(_Answer(error=(WakefulError.code, f"{name} hit a bug. The service's log has details.")))
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from wakeful_common.errors import NotFoundError
+from wakeful_common.errors import NotFoundError, UnavailableError
 from wakeful_common.limits import MIB
 from wakeful_common.messages import Address, Attachment, Upload, audience_of
 from wakeful_common.scopes import readable_from
@@ -64,9 +64,22 @@ class MediaCache:
             attachment = Attachment(media[0].digest, upload.mime, upload.name, upload.data)
             self.of_requests.put(audience_of(upload.sender), upload.for_message, attachment)
         else:
-            self.put(upload.sender, media)
-            await self._writer.write([], undo=[])
+            await self._keep(upload.sender, media[0])
         return with_references("", media)
+
+    async def _keep(self, sender: Sender, item: Hashed) -> None:
+        """If the store has no room for it, it is given up. Waiting would hold up every later write."""
+        key = f"{audience_of(sender)}/{item.digest}"
+        is_new = key not in self._labels
+        written = self._writer.write([Change("media", key, item.media.data)] if is_new else [], undo=[])
+        self._labels.put(key, MediaLabel(item.media.mime, item.media.name, len(item.media.data), self._clock()))
+        try:
+            await written
+        except UnavailableError:
+            if is_new:
+                self._delete(key)
+            raise
+        self._trim()
 
     async def get(self, sender: Sender, reference: str, limit_bytes: int = CACHE_LIMIT_BYTES) -> Media:
         digest, audience = digest_in(reference), audience_of(sender)

@@ -4,9 +4,11 @@ import asyncio
 
 from wakeful_common.errors import QueueFullError
 from wakeful_common.limits import MIB
-from wakeful_common.messages import Attachment
+from wakeful_common.messages import Attachment, audience_of
+from wakeful_sdk import Sender
 
-LIMIT_BYTES = 256 * MIB
+LIMIT_BYTES = 256 * MIB  # for the owner, and as much for everyone else together
+_OWNER = audience_of(Sender())
 _ARRIVAL_LIMIT_S = 60  # their message may be refused, or never come
 
 
@@ -18,7 +20,8 @@ class RequestMedia:
         self._expiries: dict[tuple[str, str], asyncio.TimerHandle] = {}
 
     def put(self, audience: str, message_id: str, media: Attachment) -> None:
-        if sum(len(each.data) for held in self._held.values() for each in held.values()) >= LIMIT_BYTES:
+        alike = (held for (whose, _), held in self._held.items() if (whose == _OWNER) == (audience == _OWNER))
+        if sum(len(each.data) for held in alike for each in held.values()) >= LIMIT_BYTES:
             raise QueueFullError(f"Waiting requests hold {LIMIT_BYTES // MIB} MiB of pictures. Try again later.")
         if (key := (audience, message_id)) not in self._held:
             self._held[key] = {}

@@ -20,6 +20,7 @@ from wakeful_webui.problems import problem, problem_body, sentence_about
 from wakeful_webui.routes import Name
 from wakeful_webui.routes.messages import submit, wait_for_message
 from wakeful_webui.routes.openai_request import MODEL, CompletionRequest, conversation_of
+from wakeful_webui.shares import Shares
 from wakeful_webui.waiting import KEEP_ALIVE, KEEP_ALIVE_S, EventStream, HungUpError, while_connected
 
 _LISTED = {"id": MODEL, "object": "model", "created": 0, "owned_by": MODEL}
@@ -91,6 +92,7 @@ class _Completion:
 
 def openai_routes(bus: Bus, closing: asyncio.Event) -> APIRouter:
     router = APIRouter(prefix="/v1")
+    reading = Shares(1, "requests")  # a small picture can unpack to hundreds of MiB
 
     @router.get("/models")
     async def list_models() -> dict[str, object]:
@@ -108,7 +110,8 @@ def openai_routes(bus: Bus, closing: asyncio.Event) -> APIRouter:
         caller = caller_of(request)
         message_id, sender = caller.message_id(idempotency_key), _sender_of(caller, body.user)
         _check_model(body.model)
-        text, throwaway, pictures = await asyncio.to_thread(conversation_of, body)
+        async with reading.taking(caller.party, 1):
+            text, throwaway, pictures = await asyncio.to_thread(conversation_of, body)
         for picture in pictures:
             await bus.call(ATTACH, Upload(sender, picture.mime, None, picture.data, for_message=message_id))
         submission = Submission(id=message_id, text=text, sender=sender, throwaway=throwaway)

@@ -1,6 +1,5 @@
 """The web app, and signing in and out of it."""
 
-import math
 from http import HTTPStatus
 from pathlib import Path
 
@@ -12,9 +11,7 @@ from wakeful_common.errors import UnauthorizedError
 from wakeful_common.messages import SIGN_IN_PREFIX
 from wakeful_webui.callers import holder_of
 from wakeful_webui.credentials import COOKIE, LIFETIME_S, Credentials
-from wakeful_webui.problems import problem
 from wakeful_webui.routes import Body, Text
-from wakeful_webui.throttle import Throttle
 
 STATIC_FOLDER = Path(__file__).parent.parent / "static"
 
@@ -26,7 +23,7 @@ class SignIn(Body):
 
 
 def page_routes(bus: Bus, credentials: Credentials) -> APIRouter:
-    router, throttle = APIRouter(), Throttle()
+    router = APIRouter()
 
     async def cookie_for(secret: str) -> str:
         if credentials.is_token(secret) or credentials.is_valid("link", secret):
@@ -41,16 +38,7 @@ def page_routes(bus: Bus, credentials: Credentials) -> APIRouter:
 
     @router.post("/api/v1/sign-in", status_code=HTTPStatus.NO_CONTENT)
     async def sign_in(request: Request, body: SignIn) -> Response:
-        address = request.client.host if request.client else ""
-        if wait_s := math.ceil(throttle.wait_s(address)):
-            return problem(
-                "rate_limited", f"Too many wrong tokens. Try again in {wait_s} s.", {"Retry-After": str(wait_s)}
-            )
-        try:
-            cookie = await cookie_for(body.token.strip())
-        except UnauthorizedError:
-            throttle.note_failure(address)
-            raise
+        cookie = await cookie_for(body.token.strip())
         response = Response(status_code=HTTPStatus.NO_CONTENT)
         response.set_cookie(
             COOKIE,

@@ -62,7 +62,10 @@ class ResourceMonitor:
     async def _enforce(self) -> bool:
         """Whether any process was found."""
         trees = dict(self._trees)
-        found = await asyncio.to_thread(self._count, trees)
+        try:
+            found = await asyncio.to_thread(self._count, trees)
+        except OSError:  # no descriptor is free to read /proc with, so it must look again
+            return True
         for folder, (pids, excess) in found.items():
             if excess:
                 trees[folder].kill(excess)
