@@ -15,6 +15,7 @@ from wakeful_common.secret_shapes import OWN_PREFIX
 from wakeful_common.settings import Settings
 
 _DEFAULT_URL = "http://127.0.0.1:8080"
+_EVERYONES_FOLDERS = ("/", "/tmp", "/var/tmp", "/dev/shm")  # root could close these, and would break the machine
 
 
 def prepare_home(home: Path) -> None:
@@ -29,7 +30,7 @@ def prepare_home(home: Path) -> None:
 def _close_to_others(home: Path) -> None:
     """It may have been made beforehand. What is inside keeps its modes, since nobody else can get that far."""
     if (mode := stat.S_IMODE(home.stat().st_mode)) & 0o077:
-        if not mode & stat.S_ISVTX:  # such as /tmp, which others need
+        if home.resolve() not in [Path(each).resolve() for each in _EVERYONES_FOLDERS]:
             with suppress(PermissionError):
                 home.chmod(mode & ~0o077)
         # A folder of another user's cannot be changed. Its group is how they let us in, and so it may stay.
