@@ -54,6 +54,7 @@ bench: prepare .cache/peer/stamp .cache/nanobot/stamp .cache/hermes/stamp
 	$(BIN)/python -m bench.peers.interrupts .cache/peer/bin/python
 	$(BIN)/python -m bench.plugin_calls
 	$(BIN)/python -m bench.idle_plugins
+	$(BIN)/python -m bench.idle
 	$(BIN)/python -m bench.diet
 	$(BIN)/python -m bench.caching
 	$(BIN)/python -m bench.tool_search

@@ -7,6 +7,7 @@ import socket
 import subprocess
 import time
 import zipfile
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -117,3 +118,15 @@ def write_wheel(folder, name, version):
         wheel.writestr(f"{details}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n")
         wheel.writestr(f"{details}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         wheel.writestr(f"{details}/RECORD", "")
+
+
+def context_switches(pid):
+    """How often each thread of a process and its descendants has gone to sleep, on Linux."""
+    counts, root = Counter(), psutil.Process(pid)
+    for process in [root, *root.children(recursive=True)]:
+        for task in Path(f"/proc/{process.pid}/task").glob("*"):
+            with suppress(OSError, psutil.Error):
+                status = dict(line.split(":", 1) for line in (task / "status").read_text().splitlines())
+                name = f"{Path(process.cwd()).name} {status['Name'].strip()} {task.name}"
+                counts[name] = int(status["voluntary_ctxt_switches"])
+    return counts

@@ -1,5 +1,6 @@
 """The port: the card for anyone, and JSON-RPC for callers."""
 
+import asyncio
 import logging
 import socket
 from collections.abc import Iterator
@@ -31,6 +32,11 @@ class _Server(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         """Wakeful says when this process ends."""
         yield
+
+    async def main_loop(self) -> None:
+        """Uvicorn's wakes ten times a second, though the Date header changes only once."""
+        while not await self.on_tick(0):  # noqa: ASYNC110
+            await asyncio.sleep(1)
 
 
 class _OneLine(logging.Formatter):

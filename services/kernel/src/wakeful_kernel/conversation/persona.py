@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from wakeful_common.settings import Settings
+from wakeful_common.watching.following import follow
 from wakeful_sdk import SavedText
 
 _log = logging.getLogger(__name__)
@@ -42,9 +43,7 @@ class Persona:
         self.text, self.problem = (written or _DEFAULT) + self._style, problem
 
     async def follow(self) -> None:
-        while True:
-            await asyncio.sleep(_CHECK_EVERY_S)
-            await self.refresh()
+        await follow([self._home / "persona.md", self._home / "persona"], self.refresh, _CHECK_EVERY_S)
 
 
 def _read(home: Path) -> str:
@@ -60,7 +59,7 @@ def _read(home: Path) -> str:
     return _text_of(data)
 
 
-@lru_cache(maxsize=1)  # the file is read every second
+@lru_cache(maxsize=1)  # so that its note is logged once
 def _text_of(data: bytes) -> str:
     if (saved := SavedText(data)).note:
         _log.info("persona.md: %s", saved.note)

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from wakeful_common.errors import WakefulError
 from wakeful_common.settings import PROVIDER_NAME, Settings
 from wakeful_common.tasks import Background
+from wakeful_common.watching.following import follow
 from wakeful_gateway.call.routing import AnyRoute, RouteSpec, route_for
 from wakeful_gateway.isolation.remote import AdapterProcess, RemoteRoute
 from wakeful_gateway.isolation.wire import Job, WorkerSetup
@@ -21,7 +22,7 @@ from wakeful_sdk import decode_utf8
 _log = logging.getLogger(__name__)
 
 SCRIPT_LIMIT_BYTES = 1024 * 1024
-_SCAN_EVERY_S = 0.5  # polled, because bind mounts often send no file events
+_SCAN_EVERY_S = 0.5
 
 OPENAI_RESPONSES = 'return require("responses")({ base_url = require("openai").base_url })'
 
@@ -60,9 +61,7 @@ class AdapterRegistry:
         return False
 
     async def watch(self) -> None:
-        while True:
-            await asyncio.sleep(_SCAN_EVERY_S)
-            await self.scan()
+        await follow([self._folder], self.scan, _SCAN_EVERY_S)
 
     async def scan(self) -> None:
         stamps, before = await asyncio.to_thread(_stamps_in, self._folder), self._stamps

@@ -33,7 +33,7 @@ class _ModelOverride(Struct):
 
 
 class Choices:
-    """A cached copy of the owner's saved choices, refreshed from the store every second."""
+    """A cached copy of the owner's saved choices. Where there can be replicas, it is refreshed every second."""
 
     def __init__(self, settings: Settings, store: Store, vault: Vault) -> None:
         self._settings, self._store, self._vault = settings, store, vault
@@ -96,7 +96,7 @@ class Choices:
             self._adopt(rows)
 
     async def follow(self) -> None:
-        while True:
+        while self._settings.nats_url:  # embedded, there is no other replica
             await asyncio.sleep(_REFRESH_EVERY_S)
             with suppress(UnavailableError):
                 await self.refresh()

@@ -36,12 +36,13 @@ class Ledger:
         self._own: dict[date, _ByModel] = defaultdict(dict)
         self._others: dict[date, list[_ByModel]] = {}  # as last read
         self._unwritten: set[date] = set()
-        self._writing = asyncio.Lock()
+        self._writing, self._has_news = asyncio.Lock(), asyncio.Event()
 
     def add(self, model: str, spending: Spending) -> None:
         day = self._today()
         self._own[day][model] = self._own[day].get(model, Spending()) + spending
         self._unwritten.add(day)
+        self._has_news.set()
 
     async def spent_today_usd(self) -> float:
         """While the store is down, by what was last read."""
@@ -75,9 +76,11 @@ class Ledger:
                     self._unwritten |= days
 
     async def keep_writing(self) -> None:
-        while True:
+        while await self._has_news.wait():
             await asyncio.sleep(_WRITE_EVERY_S)
             await self.write()
+            if not (self._unwritten or self._writing.locked()):
+                self._has_news.clear()
 
     async def _others_on(self, day: date) -> list[_ByModel]:
         async with _briefly():

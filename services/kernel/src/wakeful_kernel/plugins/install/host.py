@@ -7,13 +7,15 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from wakeful_common.errors import NotFoundError
+from wakeful_common.watching.following import follow
 from wakeful_kernel.plugins.bridge.proxy import PluginProxy
 from wakeful_kernel.plugins.install.discovery import discover, find_bundled
 from wakeful_kernel.plugins.install.supervisor import Supervisor, SupervisorContext
+from wakeful_protocol.manifest import UNWATCHED
 
 _log = logging.getLogger(__name__)
 
-_SCAN_EVERY_S = 0.25  # polled, because bind mounts often send no file events
+_SCAN_EVERY_S = 0.25
 _GONE_AFTER_S = 0.7
 _READY_WAITS_S = 5
 _BUNDLED_WAIT_S = 30  # a first start loads them all at once
@@ -21,7 +23,7 @@ _STOP_WAITS_S = 4
 
 
 class PluginHost:
-    """Polls the plugin folders, and tells each plugin's supervisor when its files change."""
+    """Watches the plugin folders, and tells each plugin's supervisor when its files change."""
 
     def __init__(self, shared: SupervisorContext, make_proxy: Callable[[str], PluginProxy]) -> None:
         self._shared, self._make_proxy, self._tasks = shared, make_proxy, shared.tasks
@@ -87,9 +89,11 @@ class PluginHost:
                 supervisor.notice(sources.get(name))
 
     async def _watch(self) -> None:
-        while True:
-            await asyncio.sleep(_SCAN_EVERY_S)
+        async def look() -> bool:
             await self.scan()
+            return bool(self._missed_at)
+
+        await follow(list(self._shared.folders.watched.values()), look, _SCAN_EVERY_S, UNWATCHED)
 
     async def _supervise(self, name: str) -> None:
         while self._supervisors[name].source:  # it may be back already

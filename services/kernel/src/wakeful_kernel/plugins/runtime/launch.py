@@ -66,6 +66,7 @@ class Launcher:
                     start_new_session=True,
                 )
                 tree.leader, tree.kill = transport.get_pid(), process.kill
+                tree.has_calls, process.on_call = process.has_calls, self._monitor.wake
                 _kill_group_on_hang_up(lifeline, tree.leader)
                 leftovers = until_it_ends.pop_all()
         except OSError as error:

@@ -87,6 +87,7 @@ class PluginProcess(asyncio.SubprocessProtocol):
         self._paused: set[int] = set()
         self._killed_for: ProcessExit | None = None
         self.shares_memory = False
+        self.on_call: Callable[[], None] = lambda: None
         self.ended: asyncio.Future[ProcessExit] = self._loop.create_future()
 
     @property
@@ -96,6 +97,9 @@ class PluginProcess(asyncio.SubprocessProtocol):
     @property
     def is_settled(self) -> bool:
         return not self._cancelled
+
+    def has_calls(self) -> bool:
+        return bool(self._calls)
 
     async def call(self, method: str, params: object, result: type[_Result], on: ToolContext | None = None) -> _Result:
         """Cancelling this cancels the call, and kills the process if the call goes on."""
@@ -111,6 +115,7 @@ class PluginProcess(asyncio.SubprocessProtocol):
         if self.ended.done():
             self._resolve(call_id, self.ended.result())
         self._send(request)
+        self.on_call()
         try:
             response = await call.answer
         except asyncio.CancelledError:

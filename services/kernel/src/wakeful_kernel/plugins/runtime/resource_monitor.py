@@ -18,7 +18,7 @@ import psutil
 from wakeful_common.limits import MIB
 
 PROCESS_LIMIT = 256
-_COUNT_EVERY_S = 0.25
+_COUNT_EVERY_S, _AT_REST_EVERY_S = 0.25, 5
 
 
 @dataclass
@@ -28,17 +28,21 @@ class ProcessTree:
     memory_limit_bytes: int
     leader: int | None = None
     kill: Callable[[str], None] = lambda _: None
+    has_calls: Callable[[], bool] = lambda: True
 
 
 class ResourceMonitor:
-    """Polls the system's processes, and kills a tree that is over its limits or has lost its plugin."""
+    """Polls the system's processes, and kills a tree that is over its limits or has lost its plugin.
+
+    It looks less often while all are at rest: no call is open, and no tree has changed in size since the last look.
+    """
 
     def __init__(self, temporary: Path) -> None:
         self._prefix = f"{temporary}{os.sep}"
         self._trees: dict[str, ProcessTree] = {}
         self._known: dict[int, str | None] = {}
+        self._sizes: dict[str, tuple[int, int]] = {}  # by tree: its processes, and its MiB
         self._is_wanted = asyncio.Event()
-        self._is_wanted.set()
 
     def add(self, folder: Path, tree: ProcessTree) -> None:
         self._trees[str(folder)] = tree
@@ -48,20 +52,28 @@ class ResourceMonitor:
         self._trees.pop(str(folder), None)
         self._is_wanted.set()
 
+    def wake(self) -> None:
+        self._is_wanted.set()
+
     async def run(self) -> None:
-        while await self._is_wanted.wait():
+        clock = asyncio.get_running_loop().time
+        while True:
             self._is_wanted.clear()
-            if await self._enforce() or self._trees:
-                self._is_wanted.set()
-            await asyncio.sleep(_COUNT_EVERY_S)
+            sizes = self._sizes
+            is_unsettled = await self._enforce()
+            next_at = clock() + _COUNT_EVERY_S
+            if not (is_unsettled or sizes != self._sizes or any(tree.has_calls() for tree in self._trees.values())):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._is_wanted.wait(), _AT_REST_EVERY_S if self._trees else None)
+            await asyncio.sleep(next_at - clock())
 
     async def end_all(self) -> None:
         self._trees.clear()
         await self._enforce()
 
     async def _enforce(self) -> bool:
-        """Whether any process was found."""
-        trees = dict(self._trees)
+        """Whether to look again soon, as after a kill."""
+        trees, has_killed = dict(self._trees), False
         try:
             found = await asyncio.to_thread(self._count, trees)
         except OSError:  # no descriptor is free to read /proc with, so it must look again
@@ -70,10 +82,11 @@ class ResourceMonitor:
             if excess:
                 trees[folder].kill(excess)
             if excess or folder not in self._trees:
+                has_killed = True
                 for pid in pids:
                     with suppress(ProcessLookupError, PermissionError):
                         os.kill(pid, signal.SIGKILL)
-        return bool(found)
+        return has_killed
 
     def _count(self, trees: dict[str, ProcessTree]) -> dict[str, tuple[list[int], str | None]]:
         leaders = {tree.leader: folder for folder, tree in trees.items()}
@@ -86,7 +99,12 @@ class ResourceMonitor:
                 if folder := known[pid]:
                     members[folder].append(pid)
         self._known = known
-        return {each: (pids, _excess(pids, trees[each]) if each in trees else None) for each, pids in members.items()}
+        resident = {each: _memory_bytes(pids, is_exact=False) for each, pids in members.items()}
+        self._sizes = {each: (len(pids), resident[each] // MIB) for each, pids in members.items()}
+        return {
+            each: (pids, _excess(pids, resident[each], trees[each]) if each in trees else None)
+            for each, pids in members.items()
+        }
 
     def _trace(self, pid: int, known: dict[int, str | None]) -> str | None:
         with suppress(psutil.Error):
@@ -97,11 +115,11 @@ class ResourceMonitor:
         return None
 
 
-def _excess(pids: list[int], tree: ProcessTree) -> str | None:
+def _excess(pids: list[int], resident_bytes: int, tree: ProcessTree) -> str | None:
     if len(pids) > PROCESS_LIMIT:
         return f"it ran over {PROCESS_LIMIT} processes"
     # Summing resident sizes counts shared pages many times. Shares of them are exact, but slow to read.
-    if all(_memory_bytes(pids, is_exact) > tree.memory_limit_bytes for is_exact in (False, True)):
+    if resident_bytes > tree.memory_limit_bytes and _memory_bytes(pids, is_exact=True) > tree.memory_limit_bytes:
         return f"it used over {tree.memory_limit_bytes // MIB:,} MiB of memory"
     return None
 
