@@ -245,9 +245,41 @@ services:
       kernel: { condition: service_healthy }
       provider-gw: { condition: service_healthy }
       memory: { condition: service_healthy, required: false }
+      backups: { condition: service_started, required: false }
     healthcheck:
       <<: *health
       test: [CMD, python, -c, "import urllib.request as u; u.build_opener(u.ProxyHandler({})).open('http://127.0.0.1:8080/healthz')"]
+
+  backups: # makes the scheduled ones, and serves them to the Settings page
+    <<: *container
+    image: wakeful:local
+    pull_policy: never
+    init: true
+    command: [wakeful, serve, backups, --heartbeat, /tmp/alive]
+    environment: &backup-environment
+      WAKEFUL_REDIS_URL_FILE: /config/kernel/redis_url
+      WAKEFUL_NATS_URL_FILE: /config/memory/nats_url
+      WAKEFUL_QDRANT_URL_FILE: /config/memory/qdrant_url
+      WAKEFUL_NEO4J_URL_FILE: /config/memory/neo4j_url
+      WAKEFUL_GATEWAY_ENCRYPTION_KEY_FILE: /config/provider-gw/encryption_key
+      WAKEFUL_WEBUI_HOME: /volumes/webui
+      WAKEFUL_BACKUP_PASSPHRASE:
+      WAKEFUL_TOKEN:
+    networks: [bus, journal, stores]
+    volumes: &backup-volumes
+      - kernel-config:/config/kernel:ro
+      - memory-config:/config/memory:ro
+      - provider-gw-config:/config/provider-gw:ro
+      - kernel-data:/data
+      - webui-data:/volumes/webui
+      - workspace:/data/workspace # never a folder of the host's, which a restore would replace
+      - ./plugins/local:/data/plugins:ro,z
+      - ./persona:/data/persona:ro,z
+      - ./adapters:/data/adapters:ro,z
+    depends_on:
+      nats: { condition: service_healthy }
+      redis: { condition: service_healthy }
+    healthcheck: *heartbeat
 
   backup: # See docs/backup.md. It depends on nothing, or the first step's build would print into the archive.
     <<: *container
@@ -259,26 +291,9 @@ services:
     logging: { driver: none } # the archive may pass through standard output
     entrypoint: [wakeful]
     command: [backup, --help]
-    environment:
-      WAKEFUL_REDIS_URL_FILE: /config/kernel/redis_url
-      WAKEFUL_NATS_URL_FILE: /config/memory/nats_url
-      WAKEFUL_QDRANT_URL_FILE: /config/memory/qdrant_url
-      WAKEFUL_NEO4J_URL_FILE: /config/memory/neo4j_url
-      WAKEFUL_GATEWAY_ENCRYPTION_KEY_FILE: /config/provider-gw/encryption_key
-      WAKEFUL_WEBUI_HOME: /volumes/webui
-      WAKEFUL_BACKUP_PASSPHRASE:
-      WAKEFUL_TOKEN:
+    environment: *backup-environment
     networks: [bus, journal, stores]
-    volumes:
-      - kernel-config:/config/kernel:ro
-      - memory-config:/config/memory:ro
-      - provider-gw-config:/config/provider-gw:ro
-      - kernel-data:/data
-      - webui-data:/volumes/webui
-      - workspace:/data/workspace # never a folder of the host's, which a restore would replace
-      - ./plugins/local:/data/plugins:ro,z
-      - ./persona:/data/persona:ro,z
-      - ./adapters:/data/adapters:ro,z
+    volumes: *backup-volumes
 
 networks: # the servers cannot reach the internet, and only their own clients can reach them
   bus: { internal: true }

@@ -21,7 +21,7 @@ with (
     disk = Disk(compose, "redis-data")
     compose.use_model(model)
     try:
-        compose("up", "--detach", "--wait")
+        compose("up", "--detach", "--wait", "--scale", "memory=3")
         violations = endure(compose, model, plan(count, seed), seed, disk)
     finally:
         (log := prepare.CACHE / "chaos.log").write_text(compose("logs", "--timestamps"))

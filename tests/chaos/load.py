@@ -28,12 +28,21 @@ FINAL = ("done", "stopped", "failed")
 _PAUSE_S = 0.5
 
 
+def content_of(id):
+    return id.encode() * 1000
+
+
 @dataclass
 class History:
     accepted: list = field(default_factory=list)
     finals: dict = field(default_factory=dict)  # the first final message seen, by id
     vanished: set = field(default_factory=set)
     remembered: list = field(default_factory=list)
+    media: dict = field(default_factory=dict)  # the references, by the id of a file that is kept
+    forgotten: list = field(default_factory=list)
+
+    def so_far(self):
+        return History(*(each.copy() for each in vars(self).values()))
 
 
 class Load:
@@ -44,9 +53,10 @@ class Load:
         self._is_over, self._numbers = threading.Event(), itertools.count()
 
     def __enter__(self):
-        self._pool = ThreadPoolExecutor()
+        self._pool = ThreadPoolExecutor(5)
         clients = [("ann", [0]), ("bo", [0]), ("cy", [0, 1, 2, 3])]
-        self._clients = [self._pool.submit(self._talk, *each) for each in clients] + [self._pool.submit(self._write)]
+        self._clients = [self._pool.submit(self._talk, *each) for each in clients]
+        self._clients += [self._pool.submit(self._write), self._pool.submit(self._upload_and_forget)]
         return self
 
     def __exit__(self, *_):
@@ -81,13 +91,25 @@ class Load:
             ):
                 self.history.remembered.append(id)
 
-    def _insist(self, method, path, body=None):
+    def _upload_and_forget(self):
+        """Every other file is forgotten again."""
+        for is_kept in itertools.cycle([True, False]):
+            id = f"file{next(self._numbers)}x"
+            path = f"memory/media?user=di&id={id}&name={id}.bin"
+            if self._is_over.wait(4 * _PAUSE_S) or not (stored := self._insist("POST", path, content=content_of(id))):
+                return
+            if is_kept:
+                self.history.media[id] = stored.json()["reference"]
+            elif self._insist("DELETE", f"memory/documents/{id}?user=di"):
+                self.history.forgotten.append(id)
+
+    def _insist(self, method, path, body=None, content=None):
         """None once the run is over."""
         while not self._is_over.is_set():
             with suppress(httpx2.TransportError):
-                response = self._wakeful.http.request(method, f"/api/v1/{path}", json=body, timeout=15)
+                response = self._wakeful.http.request(method, f"/api/v1/{path}", json=body, content=content, timeout=15)
                 if response.status_code != 503:
-                    assert response.is_success or (method, response.status_code) == ("GET", 404), response.text
+                    assert response.is_success or (response.status_code == 404 and method != "POST"), response.text
                     return response
             self._is_over.wait(_PAUSE_S)
         return None

@@ -2,7 +2,8 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from wakeful_backup.archive import DamagedError
@@ -11,51 +12,80 @@ from wakeful_backup.records import Chunk, Content, File, Folder, Link, Member
 FOLDERS = ("plugins", "installed", "adapters", "persona", "data", "workspace")
 PERSONA = "persona.md"
 ROOTS = (*FOLDERS, PERSONA)
-_CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 20
+_VENV_PARTS = {"pyvenv.cfg", ".gitignore", ".lock", "bin", "etc", "include", "lib", "lib64", "man", "share"}
 _CACHE_TAG, _CACHE_SIGNATURE = "CACHEDIR.TAG", b"Signature: 8a477f597d28d172789f06886806bc55"
 
 
-def paths_under(root: Path, is_left_out: Callable[[Path], bool] = lambda _: False) -> Iterator[Path]:
+def paths_under(root: Path) -> Iterator[Path]:
     """Each folder before what is in it. No link is followed: a plugin could make one to a key."""
     pending = [root] if root.is_dir() else []
     while pending:
         for path in sorted(pending.pop().iterdir()):
-            if path.name != "__pycache__" and not is_left_out(path):
+            if path.name != "__pycache__":
                 yield path
                 if stat.S_ISDIR(path.lstat().st_mode):
                     pending.append(path)
 
 
-def read_files(home: Path) -> Iterator[Member]:
-    """Caches, sockets and pipes are passed over."""
+def saved_paths(home: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    """The folders, links and files that an archive holds. What vanishes during the walk is passed over."""
     if (home / PERSONA).is_file():
-        yield from _read_file(home / PERSONA, PERSONA.encode())
+        yield home / PERSONA, (home / PERSONA).stat()
     for root in FOLDERS:
-        for path in paths_under(home / root, _is_cache):
-            name, mode = os.fsencode(path.relative_to(home)), path.lstat().st_mode
-            if stat.S_ISLNK(mode):
-                yield Link(name, os.fsencode(path.readlink()))
-            elif stat.S_ISDIR(mode):
-                yield Folder(name)
-            elif stat.S_ISREG(mode):
-                yield from _read_file(path, name)
+        pending = [home / root]
+        while pending:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                for path in sorted(pending.pop().iterdir()):
+                    with suppress(FileNotFoundError, NotADirectoryError):
+                        mode = (status := path.lstat()).st_mode
+                        if stat.S_ISDIR(mode) and not _can_be_made_again(path, root):
+                            yield path, status
+                            pending.append(path)
+                        elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
+                            yield path, status
 
 
-def _is_cache(path: Path) -> bool:
-    """By the Cache Directory Tagging Specification: a folder that says that its content can be made again."""
-    tag = path / _CACHE_TAG
-    if path.is_symlink() or tag.is_symlink() or not tag.is_file():
+def read_files(home: Path) -> Iterator[Member]:
+    for path, status in saved_paths(home):
+        yield from read_path(home, path, status)
+
+
+def read_path(home: Path, path: Path, status: os.stat_result) -> Iterator[Member]:
+    """Raises FileNotFoundError if something else has taken a file's place, which may be a link to a key."""
+    name = os.fsencode(path.relative_to(home))
+    if stat.S_ISLNK(status.st_mode):
+        yield Link(name, os.fsencode(path.readlink()))
+    elif stat.S_ISDIR(status.st_mode):
+        yield Folder(name)
+    else:
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            if not os.path.samestat(status, os.fstat(file.fileno())):
+                raise FileNotFoundError(path)
+            yield File(name, status.st_mode & 0o777, status.st_mtime_ns)
+            left = status.st_size  # or a log that grows might never end
+            while data := file.read(min(left, CHUNK_BYTES)):
+                left -= len(data)
+                yield Chunk(data)
+
+
+def _can_be_made_again(folder: Path, root: str) -> bool:
+    """A venv among a plugin's own files stays, since Wakeful did not make it, and the plugin needs it."""
+    return folder.name == "__pycache__" or _is_cache(folder) or (root in ("data", "workspace") and _is_venv(folder))
+
+
+def _is_cache(folder: Path) -> bool:
+    """By the Cache Directory Tagging Specification."""
+    tag = folder / _CACHE_TAG
+    if tag.is_symlink() or not tag.is_file():
         return False
     with tag.open("rb") as file:
         return file.read(len(_CACHE_SIGNATURE)) == _CACHE_SIGNATURE
 
 
-def _read_file(path: Path, name: bytes) -> Iterator[Member]:
-    with path.open("rb") as file:
-        status = os.fstat(file.fileno())
-        yield File(name, status.st_mode & 0o777, status.st_mtime_ns)
-        while data := file.read(_CHUNK_BYTES):
-            yield Chunk(data)
+def _is_venv(folder: Path) -> bool:
+    """After `python -m venv .` a folder holds someone's work too, and is kept."""
+    return (folder / "pyvenv.cfg").is_file() and {path.name for path in folder.iterdir()} <= _VENV_PARTS
 
 
 class PathCheck:

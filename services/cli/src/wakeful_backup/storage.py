@@ -47,8 +47,7 @@ class Storage(NamedTuple):
 async def open_storage(settings: Settings) -> AsyncIterator[Storage]:
     """Holds the leases, so that Wakeful cannot start meanwhile."""
     prepare_home(settings.home)
-    gateway = replace(settings, encryption_key=variable("WAKEFUL_GATEWAY_ENCRYPTION_KEY") or settings.encryption_key)
-    vaults: dict[Service, Vault] = {"kernel": _vault_of(settings), "gateway": _vault_of(gateway)}
+    vaults = vaults_of(settings)
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         stores = {layout.service: await enter(backends.open_store_as_it_is(settings, layout)) for layout in LAYOUTS}
@@ -77,6 +76,11 @@ async def open_as_it_is(settings: Settings) -> AsyncIterator[Storage]:
         await blobs.check()
         vaults = dict.fromkeys(stores, _vault_of(settings))
         yield Storage(settings.home, stores, vaults, vectors, graph, blobs, settings)
+
+
+def vaults_of(settings: Settings) -> dict[Service, Vault]:
+    gateway = replace(settings, encryption_key=variable("WAKEFUL_GATEWAY_ENCRYPTION_KEY") or settings.encryption_key)
+    return {"kernel": _vault_of(settings), "gateway": _vault_of(gateway)}
 
 
 def webui_of(settings: Settings) -> Settings:

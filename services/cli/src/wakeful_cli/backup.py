@@ -3,6 +3,8 @@
 All that they ask and say goes to standard error, since standard output may carry the archive.
 """
 
+import asyncio
+import base64
 import os
 import shutil
 import stat
@@ -14,23 +16,30 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
+import msgspec
 import typer
 import uvloop
+from msgspec.structs import replace
 
 from wakeful_backup.checking import check, prove
+from wakeful_backup.drafts import writing_archive
 from wakeful_backup.files import ROOTS, paths_under
+from wakeful_backup.live.beside import is_any_running, open_beside
+from wakeful_backup.live.schedule import PASSPHRASE_VARIABLE
+from wakeful_backup.live.snapshot import save_running
 from wakeful_backup.placing import ASIDE
 from wakeful_backup.records import Blob, Fact, File, Point, Row
 from wakeful_backup.restoring import restore
-from wakeful_backup.saving import save
+from wakeful_backup.saving import save_stopped
 from wakeful_backup.storage import variable
 from wakeful_backup.switching import settled
+from wakeful_cli.client import connect
 from wakeful_cli.screen import printable
-from wakeful_common.disk import writing_privately
-from wakeful_common.errors import InvalidError, WakefulError
+from wakeful_common.backends import open_bus
+from wakeful_common.errors import ConflictError, InvalidError, UnavailableError, WakefulError
+from wakeful_common.messages import ArchiveRequest, Saved
 from wakeful_common.settings import Settings
 
-_PASSPHRASE = "WAKEFUL_BACKUP_PASSPHRASE"
 _NOUNS = {Row: "record", Point: "memory block", Fact: "fact", Blob: "media file", File: "other file"}
 
 
@@ -38,15 +47,47 @@ def run_backup(settings: Settings, name: str, with_keys: bool) -> None:
     if not (settings.home.is_dir() or settings.redis_url):
         raise InvalidError(f"There is nothing to back up at {settings.home}. Check WAKEFUL_HOME.")
     with _explained("The backup"), settled(settings), _writing(name, settings.home) as output:
-        passphrase = _new_passphrase() if with_keys else variable(_PASSPHRASE)
-        saved = uvloop.run(save(settings, output, passphrase, with_keys))
-    _say(f"Saved {_summary(saved.counts)}.")
+        passphrase = _new_passphrase() if with_keys else variable(PASSPHRASE_VARIABLE)
+        saved = uvloop.run(_save(settings, output, ArchiveRequest(passphrase, with_keys)))
+    _say(f"Saved {_summary(Counter({kind: saved.counts.get(kind.__name__, 0) for kind in _NOUNS}))}.")
+    _list("These files kept changing, so their copies may be unfinished:", saved.unsettled)
     if passphrase and with_keys:
         _list("Left out, because they were stored under another encryption key:", saved.left_out)
     else:
         _list("These keys were left out:", ["the owner's token", *saved.left_out])
     if not passphrase:
         _say("With no passphrase, the archive is not encrypted: whoever has it can read all that it holds.")
+
+
+async def _save(settings: Settings, output: IO[bytes], request: ArchiveRequest) -> Saved:
+    """Only the process that has embedded vectors, or an embedded bus, can read them while it runs."""
+    if settings.nats_url and settings.qdrant_url:
+        async with open_bus(settings) as bus:
+            if await is_any_running(bus):
+                async with open_beside(settings, bus) as storage:
+                    return await save_running(storage, bus, request, lambda data: asyncio.to_thread(_put, output, data))
+        return await save_stopped(settings, output, request)
+    try:
+        return await save_stopped(settings, output, request)
+    except ConflictError:
+        return await _fetch(settings, output, request)
+
+
+async def _fetch(settings: Settings, output: IO[bytes], request: ArchiveRequest) -> Saved:
+    async with connect(replace(settings, url=None)) as client:  # WAKEFUL_URL may be another Wakeful's
+        async for name, data in client.stream("backups/archive", msgspec.structs.asdict(request)):
+            if name == "data":
+                _put(output, base64.b64decode(data))
+            elif name == "saved":
+                return msgspec.json.decode(data, type=Saved)
+            else:
+                raise WakefulError(f"The backup failed. {msgspec.json.decode(data, type=str)}")
+    raise UnavailableError("Wakeful stopped before the backup was complete. Run the command again.")
+
+
+def _put(output: IO[bytes], data: bytes) -> None:
+    output.write(data)
+    output.flush()
 
 
 def run_restore(settings: Settings, name: str, may_replace: bool, with_keys: bool) -> None:
@@ -93,7 +134,7 @@ def _writing(name: str, home: Path) -> Iterator[IO[bytes]]:
     path = _outside_the_files(name, home)
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
         raise InvalidError(f"{name} is not the name of a file in a folder that exists.")
-    with writing_privately(path) as file:
+    with writing_archive(path) as file:
         yield file
 
 
@@ -133,7 +174,7 @@ def _refuse_terminal(stream: IO[str]) -> None:
 
 
 def _new_passphrase() -> str | None:
-    if (passphrase := variable(_PASSPHRASE)) or not sys.stdin.isatty():
+    if (passphrase := variable(PASSPHRASE_VARIABLE)) or not sys.stdin.isatty():
         return passphrase
     question = "Passphrase (empty leaves the keys out, and the rest unencrypted)"
     typed = typer.prompt(question, "", hide_input=True, confirmation_prompt=True, show_default=False, err=True)
@@ -141,11 +182,11 @@ def _new_passphrase() -> str | None:
 
 
 def _known_passphrase(name: str) -> str:
-    if passphrase := variable(_PASSPHRASE):
+    if passphrase := variable(PASSPHRASE_VARIABLE):
         return passphrase
     if name != "-" and sys.stdin.isatty() and (typed := typer.prompt("Passphrase", hide_input=True, err=True).strip()):
         return str(typed)
-    raise InvalidError(f"The archive needs its passphrase. Set {_PASSPHRASE}.")
+    raise InvalidError(f"The archive needs its passphrase. Set {PASSPHRASE_VARIABLE}.")
 
 
 def _copy_command(folder: Path) -> str:

@@ -15,7 +15,7 @@ from wakeful_common.errors import NotFoundError, UnavailableError, WakefulError
 from wakeful_common.home import saved_token, saved_url
 from wakeful_common.messages import MessageState
 from wakeful_common.settings import Settings
-from wakeful_common.sse import EventParser
+from wakeful_common.sse import EventParser, ServerEvent
 
 _Result = TypeVar("_Result")
 
@@ -78,6 +78,18 @@ class Client:
                             yield event.name, msgspec.json.decode(event.data)
         finally:
             is_listening.set()
+
+    async def stream(self, path: str, body: object) -> AsyncIterator[ServerEvent]:
+        """The events that answer a POST. They end early if the connection is lost."""
+        await self.request("GET", "me")  # which explains a wrong address or token
+        with suppress(aiohttp.ClientConnectionError, aiohttp.ClientPayloadError, TimeoutError):
+            async with self._session.post(f"{self._url}/api/v1/{path}", json=body) as response:
+                if not response.ok:
+                    raise WakefulError(f"{self._url} answered HTTP {response.status}. After an upgrade, restart it.")
+                parser = EventParser()
+                async for chunk in response.content.iter_any():
+                    for event in parser.feed(chunk):
+                        yield event
 
     async def request(self, method: str, path: str, body: object = None, timeout_s: float = _TIMEOUT_S) -> Any:
         """A body of bytes is sent as it is, and any other as JSON."""

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal, get_args
@@ -21,7 +21,7 @@ app.add_typer(plugin_app, name="plugin")
 app.add_typer(memory_app, name="memory")
 
 
-_Service = Literal["kernel", "memory", "provider-gw", "webui"]
+_Service = Literal["kernel", "memory", "provider-gw", "webui", "backups"]
 _Host = Annotated[str, typer.Option(help="The address that the web server listens on.")]
 _Port = Annotated[int, typer.Option(min=0, max=65535, envvar="WAKEFUL_PORT", help="Its port.")]
 _User = Annotated[str | None, typer.Option(help="Speak as this guest.")]
@@ -66,7 +66,8 @@ def serve(
     from wakeful_backup.switching import settled
     from wakeful_cli.server.run import run_services
 
-    with command_settings() as settings, settled(settings):
+    # Between backups, that service does not stand in the way of a restore.
+    with command_settings() as settings, nullcontext() if service == "backups" else settled(settings):
         if not settings.nats_url:
             raise InvalidError("A service by itself needs WAKEFUL_NATS_URL to reach the others. `wakeful up` runs all.")
         run_services(settings, [service], host, port, heartbeat)
@@ -183,7 +184,7 @@ def backup(
     file: Annotated[str, typer.Argument(help="The archive to write, or - for standard output.")],
     no_keys: _NoKeys = False,
 ) -> None:
-    """Save everything in one archive, while Wakeful is stopped. Keys go in only under a passphrase."""
+    """Save everything in one archive, running or not. A passphrase encrypts it, and lets the keys go in."""
     from wakeful_cli.backup import run_backup
 
     with command_settings() as settings:

@@ -3,7 +3,7 @@
 import time
 import uuid
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 from functools import partial
 
 from wakeful_common.bus import Bus
@@ -14,11 +14,15 @@ from wakeful_common.vault import Vault
 from wakeful_kernel.api.core import Core
 from wakeful_kernel.assembly import assemble
 from wakeful_kernel.plugins.platform import run_plugins
+from wakeful_kernel.state.holds import serving_holds
 
 
-def run_kernel(settings: Settings, bus: Bus, store: Store, vault: Vault) -> AbstractAsyncContextManager[None]:
-    plugins = partial(_from_home, store, vault)
-    return assemble(settings, bus, store, vault, plugins, time.time, lambda: uuid.uuid4().hex)
+@asynccontextmanager
+async def run_kernel(settings: Settings, bus: Bus, store: Store, vault: Vault) -> AsyncIterator[None]:
+    async with serving_holds(bus, store) as (bus, store):
+        plugins = partial(_from_home, store, vault)
+        async with assemble(settings, bus, store, vault, plugins, time.time, lambda: uuid.uuid4().hex):
+            yield
 
 
 @asynccontextmanager

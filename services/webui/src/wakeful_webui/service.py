@@ -23,6 +23,8 @@ from wakeful_webui.problems import explain_failures
 from wakeful_webui.routes import refuse_misplaced_fields
 from wakeful_webui.routes.approvals import approval_routes
 from wakeful_webui.routes.backends import backend_routes
+from wakeful_webui.routes.backups.archive import archive_routes
+from wakeful_webui.routes.backups.kept import backup_routes
 from wakeful_webui.routes.channels import channel_routes
 from wakeful_webui.routes.events import event_routes
 from wakeful_webui.routes.memory import memory_routes
@@ -73,6 +75,8 @@ def build_app(settings: Settings, bus: Bus, credentials: Credentials, closing: a
     app.include_router(resident_routes(bus))
     app.include_router(plugin_routes(bus))
     app.include_router(backend_routes(bus))
+    app.include_router(backup_routes(bus, closing))
+    app.include_router(archive_routes(bus, closing))
     app.include_router(relay_routes(bus, settings))
     app.include_router(page_routes(bus, credentials))
     app.mount("/static", StaticFiles(directory=STATIC_FOLDER))

@@ -91,17 +91,28 @@ async def _start_services(running: AsyncExitStack, names: Collection[str], setti
         from wakeful_gateway.layout import GATEWAY_STORE
         from wakeful_gateway.service import run_gateway
 
-        await enter(run_gateway(settings, bus, await enter(backends.open_store(settings, GATEWAY_STORE)), vault))
+        await enter(
+            run_gateway(settings, bus, gateway := await enter(backends.open_store(settings, GATEWAY_STORE)), vault)
+        )
     if "memory" in names:
         from wakeful_memory.service import run_memory
         from wakeful_memory.stores import open_memory_stores
 
-        await enter(run_memory(settings, bus, await enter(open_memory_stores(settings))))
+        await enter(run_memory(settings, bus, memory := await enter(open_memory_stores(settings))))
     if "kernel" in names:
         from wakeful_kernel.service import run_kernel
         from wakeful_kernel.state.layout import KERNEL_STORE
 
-        await enter(run_kernel(settings, bus, await enter(backends.open_store(settings, KERNEL_STORE)), vault))
+        await enter(
+            run_kernel(settings, bus, journal := await enter(backends.open_store(settings, KERNEL_STORE)), vault)
+        )
+    if "backups" in names:
+        from wakeful_backup.live.assembly import run_backups_beside, run_backups_within
+
+        if "kernel" in names:
+            await enter(run_backups_within(settings, bus, vault, journal, gateway, memory))
+        else:
+            await enter(run_backups_beside(settings, bus, vault))
 
 
 async def _start_webui(

@@ -100,7 +100,7 @@ class Bus:
     """Encodes typed calls and events, and sends them over a transport."""
 
     def __init__(self, transport: Transport) -> None:
-        self._transport = transport
+        self.transport = transport
 
     async def call(self, endpoint: Endpoint[_Request, _Reply], request: _Request, timeout_s: float = 10) -> _Reply:
         try:
@@ -119,7 +119,7 @@ class Bus:
         with span(f"call {endpoint.service}.{endpoint.method}", kind=SpanKind.CLIENT):
             question = _encode({"trace": current_trace(), "request": request})
             try:
-                data = await self._transport.call(
+                data = await self.transport.call(
                     endpoint.subject, question, lambda item: on_item(msgspec.json.decode(item, type=endpoint.item))
                 )
             except ConnectionError as error:
@@ -157,11 +157,11 @@ class Bus:
                 _log.exception("%s failed", name)
                 return _encode(_Answer(error=(WakefulError.code, f"{name} hit a bug. The service's log has details.")))
 
-        return self._transport.serve(endpoint.subject, answer)
+        return self.transport.serve(endpoint.subject, answer)
 
     async def publish(self, topic: Topic[_Item], event: _Item) -> None:
         """Tell whoever is listening now. Nothing is stored, and an outage loses the event."""
-        await self._transport.publish(topic.subject, _encode(event))
+        await self.transport.publish(topic.subject, _encode(event))
 
     def subscribe(self, topic: Topic[_Item], listener: Callable[[_Item], None]) -> AbstractAsyncContextManager[None]:
         def deliver(data: bytes) -> None:
@@ -170,7 +170,7 @@ class Bus:
             except Exception:
                 _log.exception("a listener to %s failed", topic.name)
 
-        return self._transport.subscribe(topic.subject, deliver)
+        return self.transport.subscribe(topic.subject, deliver)
 
 
 def _encode(value: object) -> bytes:

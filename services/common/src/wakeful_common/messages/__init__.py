@@ -7,6 +7,7 @@ The journal stores some of these too, such as `Origin`, `MessageState` and `Deli
 
 from wakeful_common.bus import Empty as Empty
 from wakeful_common.messages.approvals import *
+from wakeful_common.messages.backups import *
 from wakeful_common.messages.channels import *
 from wakeful_common.messages.health import *
 from wakeful_common.messages.inputs import *

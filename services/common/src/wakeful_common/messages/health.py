@@ -17,6 +17,7 @@ KERNEL_HEALTH = Endpoint("kernel", "health", Empty, Health)
 DIAGNOSE = Endpoint("webui", "diagnose", Empty, Diagnosis)  # the one process that has the owner's token
 GATEWAY_HEALTH = Endpoint("provider-gw", "health", Empty, Health)
 MEMORY_HEALTH = Endpoint("memory", "health", Empty, Health)
+BACKUPS_HEALTH = Endpoint("backups", "health", Empty, Health)
 
 
 def liveness_of(service: str, host: str) -> Endpoint[Empty, Empty]:

@@ -12,6 +12,7 @@ KERNEL_STORE = StoreLayout(
         Sealed("plugin_configurations", "the setting {field} of the plugin {key}", section="secrets"),
         # A row's key is a digest under the encryption key. A restore keeps it, because placeholders hold it.
         Sealed("secrets", "credentials that were pasted into conversations", fields=("sealed",)),
+        Sealed("backups", "the passphrase of the scheduled backups", key_prefix="passphrase", fields=("sealed",)),
     ),
     startup_tables=("plugins",),
 )

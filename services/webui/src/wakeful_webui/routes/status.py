@@ -8,10 +8,11 @@ from pydantic import BaseModel
 
 from wakeful_common.bus import Bus, Endpoint
 from wakeful_common.errors import UnavailableError, WakefulError
-from wakeful_common.messages import GATEWAY_HEALTH, KERNEL_HEALTH, MEMORY_HEALTH, Empty, Health
+from wakeful_common.messages import BACKUPS_HEALTH, GATEWAY_HEALTH, KERNEL_HEALTH, MEMORY_HEALTH, Empty, Health
 from wakeful_webui.callers import caller_of
 
 _TIMEOUT_S = 3
+_SHOWN = (KERNEL_HEALTH, GATEWAY_HEALTH, MEMORY_HEALTH, BACKUPS_HEALTH)
 
 
 class Service(BaseModel):
@@ -48,6 +49,7 @@ def status_routes(bus: Bus) -> APIRouter:
     async def status(request: Request) -> Services:
         if caller_of(request).guest is not None:  # causes name paths and addresses
             return Services(services=[])
-        return Services(services=await asyncio.gather(*map(ask, (KERNEL_HEALTH, GATEWAY_HEALTH, MEMORY_HEALTH))))
+        *services, backups = await asyncio.gather(*map(ask, _SHOWN))
+        return Services(services=services + [backups] * (backups.state == "degraded"))  # Wakeful serves without it
 
     return router

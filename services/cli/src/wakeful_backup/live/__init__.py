@@ -1,0 +1,1 @@
+"""Backups of a Wakeful that is running: on request, and on a schedule."""

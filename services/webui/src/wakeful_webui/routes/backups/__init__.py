@@ -1,0 +1,1 @@
+"""The routes for backups, which are the owner's alone."""
