@@ -9,8 +9,10 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
-from wakeful_common.errors import WakefulError, lack_behind
+from wakeful_common.bus import Bus
+from wakeful_common.errors import NoAnswerError, UnreachedError, WakefulError, lack_behind
 from wakeful_common.masking import mask
+from wakeful_common.messages import KERNEL_HEALTH, Empty
 
 _STATUS_BY_CODE = {
     "invalid": HTTPStatus.BAD_REQUEST,
@@ -40,7 +42,17 @@ def problem(code: str, message: str, headers: Mapping[str, str] | None = None) -
     return JSONResponse(problem_body(code, message.encode(errors="replace").decode()), _STATUS_BY_CODE[code], headers)
 
 
-def explain_failures(app: FastAPI) -> None:
+def explain_failures(app: FastAPI, bus: Bus) -> None:
+    @app.exception_handler(NoAnswerError)
+    async def unanswered(_: Request, error: NoAnswerError) -> JSONResponse:
+        """A change waits for as long as the journal cannot be written, and the kernel's health says why."""
+        cause = ""
+        try:
+            await bus.call(KERNEL_HEALTH, Empty(), timeout_s=1)
+        except WakefulError as trouble:
+            cause = "" if isinstance(trouble, NoAnswerError | UnreachedError) else f" {trouble}"
+        return problem(error.code, f"{error}{cause}")
+
     @app.exception_handler(WakefulError)
     async def expected(_: Request, error: WakefulError) -> JSONResponse:
         return problem(error.code, str(error))

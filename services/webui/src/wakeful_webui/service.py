@@ -59,7 +59,7 @@ def build_app(settings: Settings, bus: Bus, credentials: Credentials, closing: a
             "exclude": lambda scope: scope["path"] == "/healthz",
         },
     )
-    explain_failures(app)
+    explain_failures(app, bus)
     app.include_router(message_routes(bus, closing))
     app.include_router(undo_routes(bus))
     app.include_router(status_routes(bus))

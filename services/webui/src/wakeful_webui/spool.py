@@ -19,13 +19,13 @@ class Spool:
     """
 
     def __init__(self, folder: Path, reserve_bytes: int) -> None:
-        from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes  # heavy, so only when it is used
-
         self._folder, self._reserve_bytes = folder, reserve_bytes
+        with _explained():
+            from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes  # heavy, so only when used
+
+            self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
         self._cipher = Cipher(algorithms.AES(os.urandom(32)), modes.CTR(bytes(16)))
         self._encryptor = self._cipher.encryptor()
-        with _explained():
-            self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
 
     async def write(self, data: bytes) -> None:
         await asyncio.to_thread(self._write, data)

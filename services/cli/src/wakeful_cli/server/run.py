@@ -5,11 +5,12 @@ import errno
 import gc
 import logging
 import resource
+import shutil
 import signal
 import socket
 import sys
-from collections.abc import Collection
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Collection, Iterator
+from contextlib import AsyncExitStack, contextmanager, suppress
 from pathlib import Path
 
 import uvloop
@@ -22,6 +23,7 @@ from wakeful_common import backends
 from wakeful_common.bus import Bus
 from wakeful_common.errors import WakefulError
 from wakeful_common.home import ensure_encryption_key, ensure_token, prepare_home, save_url
+from wakeful_common.limits import MIB
 from wakeful_common.logs import start_logging
 from wakeful_common.messages import DIAGNOSE, Empty, liveness_of
 from wakeful_common.settings import Settings
@@ -34,6 +36,7 @@ _COLLECT_AFTER_OBJECTS = 20_000  # a search or a long turn makes thousands, whic
 _COLLECT_ALL_EVERY_S = 60
 _BEAT_EVERY_S = 2
 _DESCRIPTORS = 4096
+_NEARLY_FULL_BYTES = 64 * MIB
 
 
 def run_services(
@@ -53,7 +56,10 @@ def run_services(
     start_logging(settings.secrets())
     # The port comes first: it is the likeliest thing to fail, and no queued message should run before it does.
     listener = _listen(host, port) if "webui" in names else None
-    with exporting_spans("wakeful" if len(names) > 1 else f"wakeful-{next(iter(names))}"):
+    with (
+        exporting_spans("wakeful" if len(names) > 1 else f"wakeful-{next(iter(names))}"),
+        _full_disk_named(settings.home),
+    ):
         uvloop.run(_run(settings, names, listener, host, heartbeat))
 
 
@@ -142,6 +148,21 @@ async def _beat(bus: Bus, service: str, file: Path) -> None:
                 await bus.call(subject, Empty(), timeout_s=10)
                 await asyncio.to_thread(file.touch)
             await asyncio.sleep(_BEAT_EVERY_S)
+
+
+@contextmanager
+def _full_disk_named(home: Path) -> Iterator[None]:
+    """Each store fails on one in words of its own, such as "disk I/O error"."""
+    try:
+        yield
+    except (WakefulError, OSError) as error:
+        with suppress(OSError):
+            if (free_bytes := shutil.disk_usage(home).free) < _NEARLY_FULL_BYTES:
+                raise WakefulError(
+                    f"{str(error).rstrip('.')}. The disk of {home} is full, with {free_bytes // MIB} MiB free. "
+                    "Make room on it, and start again."
+                ) from None
+        raise
 
 
 def _allow_more_descriptors() -> None:

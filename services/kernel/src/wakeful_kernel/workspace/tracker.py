@@ -76,7 +76,7 @@ class Tracker:
         """Ends the watches whose jobs have ended, and lets old versions go."""
         try:
             while True:
-                with suppress(UnavailableError):
+                with suppress(UnavailableError, OSError):  # a full disk, or no free descriptor
                     await self._tend()
                 self._wake.clear()
                 with suppress(TimeoutError):

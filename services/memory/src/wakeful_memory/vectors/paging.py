@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 _MADV_PAGEOUT = 21  # nothing is lost by it: a page that is wanted again is read from its file
@@ -10,7 +11,8 @@ _MADV_PAGEOUT = 21  # nothing is lost by it: a page that is wanted again is read
 
 def release_unneeded(shard: Path) -> None:
     if sys.platform == "linux":
-        _release_payload_indexes(shard)
+        with suppress(OSError):  # no descriptor is free, and this only saves memory
+            _release_payload_indexes(shard)
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc keeps what is freed, unless it is asked
         trim(0)
 

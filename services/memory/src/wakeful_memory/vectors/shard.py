@@ -35,6 +35,7 @@ _Result = TypeVar("_Result")
 _INDEX_AFTER_POINTS = 7000  # the engine scans fewer than this anyway
 _QUIET_S = 5
 _RESERVE_BYTES, _LAST_RESERVE_BYTES = 128 * MIB, 16 * MIB  # to add points; to change or delete them
+_NEW_SHARD_BYTES = 64 * MIB  # it takes 37, and must then load
 # Operations and points that a start after a crash reads from the log. Only on Linux does a sync take in mapped pages.
 _REPLAY_LIMIT = 500 if sys.platform == "linux" else 0
 _INDEXER = """
@@ -116,6 +117,7 @@ class Shard:
 
     async def _tidy(self) -> None:
         if self._unflushed:
+            self._require_room(_LAST_RESERVE_BYTES)
             await self._run(self._flush)
         if self._unindexed >= _INDEX_AFTER_POINTS:
             self._unindexed = 0
@@ -189,6 +191,7 @@ class Shard:
         self._lock = (self._folder / f"format-{FORMAT_VERSION}").open("a")
         fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         if not (self._folder / "current").exists():
+            self._require_room(_NEW_SHARD_BYTES)
             oldest = min(self._folder.glob("shard-*"), key=os.path.getmtime, default=None)
             self._make_current(oldest or _create(self._folder / "shard-first"), 0)
             sync(self._folder)
@@ -197,6 +200,7 @@ class Shard:
         except ValueError as error:
             raise OSError(error) from None
         self._delete_others()  # first, since loading needs room on the disk
+        self._require_room(_LAST_RESERVE_BYTES)
         with changing(self._path):
             self._engine = edge.EdgeShard.load(str(self._path))
         self._unindexed = self._engine.info().points_count - indexed
