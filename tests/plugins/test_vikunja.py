@@ -108,7 +108,9 @@ def test_every_operation_keeps_to_the_api_with_all_of_its_parameters(embedded, v
     assert not vikunja.faults
     assert not [each for each in told if "Error" in each]
     made = {f"{asked.method} {asked.path}" for asked in vikunja.requests}
-    assert {each.route.format_map(SAMPLES | {"username": "ada"}) for each in actions.values()} <= made
+    for each in actions.values():
+        route = each.route.format_map(SAMPLES | {"username": "ada"})
+        assert (re.sub(r"\w+ /v\d", "PATCH /v2", route) if each.keeps == "object" else route) in made
     if tool.startswith("read"):
         assert {asked.method for asked in vikunja.requests} == {"GET"}
 
@@ -157,13 +159,31 @@ def test_tasks_are_compact_paged_and_in_local_time(embedded, vikunja):
     assert 'Page 1 of 2.\n{"id":1}' in embedded.use("vikunja_read_account", action="time_entries")
 
 
-def test_an_update_keeps_what_it_does_not_name(embedded, vikunja):
-    vikunja.objects["/v1/tasks/5"] = TASK
+def test_someone_elses_edit_of_the_same_task_stays(embedded, vikunja):
+    def update(*meanwhile, **changes):
+        vikunja.meanwhile = list(meanwhile)
+        return embedded.use("vikunja_edit_tasks", action="update", task_id=5, **changes)
+
+    vikunja.objects["/v1/tasks/5"], theirs = TASK, {"title": "Water the roses", "assignees": [], "reminders": []}
+    update(theirs, priority=5)
+    assert vikunja.objects["/v1/tasks/5"] == TASK | theirs | {"priority": 5}
+    assert [asked.body for asked in vikunja.requests] == [{"priority": 5}]
+    assert "Water the roses" in update(priority=5)  # Vikunja answers 304, with no task
+    update({"description": "<p>Theirs</p>"}, {"priority": 1}, add_to_description="Ours", done=True)
+    both = TASK | theirs | {"description": "<p>Theirs</p><p>Ours</p>", "priority": 1, "done": True}
+    assert vikunja.objects["/v1/tasks/5"] == both
+    assert "keeps changing" in update(*({"description": text} for text in "abc"), add_to_description="More")
+    assert vikunja.objects["/v1/tasks/5"] == both | {"description": "c"}
+
+
+@pytest.mark.parametrize("refusal", [None, Answer({"message": "Not Found"}, 404), Answer({"code": 11}, 401)])
+def test_an_update_keeps_what_it_does_not_name_even_with_no_patch(embedded, vikunja, refusal):
+    vikunja.objects["/v1/tasks/5"], vikunja.patch_refusal = TASK, refusal
     changes = [{"done": True}, {"due_date": ""}, {"end_date": "2027-02-01"}]
     changes += [{"add_to_description": "a < b"}, {"start_date": "2027-01-02T08:00-05:00"}]
     results(embedded, "edit_tasks", *({"action": "update", "task_id": 5} | each for each in changes))
     kept = {key: TASK[key] for key in TASK.keys() - {"labels", "related_tasks", "attachments", "created_by"}}
-    assert vikunja.objects["/v1/tasks/5"] == kept | {
+    assert vikunja.objects["/v1/tasks/5"] == (kept if refusal else TASK) | {
         "done": True,
         "due_date": ZERO,
         "start_date": "2027-01-02T08:00:00-05:00",
@@ -172,7 +192,7 @@ def test_an_update_keeps_what_it_does_not_name(embedded, vikunja):
     }
     vikunja.objects["/v1/filters/3"] = {"id": 3, "title": "Soon", "filters": {"filter": "a", "sort_by": ["id"]}}
     embedded.use("vikunja_edit_projects", action="update_filter", filter_id=3, filter="b")
-    assert vikunja.requests[-1].body == {"id": 3, "title": "Soon", "filters": {"filter": "b", "sort_by": ["id"]}}
+    assert vikunja.objects["/v1/filters/3"] == {"id": 3, "title": "Soon", "filters": {"filter": "b", "sort_by": ["id"]}}
     vikunja.objects["/v1/labels/9"] = {"id": 9, "title": "home"}
     embedded.use_approved("vikunja_api_write", method="POST", path="/labels/9", body={"hex_color": "fff"}, merge=True)
     assert vikunja.objects["/v1/labels/9"] == {"id": 9, "title": "home", "hex_color": "fff"}

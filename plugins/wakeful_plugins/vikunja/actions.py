@@ -1,19 +1,23 @@
 """A group of operations as a tool's schema, and one call of it as requests."""
 
 import asyncio
+import re
+from contextlib import suppress
 from datetime import datetime, tzinfo
+from http import HTTPStatus
 from typing import Any
 
 import msgspec
 
 from wakeful_sdk import Media, ToolError
 
-from .client import Client, Reply, segment
+from .client import Client, RefusedError, Reply, segment
 from .fields import FIELDS, as_sent
 from .operations import Group, Operation
 from .results import shown
 
-_MOST_PAGES = 20
+_MOST_PAGES, _APPEND_TRIES = 20, 3
+_PATCHABLE = re.compile(r"/v[12]/((tasks|projects|projects/\d+/views|labels|filters|teams|time-entries)/\d+)")
 # Vikunja gives these with an object, and does not take them from an update.
 _NOT_SENT_BACK = {
     "$schema", "attachments", "background_information", "created_by", "labels", "max_permission", "members", "owner",
@@ -93,13 +97,42 @@ class Actions:
     async def update(
         self, method: str, path: str, changes: dict[str, Any], operation: Operation, query: dict[str, Any] | None = None
     ) -> Reply:
-        """Vikunja empties every field that an update leaves out."""
+        """Sends only the changes where Vikunja takes a PATCH. Any other update empties the fields that it omits."""
         async with self._updating:
+            if method in ("POST", "PUT") and not query and (found := _PATCHABLE.fullmatch(path)):
+                with suppress(RefusedError):  # before 2.4 there is no PATCH, and 2.4 refuses it on a subscribed task
+                    reply = await self._patch(path, f"/v2/{found[1]}", _nested(operation, {}, changes))
+                    is_unchanged = reply.status == HTTPStatus.NOT_MODIFIED
+                    return await self._client.request("GET", path) if is_unchanged else reply
             old = await self._listed(path) if operation.keeps == "listed" else await self._object(path)
             body = {name: old[name] for name in old if name not in _NOT_SENT_BACK} | _nested(operation, old, changes)
             if addition := body.pop("add_to_description", ""):
                 body["description"] = (body.get("description") or "") + addition
             return await self._client.request(method, path, query, body)
+
+    async def _patch(self, path: str, patch_path: str, changes: dict[str, Any]) -> Reply:
+        changes = dict(changes)
+        addition = changes.pop("add_to_description", "")
+        if addition and "description" in changes:
+            changes["description"] = (changes["description"] or "") + addition
+        elif addition:
+            return await self._append(path, patch_path, changes, addition)
+        return await self._client.request("PATCH", patch_path, body=changes)
+
+    async def _append(self, path: str, patch_path: str, changes: dict[str, Any], addition: str) -> Reply:
+        """Vikunja applies the patch only if the description is still the one that was read."""
+        text = (await self._object(path)).get("description") or ""
+        for _ in range(_APPEND_TRIES):
+            values = changes | {"description": text + addition}
+            steps = [{"op": "test", "path": "/description", "value": text}]
+            steps += [{"op": "add", "path": f"/{name}", "value": value} for name, value in values.items()]
+            try:
+                return await self._client.request("PATCH", patch_path, body=steps)
+            except RefusedError:
+                tested, text = text, (await self._object(path)).get("description") or ""
+                if text == tested:
+                    raise
+        raise ToolError("someone else keeps changing the description, so nothing was changed; try again later")
 
     async def _object(self, path: str) -> dict[str, Any]:
         old = (await self._client.request("GET", path)).data

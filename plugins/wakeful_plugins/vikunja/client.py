@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import quote
 
@@ -22,6 +23,10 @@ Form = dict[str, Media | str]
 
 class _UnwellError(ToolError):
     """A failure of every request, not just this one. It holds none of the server's words."""
+
+
+class RefusedError(ToolError):
+    """Vikunja has turned this request down, so it has changed nothing."""
 
 
 @dataclass
@@ -82,7 +87,7 @@ class Client:
             raise ToolError(str(error)) from None
         await self._plugin.report_health()
         if reply.status >= 400:
-            raise ToolError(_refusal(reply, method, path))
+            raise RefusedError(_refusal(reply, method, path))
         return reply
 
     async def _check(self, reply: Reply, method: str, is_file: bool) -> None:
@@ -94,7 +99,7 @@ class Client:
             raise _UnwellError("Vikunja refuses the token, which is wrong or has expired. The owner must set a new one")
         if reply.status == 429:
             raise _UnwellError(f"Vikunja's rate limit is reached. Try again in {_wait_s(reply.headers)} s")
-        if 300 <= reply.status < 400:
+        if 300 <= reply.status < 400 and reply.status != HTTPStatus.NOT_MODIFIED:
             raise _UnwellError("Vikunja redirects, which is not followed. The owner must set url to its final address")
         if reply.status >= 500:
             raise _UnwellError(f"Vikunja is failing or down (HTTP {reply.status}). {_next_step(method)}")
@@ -106,6 +111,9 @@ class Client:
     ) -> Reply:
         timeout_s = FILE_TIMEOUT_S if form or is_file else TIMEOUT_S
         limit_mib, received = _FILE_LIMIT_MIB if is_file else _LIMIT_MIB, bytearray()
+        headers = {"Authorization": f"Bearer {self._token}"}
+        if method == "PATCH" and isinstance(body, list):  # plain JSON is taken for a merge patch
+            headers["Content-Type"] = "application/json-patch+json"
         try:
             async with (
                 aiohttp.ClientSession(
@@ -114,7 +122,7 @@ class Client:
                 session.request(
                     method,
                     URL(f"{URL(self.site + '/api')}{path}", encoded=True).with_query(_pairs(query)),
-                    headers={"Authorization": f"Bearer {self._token}"},
+                    headers=headers,
                     json=body,
                     data=_multipart(form) if form else None,
                     allow_redirects=False,

@@ -15,6 +15,7 @@ from tests.plugins.servers.canned import Answer
 
 TOKEN = "tk_0123456789abcdef"
 ZERO = "0001-01-01T00:00:00Z"
+_ANY_OBJECT = {"id": 1}
 HANG_UP = Answer(status=0)
 _FACTS = json.loads(Path(__file__).with_name("vikunja_facts.json").read_text())
 ROUTES, MODELS = _FACTS["routes"], _FACTS["models"]
@@ -43,6 +44,12 @@ ROUTES |= {
     "PUT /v2/time-entries/{id}": _ENTRY | {"body": "TimeEntry"},
     "DELETE /v2/time-entries/{id}": _ENTRY,
 }
+# Version 2 has a PATCH for whatever it can both GET and PUT.
+for _path, _model in {
+    "tasks": "models.Task", "projects": "models.Project", "projects/{project}/views": "models.ProjectView",
+    "labels": "models.Label", "filters": "SavedFilter", "teams": "models.Team", "time-entries": "TimeEntry",
+}.items():  # fmt: skip
+    ROUTES[f"PATCH /v2/{_path}/{{id}}"] = {"path": {"id": "integer", "project": "integer"}, "patches": _model}
 _STORED = {"id": "integer", "created": "string", "updated": "string"}
 MODELS |= {
     "Notification": {"read": "boolean"},
@@ -83,10 +90,21 @@ class Asked:
     body: object = None
     form: dict = field(default_factory=dict)  # by name: the file's name and its bytes
     route: str | None = None
+    is_json_patch: bool = False
+
+
+def _merged(old, patch):
+    if not isinstance(patch, dict):
+        return patch
+    merged = (old or {}) | {name: _merged((old or {}).get(name), value) for name, value in patch.items()}
+    return {name: value for name, value in merged.items() if name not in patch or value is not None}
 
 
 class Vikunja:
-    """A GET gives what is in `objects`. As in Vikunja, an update leaves there only what it was sent."""
+    """A GET gives what is in `objects`. As in Vikunja, a POST or PUT leaves there only what it was sent.
+
+    A PATCH changes what it names. `meanwhile` holds other people's edits, of which one lands before each write.
+    """
 
     def __init__(self):
         self.reset()
@@ -95,6 +113,7 @@ class Vikunja:
 
     def reset(self):
         self.requests, self.next_answers, self.faults, self.objects, self.token = [], [], [], {}, TOKEN
+        self.meanwhile, self.patch_refusal = [], None
         return self
 
     def __enter__(self):
@@ -115,12 +134,30 @@ class Vikunja:
         if self.next_answers and (answer := self.next_answers.pop(0)):
             return answer
         if asked.method == "GET":
-            return Answer(self.objects.get(asked.path, {"id": 1} if asked.route.endswith("}") else []))
+            return Answer(self.objects.get(asked.path, _ANY_OBJECT if asked.route.endswith("}") else []))
+        stored_at = asked.path if "time-entries" in asked.path else asked.path.replace("/v2/", "/v1/")
+        if self.meanwhile:
+            self.objects[stored_at] = self.objects[stored_at] | self.meanwhile.pop(0)
+        if model := ROUTES[asked.route].get("patches"):
+            return self.patch_refusal or self._patch(asked, stored_at, model)
         if asked.path.endswith("/attachments"):
             return Answer({"errors": None, "success": [{"id": 1, "file": {"name": asked.form["files"][0]}}]})
         if asked.path in self.objects and asked.route.endswith("}"):
             self.objects[asked.path] = asked.body
         return Answer({"id": 1} | asked.body if asked.body else {"message": "ok"})
+
+    def _patch(self, asked, stored_at, model):
+        old, changes = self.objects.get(stored_at, _ANY_OBJECT), asked.body
+        if asked.is_json_patch:
+            if any(step["op"] == "test" and old.get(step["path"][1:], "") != step["value"] for step in changes):
+                return Answer({"detail": "Unable to apply patch"}, 422)
+            changes = {step["path"][1:]: step["value"] for step in changes if step["op"] == "add"}
+        self.faults += [f"PATCH {asked.path}: {each}" for each in faults_of(changes, model) if " needs " not in each]
+        if (new := _merged(old, changes)) == old:
+            return Answer(b"", 304)
+        if stored_at in self.objects:
+            self.objects[stored_at] = new
+        return Answer(new)
 
     def _check(self, asked):
         for route in sorted(ROUTES, key=lambda route: route.count("{")):
@@ -139,7 +176,7 @@ class Vikunja:
                 faults.append(f"{name} is not {kind}")
         if asked.form.keys() != facts.get("formData", {}).keys():
             faults.append(f"the form has {list(asked.form)}")
-        if asked.body is not None:
+        if asked.body is not None and "patches" not in facts:
             faults += faults_of(asked.body, facts["body"]) if "body" in facts else ["it takes no body"]
         return faults
 
@@ -157,7 +194,8 @@ class _Handler(BaseHTTPRequestHandler):
                 name = part.get_param("name", header="Content-Disposition")
                 asked.form[name] = (part.get_filename(), part.get_payload(decode=True))
         elif sent:
-            asked.body = json.loads(sent) if kind == "application/json" else sent
+            asked.is_json_patch = kind == "application/json-patch+json"
+            asked.body = json.loads(sent) if kind == "application/json" or asked.is_json_patch else sent
         answer = self.server.owner.answer(asked, self.headers.get("Authorization"))
         if answer is HANG_UP:
             return
