@@ -23,12 +23,12 @@ from wakeful_common.messages import StoreRequest
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_common.terms import telling_terms
+from wakeful_memory.changes.writing import Writer
 from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
 from wakeful_memory.media import MediaStore
 from wakeful_memory.search.pool import CandidateFinder, CandidatePool
 from wakeful_memory.search.ranking import WEIGHTS, Signals, rank
 from wakeful_memory.stores import open_memory_stores
-from wakeful_memory.writing import Writer
 from wakeful_sdk import Document
 
 _SHRINKAGE = 0.002

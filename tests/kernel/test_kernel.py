@@ -57,6 +57,7 @@ async def running_kernel(home):
         for part in (
             bus.serve_stream(messages.COMPLETE, kernel.complete),
             bus.serve(messages.RECALL, lambda _: asyncio.sleep(0, [])),
+            bus.serve(messages.RESERVE_STAMPS, lambda _: asyncio.sleep(0, messages.Stamps(1, 10**9))),
             bus.serve(messages.STORE_DOCUMENTS, lambda _: asyncio.sleep(0, messages.Empty())),
             bus.serve(messages.LIST_DOCUMENTS, lambda _: asyncio.sleep(0, messages.Page([], None))),
             assemble(settings, bus, store, vault, no_plugins, time.time, lambda: uuid.uuid4().hex),

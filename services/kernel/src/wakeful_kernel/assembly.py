@@ -107,8 +107,8 @@ async def assemble(
         local_time = LocalTime(await load("preferences", str), settings.system_time_zone, clock)
 
         conversations, persona = Conversations(journal, await load("conversations", bool)), Persona(settings)
-        long_term = LongTerm(MemoryService(bus, local_time), MemoryPlugin(backends, bus))
-        forgettings = await load("forgettings", PendingForgetting)
+        service = MemoryService(bus, local_time)
+        long_term = LongTerm(service, MemoryPlugin(backends, service), await load("forgettings", PendingForgetting))
         media = MediaCache(await load("media_labels", MediaLabel), store, writer, steady, long_term)
         outputs = OutputStore(await load("output_labels", OutputLabel), store, writer, steady)
 
@@ -133,7 +133,7 @@ async def assemble(
             local_time=local_time,
             settings=settings,
             new_id=new_id,
-            new_recaller=partial(Recaller, long_term, forgettings, registry, cleaners, secrets, budget, settings),
+            new_recaller=partial(Recaller, long_term, registry, cleaners, secrets, budget, settings),
             new_dispatcher=partial(
                 Dispatcher,
                 registry,
@@ -156,8 +156,8 @@ async def assemble(
         agents = Agents(runner, events, tasks, await load("residents", ResidentSpec), await load("channels", str))
 
         archiver = Archiver(conversations, long_term, media, agents)
-        forgetter = Forgetter(forgettings, conversations, long_term, outputs, journal, outbox, agents, archiver)
-        memories = Memories(conversations, long_term, media, outputs, secrets, archiver, forgetter, clock)
+        forgetter = Forgetter(conversations, long_term, outputs, journal, outbox, agents, archiver)
+        memories = Memories(conversations, long_term, media, outputs, secrets, archiver, forgetter)
         memory_commands = MemoryCommands(conversations, pruner, archiver, tasks)
         memory_tools = MemoryTools(memories, agents, registry, long_term, media, journal, local_time, clock, new_id)
 
@@ -216,9 +216,8 @@ def _endpoints(
 
     async def health(_: Empty) -> Health:
         await core.journal.check()
-        return Health(
-            f"{agents.open_count} open messages", " ".join(filter(None, [problem, core.persona.problem])) or None
-        )
+        problems = [problem, core.persona.problem, memories.forgetter.problem]
+        return Health(f"{agents.open_count} open messages", " ".join(filter(None, problems)) or None)
 
     async def message(query: MessageQuery) -> MessageState:
         return await core.undo.up_to_date(await intake.message(query))
@@ -265,6 +264,7 @@ def _endpoints(
         serve(messages.READ_MEMORY, memories.read),
         serve(messages.CORRECT, memories.correct),
         serve(messages.FORGET, memories.forget),
+        serve(messages.FORGET_MANY, memories.forget_many),
         serve(messages.READ_MEDIA, memories.media),
         serve(messages.KERNEL_HEALTH, health),  # last, so that healthy means all of the above
     ]

@@ -11,8 +11,10 @@ from msgspec.structs import asdict
 from wakeful_sdk import Document, Fact, Recollection
 
 # waiting: to be distilled once it is cold. kept: stays a document. abridged: its text has given way to its facts.
-State = Literal["waiting", "kept", "distilled", "abridged", "picture", "file"]
+# draft: it has no text, and holds the place of a document that is being stored.
+State = Literal["waiting", "kept", "distilled", "abridged", "picture", "file", "draft"]
 TEXT_STATES: tuple[State, ...] = ("waiting", "kept", "distilled", "abridged")
+GRAPH_STATES: tuple[State, ...] = ("distilled", "abridged")
 
 _KEY_NAMESPACE = uuid.UUID("6f0c1a52-3b7e-4d0a-9a55-0e5d1f6c8b21")
 
@@ -23,7 +25,7 @@ class Block(Struct, frozen=True, kw_only=True, omit_defaults=True):
     document: Document
     state: State
     revision: str  # of the document as it was given, so that a late writer can tell that it has been replaced
-    order: int  # microseconds when it was first stored, rising through a batch
+    order: int  # from the stamps of the request that first stored it
     happened_at: float
     used_at: float
     strand: str = ""  # its thread, or with none a thread of its own
@@ -31,10 +33,11 @@ class Block(Struct, frozen=True, kw_only=True, omit_defaults=True):
     slot: str = ""  # those two in one field, by which its neighbours are fetched
     digests: tuple[str, ...] = ()  # of the media that it holds
     embedder: str = ""  # the name of its dense vector
+    stamp: int = 0  # of the last request that stored it
 
     @property
     def is_in_graph(self) -> bool:
-        return self.state in ("distilled", "abridged")
+        return self.state in GRAPH_STATES
 
     def recollection(self, score: float = 0, facts: tuple[Fact, ...] = ()) -> Recollection:
         tier: Literal["document", "graph"] = "graph" if self.is_in_graph else "document"

@@ -36,7 +36,8 @@ def blob_key(scope: str, digest: str) -> str:
 class MediaStore:
     """Keeps each scope's pictures and files for as long as a document refers to them.
 
-    A holder is written before its media, and each side looks at the other after writing, so none needs a lock.
+    Media is written before its holder, and shown only while it has one. A writer and a release each look at the other's
+    work after their own, so neither needs a lock.
     """
 
     def __init__(
@@ -44,7 +45,7 @@ class MediaStore:
     ) -> None:
         self._vectors, self._blobs, self._joint, self._clock = vectors, blobs, joint, clock
 
-    async def put(self, scope: str, media: Attachment, state: State, wait_s: float) -> None:
+    async def put(self, scope: str, media: Attachment, state: State, stamp: int, wait_s: float) -> None:
         now = self._clock()
         meaning = await self._joint.of(media.data, wait_s) if state == "picture" else None
         label = Block(
@@ -53,44 +54,49 @@ class MediaStore:
             document=Document(id=media.digest, text=media.mime, source=media.name),
             state=state,
             revision=fingerprint(scope, media.digest),
-            order=int(now * 1e6),
+            order=stamp,
+            stamp=stamp,
             happened_at=now,
             used_at=now,
             embedder=meaning.name if meaning else "",
         )
         await self._vectors.upsert([Entry(label, {}, meaning)])
         await self._blobs.put(blob_key(scope, media.digest), media.data)
-        await self.release(scope, [media.digest])
+
+    async def has(self, scope: str, digest: str) -> bool:
+        return bool(await blocks_with(self._vectors, scope, [_label_key(scope, digest)]))
 
     async def get(self, address: Address) -> Attachment:
         for label in await blocks_with(self._vectors, address.scope, [_label_key(address.scope, address.id)]):
-            if (data := await self._blobs.get(blob_key(address.scope, address.id))) is not None:
+            is_held = await self.is_held(address.scope, address.id)
+            if is_held and (data := await self._blobs.get(blob_key(address.scope, address.id))) is not None:
                 return Attachment(address.id, label.document.text, label.document.source, data)
         raise NotFoundError(f"There is no media {address.id[:70]!r}.")
 
-    async def release(self, scope: str, digests: Iterable[str], leaving: Sequence[Block] = ()) -> None:
-        """Delete those that no document holds, or only those that are `leaving`."""
+    async def release(self, scope: str, digests: Iterable[str]) -> None:
+        """Delete those that no document holds."""
         for digest in digests:
             labels = await blocks_with(self._vectors, scope, [_label_key(scope, digest)])
-            if not labels or await self._is_held(scope, digest, leaving):
+            if not labels or await self.is_held(scope, digest):
                 continue
             data = await self._blobs.get(blob_key(scope, digest))
-            await self._delete(labels[0])
-            if data is not None and await self._is_held(scope, digest, leaving):  # a new holder came meanwhile
-                label = labels[0].document
-                await self.put(scope, Attachment(digest, label.text, label.source, data), labels[0].state, wait_s=0)
+            await self._delete(label := labels[0])
+            if data is not None and await self.is_held(scope, digest):  # a new holder came meanwhile
+                media = Attachment(digest, label.document.text, label.document.source, data)
+                await self.put(scope, media, label.state, label.stamp, wait_s=0)
 
-    async def erase(self, scope: str) -> None:
-        async for label in in_order(self._vectors, Where([scope], any_of={"state": ["picture", "file"]})):
+    async def erase(self, scope: str, stamp: int) -> None:
+        labels = Where([scope], any_of={"state": ["picture", "file"]}, up_to_stamp=stamp)
+        async for label in in_order(self._vectors, labels):
             await self._delete(label)
+
+    async def is_held(self, scope: str, digest: str, besides: Sequence[Block] = ()) -> bool:
+        others = {"revision": [block.revision for block in besides]} if besides else {}
+        return await self._vectors.count(Where([scope], any_of={"digests": [digest]}, none_of=others)) > 0
 
     async def _delete(self, label: Block) -> None:
         await self._blobs.delete(blob_key(label.scope, label.document.id))
-        await self._vectors.delete(Where([label.scope], [label.key]))
-
-    async def _is_held(self, scope: str, digest: str, leaving: Sequence[Block]) -> bool:
-        others = {"revision": [block.revision for block in leaving]} if leaving else {}
-        return await self._vectors.count(Where([scope], any_of={"digests": [digest]}, none_of=others)) > 0
+        await self._vectors.delete(Where.unchanged([label]))
 
 
 def _label_key(scope: str, digest: str) -> str:

@@ -14,6 +14,10 @@ from wakeful_common.masking import KnownSecrets
 from wakeful_common.messages import Embedded, Empty, Health, StoreRequest
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
+from wakeful_memory.changes.forgetting import Remover
+from wakeful_memory.changes.leftovers import Leftovers
+from wakeful_memory.changes.stamps import reserve_stamps
+from wakeful_memory.changes.writing import Writer
 from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
 from wakeful_memory.media import MediaStore
 from wakeful_memory.search.reader import Reader
@@ -21,7 +25,6 @@ from wakeful_memory.stores import Stores
 from wakeful_memory.upkeep.backfill import VectorBackfill, texts_without
 from wakeful_memory.upkeep.distiller import Distiller
 from wakeful_memory.upkeep.worker import Upkeep
-from wakeful_memory.writing import Writer
 
 _WRITE_USES_EVERY_S = 10
 _EMBEDDER_WAIT_S = 2  # enough for one that is on disk to load, and little to lose to a download
@@ -36,7 +39,8 @@ async def run_memory(
     text.want()
     media = MediaStore(stores.vectors, stores.blobs, joint, clock)
     reader, writer = Reader(stores, text, joint, clock, settings.recall_timeout_s), Writer(stores, text, media, clock)
-    make_backfill = partial(VectorBackfill, stores, text, joint, clock)
+    leftovers, remover = Leftovers(stores, media), Remover(stores, media)
+    make_backfill = partial(VectorBackfill, stores, text, joint)
     make_distiller = partial(Distiller, stores, clock, settings, bus)
     upkeep = Upkeep(stores.records, make_backfill, make_distiller, settings.distil_batches_per_hour)
 
@@ -45,14 +49,19 @@ async def run_memory(
         documents = [replace(each, text=secrets.mask(each.text)) for each in request.documents]
         return await writer.store(replace(request, documents=documents))
 
+    if not settings.qdrant_url:  # so there is no other replica, and no write is under way
+        await leftovers.sweep(age_s=0)
     async with AsyncExitStack() as running:
         tasks = await running.enter_async_context(background())
         for work in (text.load_when_wanted(), joint.load_when_wanted(), upkeep.run(), _write_uses(reader)):
             tasks.spawn(work)
+        tasks.spawn(leftovers.keep_sweeping())
         for endpoint in (
             bus.serve(messages.STORE_DOCUMENTS, store),
-            bus.serve(messages.FORGET_DOCUMENT, writer.forget),
-            bus.serve(messages.ERASE_SCOPE, writer.erase),
+            bus.serve(messages.RESERVE_STAMPS, lambda _: reserve_stamps(stores)),
+            bus.serve(messages.TRACE_LINEAGE, remover.trace),
+            bus.serve(messages.FORGET_DOCUMENTS, remover.forget),
+            bus.serve(messages.ERASE_SCOPE, remover.erase),
             bus.serve(messages.SEARCH, reader.search),
             bus.serve(messages.RECALL, reader.recall),
             bus.serve(messages.LIST_DOCUMENTS, reader.list_page),
@@ -91,4 +100,6 @@ async def _health(stores: Stores, text: TextEmbeddings, joint: JointEmbeddings, 
             detail += f"; {waiting:,} documents wait for their vectors"
     elif text.model and not text.problem:
         detail += "; the embedder is loading"
-    return Health(detail, " ".join(filter(None, [text.problem, joint.problem, *upkeep.problems.values()])) or None)
+    refusal = await stores.vectors.refusal()
+    problems = [refusal and f"Nothing new is remembered, because {refusal}.", text.problem, joint.problem]
+    return Health(detail, " ".join(filter(None, [*problems, *upkeep.problems.values()])) or None)

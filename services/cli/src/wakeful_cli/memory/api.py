@@ -11,7 +11,7 @@ from wakeful_common.errors import InvalidError
 from wakeful_sdk import Document, Recollection
 
 _CHANGE_TIMEOUT_S = 630  # longer than the server's own, so that its answer is the one shown
-_PAGE_DOCUMENTS = 1000
+REQUEST_LIMIT_DOCUMENTS = 1000
 
 FIELDS = ("id", "text", "speaker", "at", "thread", "source", "scene", "role", "parents")
 
@@ -41,7 +41,7 @@ class MemoryApi:
         """Oldest first. One that is moving between tiers may come twice."""
         after: dict[str, str] = {}
         while True:
-            page = await self._client.request("GET", self._path("documents", limit=_PAGE_DOCUMENTS, **after))
+            page = await self._client.request("GET", self._path("documents", limit=REQUEST_LIMIT_DOCUMENTS, **after))
             for memory in msgspec.convert(page["documents"], list[Recollection]):
                 yield memory
             if not page["next"]:
@@ -59,8 +59,10 @@ class MemoryApi:
     async def correct(self, id: str, text: str) -> None:
         await self._client.request("PUT", f"memory/{_route_of(id)}", {"text": text, **self._whose}, _CHANGE_TIMEOUT_S)
 
-    async def forget(self, id: str) -> None:
-        await self._client.request("DELETE", self._path(_route_of(id)))
+    async def forget(self, ids: Sequence[str]) -> None:
+        for start in range(0, len(ids), REQUEST_LIMIT_DOCUMENTS):
+            body = {"ids": ids[start : start + REQUEST_LIMIT_DOCUMENTS], **self._whose}
+            await self._client.request("POST", "memory/forget", body, _CHANGE_TIMEOUT_S)
 
     async def store_picture(self, id: str, name: str, mime: str, data: bytes) -> None:
         await self._client.upload(self._path("media", id=id, name=name), data, mime, _CHANGE_TIMEOUT_S)

@@ -49,6 +49,5 @@ async def forget_memories(api: MemoryApi, ids: list[str], files: list[Path]) -> 
         if not (own := {id for id in stored if prefix_of(id) == prefix}):
             raise NotFoundError(f"Nothing in this memory was imported from {str(file)!r}.")
         found |= own
-    for id in found:
-        await api.forget(id)
+    await api.forget(sorted(found))
     show(f"Forgot {counted(len(found), 'memory', 'memories')}.")

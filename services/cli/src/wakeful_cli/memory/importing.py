@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import typer
 
-from wakeful_cli.memory.api import MemoryApi, fields_of
+from wakeful_cli.memory.api import REQUEST_LIMIT_DOCUMENTS, MemoryApi, fields_of
 from wakeful_cli.memory.export_format import MEDIA_FOLDER, PICTURE_TYPES
 from wakeful_cli.memory.naming import FileOrigin, prefix_of
 from wakeful_cli.memory.reading import FileFinder, contents_of, read_bytes
@@ -75,9 +75,9 @@ class _Importer:
             return
         await self._correct_context(documents.values())
         await self._store(list(documents.values()))
-        for id in self._ids_by_prefix[FileOrigin(path).prefix] - documents.keys() - contents.unread_ids:
-            await self._api.forget(id)
-            self._report.removed += 1
+        surplus = self._ids_by_prefix[FileOrigin(path).prefix] - documents.keys() - contents.unread_ids
+        await self._api.forget(sorted(surplus))
+        self._report.removed += len(surplus)
         for name, mime in contents.media_types.items():
             with self._refusing(file := path.parent / MEDIA_FOLDER / name):
                 await self._attach(file, mime)
@@ -94,7 +94,9 @@ class _Importer:
     async def _store(self, documents: list[Document]) -> None:
         changed = [each for each in documents if self._fingerprints.get(each.id) != _fingerprint(each)]
         self._report.advance(len(documents) - len(changed), of=len(documents))
-        for batch in batches_of(changed):
+        # A request is stored whole or not at all, so a file that replaces passages takes as few as it can.
+        is_replacing = any(each.id in self._fingerprints for each in changed)
+        for batch in batches_of(changed, REQUEST_LIMIT_DOCUMENTS if is_replacing else _BATCH_LIMIT_DOCUMENTS):
             await self._api.store(batch)
             self._fingerprints |= {each.id: _fingerprint(each) for each in batch}
             self._report.advance(len(batch), of=len(documents))
@@ -115,12 +117,12 @@ class _Importer:
             self._report.refuse(path, str(error))
 
 
-def batches_of(documents: Iterable[Document]) -> Iterator[list[Document]]:
+def batches_of(documents: Iterable[Document], limit: int = _BATCH_LIMIT_DOCUMENTS) -> Iterator[list[Document]]:
     batch, size_bytes = list[Document](), 0
     for document in documents:
         batch.append(document)
         size_bytes += len(msgspec.json.encode(document))
-        if len(batch) == _BATCH_LIMIT_DOCUMENTS or size_bytes >= _BATCH_FULL_BYTES:
+        if len(batch) == limit or size_bytes >= _BATCH_FULL_BYTES:
             yield batch
             batch, size_bytes = [], 0
     if batch:

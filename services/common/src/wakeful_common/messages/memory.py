@@ -14,16 +14,17 @@ class Attachment(Struct, frozen=True):
 
 
 class StoreRequest(Struct):
-    """`media` are what the documents refer to. A document that was forgotten after `as_of` is not stored.
+    """`media` are what the documents refer to. Nothing about an archive is refused, since nobody could mend it.
 
-    Archived documents are as of their own times, and nothing about them is refused, since nobody could mend it.
+    The kernel stamps each change as it sends it, and of two changes the higher stamp wins, whichever arrives first.
+    A store uses up its own stamp, and one more for each document.
     """
 
     scope: str
     documents: list[Document]
     media: list[Attachment] = []
-    as_of: float = 0
     is_archive: bool = False
+    stamp: int = 0
 
 
 class Address(Struct, frozen=True):
@@ -35,9 +36,27 @@ class Correction(Address, frozen=True):
     text: str
 
 
-class ForgetRequest(Address, frozen=True):
-    at: float
-    spares: frozenset[str] = frozenset()  # the digests of media that a correction goes on holding
+class Addresses(Struct, frozen=True):
+    scope: str
+    ids: tuple[str, ...]
+
+
+class ForgetRequest(Addresses, frozen=True):
+    key: str  # the same at each try
+    is_correction: bool = False  # only what was made of the documents goes, since they are about to be replaced
+    stamp: int = 0
+
+
+class EraseRequest(Struct, frozen=True):
+    scope: str
+    stamp: int
+
+
+class Stamps(Struct, frozen=True):
+    """A range that is above all that memory has given out or stored."""
+
+    start: int
+    stop: int
 
 
 class Forgotten(Struct, frozen=True):
@@ -46,6 +65,13 @@ class Forgotten(Struct, frozen=True):
     ids: frozenset[str]
     message_ids: frozenset[str] = frozenset()
     digests: frozenset[str] = frozenset()
+
+
+class Lineage(Struct, frozen=True):
+    """What a forgetting would take, and the texts of the documents that it names."""
+
+    forgotten: Forgotten
+    texts: list[str] = []
 
 
 class Search(Struct):
@@ -96,14 +122,17 @@ LIST_MEMORIES = Endpoint("kernel", "memory.list", Listing, Page)
 READ_MEMORY = Endpoint("kernel", "memory.read", Address, Recollection)
 CORRECT = Endpoint("kernel", "memory.correct", Correction, Empty)
 FORGET = Endpoint("kernel", "memory.forget", Address, Empty)
+FORGET_MANY = Endpoint("kernel", "memory.forget_many", Addresses, Empty)
 READ_MEDIA = Endpoint("kernel", "memory.media", Address, Attachment)
 
+RESERVE_STAMPS = Endpoint("memory", "stamps", Empty, Stamps)
 STORE_DOCUMENTS = Endpoint("memory", "store", StoreRequest, Empty)
 SEARCH = Endpoint("memory", "search", Search, list[Recollection])
 RECALL = Endpoint("memory", "recall", Recall, list[Recollection])
 LIST_DOCUMENTS = Endpoint("memory", "list", Listing, Page)
 GET_DOCUMENT = Endpoint("memory", "get", Address, list[Recollection])  # one, or none
 GET_MEDIA = Endpoint("memory", "media", Address, Attachment)
-FORGET_DOCUMENT = Endpoint("memory", "forget", ForgetRequest, Forgotten)
-ERASE_SCOPE = Endpoint("memory", "erase", str, Empty)
+TRACE_LINEAGE = Endpoint("memory", "lineage", ForgetRequest, Lineage)  # changes nothing
+FORGET_DOCUMENTS = Endpoint("memory", "forget", ForgetRequest, Forgotten)
+ERASE_SCOPE = Endpoint("memory", "erase", EraseRequest, Empty)
 EMBED = Endpoint("memory", "embed", list[str], Embedded)  # stores nothing

@@ -1,7 +1,8 @@
 """The store on Redis. A table is a hash of values and a sorted set of its keys.
 
 A lease is a key that expires, and a counter of its holders. Every commit checks the counter, so a holder that was
-paused past its expiry cannot write once another has taken over.
+paused past its expiry cannot write once another has taken over. Redis expires keys by its wall clock, which may be set
+back, so a holder also keeps changing the key's value, and one that is seen to stand still counts as expired.
 
 A commit that timed out may still be on its way, and TCP delivers it once the network is back. So each commit carries
 how many its client has given up, and one is refused if a commit with a higher count has come first.
@@ -55,12 +56,14 @@ end
 return rows
 """
 _ACQUIRE = """
-if not redis.call('SET', KEYS[2], '', 'NX', 'PX', ARGV[1]) then return 0 end
-return redis.call('INCR', KEYS[1])
+local beat = redis.call('GET', KEYS[2])
+if beat and beat ~= ARGV[3] then return {0, beat} end
+redis.call('SET', KEYS[2], ARGV[2], 'PX', ARGV[1])
+return {redis.call('INCR', KEYS[1]), ''}
 """
 _EXTEND = """
 if redis.call('GET', KEYS[1]) ~= ARGV[1] then return 0 end
-redis.call('SET', KEYS[2], '', 'PX', ARGV[2])
+redis.call('SET', KEYS[2], ARGV[3], 'PX', ARGV[2])
 return 1
 """
 
@@ -120,26 +123,34 @@ class _RedisStore:
 
     @asynccontextmanager
     async def lease(self, name: str) -> AsyncIterator[Lease]:
-        # A holder that crashed leaves its lease to run out, so wait that long before calling it a conflict.
-        deadline = time.monotonic() + _LEASE_MS / 1000 + 0.5
-        while not (epoch := await self._ask(self._acquire(self._lease_keys(name), [_LEASE_MS]))):
-            if time.monotonic() > deadline:
-                raise ConflictError(f"Another {name} is already using the Redis at {self._address}. Stop it first.")
-            await asyncio.sleep(0.1)
-        lease = Lease(name, epoch)
+        lease = Lease(name, await self._take(name))
         try:
             async with background() as tasks:
                 tasks.spawn(self._keep(lease))
                 yield lease
         finally:
             with suppress(UnavailableError):
-                await self._ask(self._extend(self._lease_keys(name), [epoch, 1]))
+                await self._ask(self._extend(self._lease_keys(name), [lease.epoch, 1, _beat()]))
+
+    async def _take(self, name: str) -> int:
+        """A holder that crashed leaves its lease to run out, so this waits that long before calling it a conflict."""
+        keys, first_beat, expired_at = self._lease_keys(name), None, 0.0
+        while True:
+            is_last_try = first_beat is not None and time.monotonic() > expired_at
+            epoch, beat = await self._ask(self._acquire(keys, [_LEASE_MS, _beat(), *[first_beat] * is_last_try]))
+            if epoch:
+                return int(epoch)
+            if is_last_try:
+                raise ConflictError(f"Another {name} is already using the Redis at {self._address}. Stop it first.")
+            if first_beat is None:
+                first_beat, expired_at = beat, time.monotonic() + _LEASE_MS / 1000 + 0.5
+            await asyncio.sleep(0.1)
 
     async def _keep(self, lease: Lease) -> None:
         while True:
             await asyncio.sleep(_LEASE_MS / 3000)
             with suppress(UnavailableError):  # an outage is no loss, unless someone else gets in first afterwards
-                if not await self._ask(self._extend(self._lease_keys(lease.name), [lease.epoch, _LEASE_MS])):
+                if not await self._ask(self._extend(self._lease_keys(lease.name), [lease.epoch, _LEASE_MS, _beat()])):
                     raise LeaseLostError(lease.name)
 
     def _table_keys(self, table: str) -> list[str]:
@@ -162,6 +173,10 @@ class _RedisStore:
         if task.cancelling() > cancellations:
             raise asyncio.CancelledError
         return result
+
+
+def _beat() -> str:
+    return uuid.uuid4().hex
 
 
 @asynccontextmanager

@@ -1,12 +1,17 @@
 """The tiers behind the context: the memory service, or the plugin that the owner has put in its place."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
+from wakeful_common.messages import Address, ForgetRequest, Forgotten
 from wakeful_kernel.conversation.memory_plugin import JOB, MemoryPlugin
-from wakeful_kernel.conversation.memory_service import MemoryService
-from wakeful_sdk import Document
+from wakeful_kernel.conversation.memory_service import TIMEOUT_S, MemoryService
+from wakeful_kernel.state.records import Records
+from wakeful_protocol.references import digests_in
+from wakeful_sdk import Document, Recollection
 
 
 class PendingForgetting(Struct, frozen=True, omit_defaults=True):
@@ -14,8 +19,40 @@ class PendingForgetting(Struct, frozen=True, omit_defaults=True):
 
     scope: str
     id: str | None
-    at: float
     replacement: Document | None = None
+    more_ids: tuple[str, ...] = ()
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return () if self.id is None else (self.id, *self.more_ids)
+
+    @property
+    def kept_digests(self) -> set[str]:
+        return set(digests_in(self.replacement.text) if self.replacement else ())
+
+    def covers(self, scope: str, ids: Collection[str]) -> bool:
+        return scope == self.scope and (self.id is None or not set(self.ids).isdisjoint(ids))
+
+    def request(self, key: str) -> ForgetRequest:
+        return ForgetRequest(self.scope, self.ids, key, is_correction=self.replacement is not None)
+
+
+@dataclass
+class Unfinished:
+    """What the forgettings in the journal will change, so that a reader can be shown the outcome already."""
+
+    erased: set[str] = field(default_factory=set)  # scopes
+    documents: set[Address] = field(default_factory=set)
+    media: set[Address] = field(default_factory=set)
+    corrected: dict[Address, Recollection] = field(default_factory=dict)
+
+    def without_hidden(self, found: list[Recollection]) -> list[Recollection]:
+        return [
+            each
+            for each in found
+            if each.scope not in self.erased
+            and self.documents.isdisjoint(Address(each.scope, name) for name in (each.id, *each.parents))
+        ]
 
 
 @dataclass(frozen=True)
@@ -24,7 +61,28 @@ class LongTerm:
 
     service: MemoryService
     plugin: MemoryPlugin
+    forgettings: Records[PendingForgetting]  # their keys sort oldest first
 
     @property
     def in_use(self) -> MemoryService | MemoryPlugin:
         return self.plugin if self.plugin.backends.is_replaced(JOB) else self.service
+
+    async def unfinished(self, scopes: Collection[str], timeout_s: float = TIMEOUT_S) -> Unfinished:
+        """Ask before reading, since a forgetting that ends in between leaves no trace of what it took."""
+        unfinished = Unfinished()
+        for key, pending in sorted(self.forgettings.items()):
+            if (scope := pending.scope) not in scopes:
+                continue
+            if pending.id is None:
+                unfinished.erased.add(scope)
+                continue
+            forgotten = Forgotten(frozenset(pending.ids))
+            if self.in_use is self.service:
+                forgotten = (await self.service.trace(pending.request(key), timeout_s)).forgotten
+            gone = {Address(scope, each) for each in forgotten.ids}
+            unfinished.documents |= gone
+            unfinished.media |= {Address(scope, each) for each in forgotten.digests - pending.kept_digests}
+            unfinished.corrected = {at: each for at, each in unfinished.corrected.items() if at not in gone}
+            if new := pending.replacement:
+                unfinished.corrected[Address(scope, new.id)] = Recollection(**asdict(new), scope=scope, tier="document")
+        return unfinished

@@ -7,14 +7,13 @@ from typing import TypeVar
 
 import msgspec
 
-from wakeful_common.bus import Bus
 from wakeful_common.errors import InvalidError, NotFoundError, UnavailableError
 from wakeful_common.messages import (
-    FORGET_DOCUMENT,
     Address,
     Attachment,
     ForgetRequest,
     Forgotten,
+    Lineage,
     Listing,
     Page,
     Recall,
@@ -23,7 +22,7 @@ from wakeful_common.messages import (
 )
 from wakeful_common.notes import NOTE_LIMIT, for_prompt, shortened
 from wakeful_common.terms import telling_terms
-from wakeful_kernel.conversation.memory_service import STORE_TIMEOUT_S, TIMEOUT_S
+from wakeful_kernel.conversation.memory_service import STORE_TIMEOUT_S, TIMEOUT_S, MemoryService
 from wakeful_kernel.extensions.backends import Backends
 from wakeful_kernel.extensions.registry import PluginError
 from wakeful_protocol.framing import Loose
@@ -40,7 +39,7 @@ class MemoryPlugin:
     """Has the methods of `MemoryService`, for the back end that the owner has chosen."""
 
     backends: Backends
-    bus: Bus
+    service: MemoryService
     keeps_media = False
 
     async def store(self, request: StoreRequest) -> None:
@@ -67,12 +66,19 @@ class MemoryPlugin:
         found = await self._ask("page", list[Recollection], TIMEOUT_S, **msgspec.structs.asdict(request))
         return Page(found, found[-1].id if len(found) >= request.limit else None)
 
+    async def trace(self, request: ForgetRequest) -> Lineage:
+        """A back end tells what was made of a document only as it forgets it."""
+        found = await self._ask("read", list[Recollection], TIMEOUT_S, scope=request.scope, ids=list(request.ids))
+        return Lineage(Forgotten(frozenset(request.ids)), [each.text for each in found])
+
     async def forget(self, request: ForgetRequest) -> Forgotten:
         with suppress(UnavailableError):  # the service may hold an older copy, or not be running at all
-            await self.bus.call(FORGET_DOCUMENT, request, TIMEOUT_S)
-        gone = await self._ask("forget", list[Document], TIMEOUT_S, scope=request.scope, id=request.id)
+            await self.service.forget(msgspec.structs.replace(request, is_correction=False))
+        gone = list[Document]()
+        for document_id in request.ids:
+            gone += await self._ask("forget", list[Document], TIMEOUT_S, scope=request.scope, id=document_id)
         return Forgotten(
-            frozenset([request.id, *(each.id for each in gone)]),
+            frozenset([*request.ids, *(each.id for each in gone)]),
             frozenset(each.message_id for each in gone if each.message_id),
             frozenset(digest for each in gone for digest in digests_in(each.text)),
         )

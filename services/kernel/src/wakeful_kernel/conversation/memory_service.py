@@ -12,8 +12,11 @@ from wakeful_common.errors import NoAnswerError, UnavailableError, UnreachedErro
 from wakeful_common.messages import (
     Address,
     Attachment,
+    Empty,
+    EraseRequest,
     ForgetRequest,
     Forgotten,
+    Lineage,
     Listing,
     Page,
     Recall,
@@ -33,16 +36,18 @@ _LEAST_TIMEOUT_S = 0.1
 _SILENCE_S = 3  # a dead replica is silent, while with none at all the refusal comes at once
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class MemoryService:
-    """Calls whichever replica of the service answers."""
+    """Calls whichever replica of the service answers, and stamps the changes that it sends."""
 
     bus: Bus
     local_time: LocalTime
     keeps_media = True
+    _stamps: range = range(0)  # those that are left of what memory has reserved for this kernel
 
     async def store(self, request: StoreRequest) -> None:
-        await self._call(messages.STORE_DOCUMENTS, request, STORE_TIMEOUT_S)
+        stamp = await self._stamp(1 + len(request.documents))
+        await self._call(messages.STORE_DOCUMENTS, replace(request, stamp=stamp), STORE_TIMEOUT_S)
 
     async def search(self, request: Search) -> list[Recollection]:
         return await self._call(messages.SEARCH, replace(request, utc_offset_s=self.local_time.utc_offset_s))
@@ -56,11 +61,14 @@ class MemoryService:
     async def page(self, request: Listing) -> Page:
         return await self._call(messages.LIST_DOCUMENTS, request)
 
+    async def trace(self, request: ForgetRequest, timeout_s: float = TIMEOUT_S) -> Lineage:
+        return await self._call(messages.TRACE_LINEAGE, request, timeout_s)
+
     async def forget(self, request: ForgetRequest) -> Forgotten:
-        return await self._call(messages.FORGET_DOCUMENT, request)
+        return await self._call(messages.FORGET_DOCUMENTS, replace(request, stamp=await self._stamp()))
 
     async def erase(self, scope: str) -> None:
-        await self._call(messages.ERASE_SCOPE, scope)
+        await self._call(messages.ERASE_SCOPE, EraseRequest(scope, await self._stamp()))
 
     async def media(self, address: Address) -> Attachment:
         return await self._call(messages.GET_MEDIA, address)
@@ -68,6 +76,15 @@ class MemoryService:
     async def embed(self, texts: list[str], timeout_s: float) -> messages.Embedded:
         """Also while a plugin is the back end, which takes the place of the stores and not of the embedder."""
         return await self._call(messages.EMBED, texts, timeout_s)
+
+    async def _stamp(self, count: int = 1) -> int:
+        """The first of `count` that are higher than any before, also in an earlier run."""
+        while len(self._stamps) < count:
+            reserved = await self._call(messages.RESERVE_STAMPS, Empty())
+            if reserved.start >= self._stamps.stop:  # or else a call beside this one was answered first
+                self._stamps = range(reserved.start, reserved.stop)
+        stamp, self._stamps = self._stamps.start, self._stamps[count:]
+        return stamp
 
     async def _call(
         self, endpoint: Endpoint[_Request, _Result], request: _Request, timeout_s: float = TIMEOUT_S

@@ -1,12 +1,13 @@
 """Forgets in every tier. The request is journalled first, and tried until it is done."""
 
 import asyncio
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from wakeful_common.messages import Address, ForgetRequest, Forgotten, StoreRequest, audience_of
+from wakeful_common.errors import WakefulError
+from wakeful_common.messages import Address, Forgotten, StoreRequest, audience_of
 from wakeful_common.scopes import audience_in, readable_from
 from wakeful_common.terms import telling_terms
 from wakeful_kernel.agents.agents import Agents
@@ -19,8 +20,6 @@ from wakeful_kernel.recall.matching import in_context
 from wakeful_kernel.state.exchange import FORGOTTEN, Exchange
 from wakeful_kernel.state.frame import Forgot, Noted
 from wakeful_kernel.state.journal import Journal
-from wakeful_kernel.state.records import Records
-from wakeful_protocol.references import digests_in
 from wakeful_sdk import Recollection
 
 _LEAST_TERMS = 2
@@ -30,7 +29,6 @@ _LEAST_TERMS = 2
 class Forgetter:
     """Removes a memory, and what was made of it, wherever it is kept."""
 
-    forgettings: Records[PendingForgetting]
     conversations: Conversations
     long_term: LongTerm
     outputs: OutputStore
@@ -38,43 +36,75 @@ class Forgetter:
     outbox: Outbox
     agents: Agents
     archiver: Archiver
+    _failures: dict[str, str] = field(default_factory=dict)  # why the last try failed, by key
+
+    @property
+    def problem(self) -> str | None:
+        if not (causes := list(self._failures.values())):
+            return None
+        return (
+            f"Unfinished forgettings and corrections: {len(causes)}. "
+            f"The old text stays hidden, and they are tried again. {causes[-1]}"
+        )
 
     async def begin(self, request: PendingForgetting) -> None:
         """The context is purged at once, whether or not the other tiers can be reached."""
-        await self.forgettings.put(f"{request.at:020.6f}", request)
-        if request.id:
+        forgettings, earlier = self.long_term.forgettings, self._covering(request.scope, request.ids)
+        if earlier and forgettings[earlier[-1]] == request and earlier[-1] in self._failures:
+            return  # it is asked for again, and its next try serves both
+        await forgettings.put(f"n{self.journal.new_key()}", request)  # after the keys of format 1, which are times
+        if request.ids:
             for agent in self.agents:
                 agent.preemptions.clear()  # they quote inputs
-            await self._purge(request.scope, Forgotten(frozenset([request.id])))
+            await self._purge(request, Forgotten(frozenset(request.ids)))
 
-    async def finish(self, scopes: Collection[str]) -> None:
-        """Those that are in the journal, oldest first."""
-        unfinished = self.forgettings
-        for key in sorted(key for key, each in unfinished.items() if each.scope in scopes):
+    async def finish_those_of(self, scope: str, ids: Collection[str]) -> None:
+        """A try removes all that has these ids by then, so whatever writes one of them anew calls this first."""
+        for key in self._covering(scope, ids):
+            await self.finish(key)
+
+    async def finish(self, key: str) -> None:
+        """It waits only for earlier ones that name the same memory."""
+        forgettings = self.long_term.forgettings
+        if not (request := forgettings.get(key)):
+            return
+        try:
+            for earlier in [each for each in self._covering(request.scope, request.ids) if each < key]:
+                await self.finish(earlier)
             async with self.archiver.one_at_a_time:
-                if request := unfinished.get(key):
-                    await self._carry_out(request)
-                    await unfinished.delete(key)
+                if key in forgettings:
+                    await self._carry_out(key, request)
+                    self._failures.pop(key, None)
+                    await forgettings.delete(key)
+        except WakefulError as error:
+            if key in forgettings:
+                self._failures[key] = str(error)
+            raise
 
-    async def _carry_out(self, request: PendingForgetting) -> None:
-        long_term, scope, replacement = self.long_term.in_use, request.scope, request.replacement
+    def _covering(self, scope: str, ids: Collection[str]) -> list[str]:
+        return sorted(key for key, each in self.long_term.forgettings.items() if each.covers(scope, ids))
+
+    async def _carry_out(self, key: str, request: PendingForgetting) -> None:
+        long_term, scope = self.long_term.in_use, request.scope
         if request.id is None:
             await long_term.erase(scope)
             return
-        stored = await long_term.read(Address(scope, request.id))
-        await self._purge(scope, Forgotten(frozenset([request.id])), stored.text if stored else "")
-        spares = frozenset(digests_in(replacement.text) if replacement else ())
-        await self._purge(scope, await long_term.forget(ForgetRequest(scope, request.id, request.at, spares)))
-        if replacement:
-            await long_term.store(StoreRequest(scope, [replacement], as_of=request.at))
+        lineage = await long_term.trace(request.request(key))
+        await self._purge(request, lineage.forgotten, lineage.texts)
+        await self._purge(request, await long_term.forget(request.request(key)))
+        # One that has been overtaken is not stored, or a full disk would keep it from being forgotten.
+        if request.replacement and self._covering(scope, request.ids)[-1] == key:
+            digests = request.kept_digests if long_term.keeps_media else ()
+            cached = [await self.archiver.media.at_hand(audience_in(scope), each) for each in digests]
+            await long_term.store(StoreRequest(scope, [request.replacement], [*filter(None, cached)], is_archive=True))
 
-    async def _purge(self, scope: str, forgotten: Forgotten, text: str = "") -> None:
-        conversations = self.conversations
+    async def _purge(self, request: PendingForgetting, forgotten: Forgotten, stored_texts: Sequence[str] = ()) -> None:
+        scope, conversations = request.scope, self.conversations
         recent = (
             in_context(scope, (await conversations.get(scope)).rows.values()) if scope in conversations.index else []
         )
         ids = _with_heirs(forgotten.ids, recent)
-        texts = [text, *(each.text for each in recent if each.id in forgotten.ids)]
+        texts = [*stored_texts, *(each.text for each in recent if each.id in forgotten.ids)]
         copies = await asyncio.to_thread(
             lambda: [each for each in map(telling_terms, texts) if len(each) >= _LEAST_TERMS]
         )
@@ -88,7 +118,7 @@ class Forgetter:
             if old or forgotten.message_ids:
                 self.outputs.forget(name)
             await context.put(_purged(context, scope, ids, copies))
-            await self.archiver.release(audience_in(name), digests_of(old) | forgotten.digests)
+            await self.archiver.release(audience_in(name), (digests_of(old) | forgotten.digests) - request.kept_digests)
         await self._blank_messages(scope, forgotten.message_ids)
 
     def _tell_open_tasks(self, step: Forgot, copies: list[set[str]]) -> None:

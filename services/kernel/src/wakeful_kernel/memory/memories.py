@@ -10,9 +10,19 @@ from msgspec.structs import replace
 
 from wakeful_common.errors import NotFoundError, UnavailableError, WakefulError
 from wakeful_common.limits import NAME_LIMIT_CHARS
-from wakeful_common.messages import Address, Attachment, Correction, Empty, Listing, Page, Search, StoreRequest
+from wakeful_common.messages import (
+    Address,
+    Addresses,
+    Attachment,
+    Correction,
+    Empty,
+    Listing,
+    Page,
+    Search,
+    StoreRequest,
+)
 from wakeful_common.notes import shortened
-from wakeful_common.scopes import RESIDENT_PREFIX, audience_in
+from wakeful_common.scopes import RESIDENT_PREFIX, audience_in, readable_from
 from wakeful_common.terms import telling_terms
 from wakeful_kernel.conversation.context import Conversations, Row
 from wakeful_kernel.conversation.long_term import LongTerm, PendingForgetting
@@ -41,8 +51,6 @@ class Memories:
     secrets: SecretFilter
     archiver: Archiver
     forgetter: Forgetter
-    clock: Callable[[], float]
-    _last_stamp: float = 0
 
     async def run(self) -> None:
         """Finishes what is in the journal, through any outage of the other tiers."""
@@ -58,43 +66,55 @@ class Memories:
             retry_s = min(retry_s * 2, _LAST_RETRY_S) if failures else _FIRST_RETRY_S
 
     async def remember(self, request: StoreRequest) -> Empty:
-        as_of = self._stamp()
-        await self.forgetter.finish([request.scope])
+        ids = {name for each in request.documents for name in (each.id, *each.parents)}
+        await self.forgetter.finish_those_of(request.scope, ids)
         if request.scope.startswith(RESIDENT_PREFIX):
             self.conversations.enrol(request.scope)  # so that it is erased with its resident
         documents = await masked(self.secrets, request.scope, request.documents)
-        await self.long_term.in_use.store(StoreRequest(request.scope, documents, request.media, as_of))
+        await self.long_term.in_use.store(StoreRequest(request.scope, documents, request.media))
         return Empty()
 
     async def search(self, request: Search) -> list[Recollection]:
         scope = request.scopes[0]
-        await self.forgetter.finish(request.scopes)
+        unfinished = await self.long_term.unfinished(request.scopes)
         query = shortened(self.secrets.masker(audience_in(scope))(request.query))
         found = await self.long_term.in_use.search(replace(request, query=query))
         if not request.pictures:
             terms = telling_terms(query)
             for name in request.scopes:
                 found = await with_matches(found, name, await self._rows_of(name), terms, request.limit)
+        found = unfinished.without_hidden(found)
+        if not request.pictures:
+            best = max((each.score for each in found), default=1)
+            corrected = [each for each in unfinished.corrected.values() if terms & telling_terms(shortened(each.text))]
+            found = [*(replace(each, score=best) for each in corrected), *found]
         return await masked(self.secrets, scope, found[: request.limit])
 
     async def page(self, request: Listing) -> Page:
         """The context comes whole, at the end of the last page."""
-        await self.forgetter.finish([request.scope])
+        unfinished = await self.long_term.unfinished([request.scope])
         recent = in_context(request.scope, await self._rows_of(request.scope))  # first, in case it is being archived
         page = await self.long_term.in_use.page(request)
-        documents = {each.id: each for each in (*page.documents, *([] if page.next else recent))}
+        found = unfinished.without_hidden([*page.documents, *([] if page.next else recent)])
+        documents = {each.id: each for each in (*found, *([] if page.next else unfinished.corrected.values()))}
         return Page(await masked(self.secrets, request.scope, list(documents.values())), page.next)
 
     async def read(self, address: Address) -> Recollection:
-        await self.forgetter.finish([address.scope])
+        unfinished = await self.long_term.unfinished([address.scope])
         recent = [
             each for each in in_context(address.scope, await self._rows_of(address.scope)) if each.id == address.id
         ]
-        if (found := recent[0] if recent else await self.long_term.in_use.read(address)) is None:
+        found = recent[0] if recent else await self.long_term.in_use.read(address)
+        if found and not unfinished.without_hidden([found]):
+            found = None
+        if (found := unfinished.corrected.get(address, found)) is None:
             raise NotFoundError(f"There is no memory with the id {address.id[:200]!r}.")
         return (await masked(self.secrets, address.scope, [found]))[0]
 
     async def media(self, address: Address) -> Attachment:
+        unfinished = await self.long_term.unfinished(scopes := readable_from(address.scope))
+        if any(Address(scope, address.id) in unfinished.media for scope in scopes):
+            raise NotFoundError(f"There is no media {address.id[:70]!r}.")
         return await self.media_cache.find(address.scope, address.id)
 
     async def correct(self, request: Correction) -> Empty:
@@ -103,26 +123,29 @@ class Memories:
         kept = {name: getattr(old, name) for name in ("id", "speaker", "at", "thread", "scene")}
         source = f"{(old.source or 'a note').removesuffix(', corrected')[: NAME_LIMIT_CHARS - 11]}, corrected"
         [new] = await masked(self.secrets, old.scope, [Document(**kept, text=request.text, source=source)])
-        return await self._forget(PendingForgetting(request.scope, request.id, self._stamp(), new))
+        return await self._forget(PendingForgetting(request.scope, request.id, new))
 
     async def forget(self, address: Address) -> Empty:
-        return await self._forget(PendingForgetting(address.scope, address.id, self._stamp()))
+        return await self._forget(PendingForgetting(address.scope, address.id))
+
+    async def forget_many(self, request: Addresses) -> Empty:
+        return await self._forget(PendingForgetting(request.scope, request.ids[0], more_ids=request.ids[1:]))
 
     async def erase(self, scope: str) -> None:
         """A resident's. The other tiers follow in the background."""
         self.conversations.erase(await self.conversations.get(scope))
         self.outputs.forget(scope)
-        await self.forgetter.begin(PendingForgetting(scope, None, self._stamp()))
+        await self.forgetter.begin(PendingForgetting(scope, None))
         self.conversations.has_work.set()
 
     async def _catch_up(self) -> list[WakefulError]:
-        """Scope by scope, so that one which fails holds up no other."""
+        """One that fails holds up no other."""
         conversations, failures = self.conversations, list[WakefulError]()
 
-        async def attempt(work: Callable[[str], Awaitable[None]], scopes: list[str]) -> None:
-            for scope in dict.fromkeys(scopes):
+        async def attempt(work: Callable[[str], Awaitable[None]], names: list[str]) -> None:
+            for name in names:
                 try:
-                    await work(scope)
+                    await work(name)
                 except WakefulError as error:
                     failures.append(error)
 
@@ -131,16 +154,14 @@ class Memories:
 
         leaving = [name for name, has_leaving in conversations.index.items() if has_leaving]
         await attempt(self.archiver.drop_unwanted, leaving)
-        await attempt(
-            lambda scope: self.forgetter.finish([scope]), [each.scope for each in self.forgetter.forgettings.values()]
-        )
+        await attempt(self.forgetter.finish, sorted(self.long_term.forgettings))
         await attempt(archive, leaving)
         return failures
 
     async def _forget(self, request: PendingForgetting) -> Empty:
         try:
             await self.forgetter.begin(request)
-            await self.forgetter.finish([request.scope])
+            await self.forgetter.finish_those_of(request.scope, request.ids)
         except UnavailableError as error:
             raise UnavailableError(
                 f"It is no longer recalled, and the rest is done once memory is back. {error}"
@@ -152,8 +173,3 @@ class Memories:
     async def _rows_of(self, scope: str) -> list[Row]:
         conversations = self.conversations
         return list((await conversations.get(scope)).rows.values()) if scope in conversations.index else []
-
-    def _stamp(self) -> float:
-        """Never the same twice, since it tells which of a store and a forgetting came first."""
-        self._last_stamp = max(self.clock(), self._last_stamp + 1e-5)
-        return self._last_stamp

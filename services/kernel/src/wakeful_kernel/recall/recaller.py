@@ -13,7 +13,7 @@ from wakeful_common.settings import Settings
 from wakeful_common.telemetry import Attributes, span
 from wakeful_common.terms import is_telling, telling_terms
 from wakeful_kernel.conversation.context import Context
-from wakeful_kernel.conversation.long_term import LongTerm, PendingForgetting
+from wakeful_kernel.conversation.long_term import LongTerm
 from wakeful_kernel.extensions.registry import Registry
 from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.recall.cleaners import Cleaners
@@ -22,7 +22,6 @@ from wakeful_kernel.recall.matching import with_matches
 from wakeful_kernel.recall.outside import expose_to, is_outside
 from wakeful_kernel.state.exchange import CARRIED_OUT
 from wakeful_kernel.state.frame import Began, Forgot, Frame, Said
-from wakeful_kernel.state.records import Records
 from wakeful_kernel.state.token_budget import TokenBudget
 from wakeful_protocol.offers import MemoryPolicy
 from wakeful_sdk import Recollection
@@ -38,7 +37,6 @@ class Recaller:
     """Finds one task's notes, and keeps them so that each cue is looked up once."""
 
     long_term: LongTerm
-    forgettings: Records[PendingForgetting]
     registry: Registry
     cleaners: Cleaners
     secrets: SecretFilter
@@ -89,10 +87,12 @@ class Recaller:
 
     async def _from_long_term(self, request: Recall) -> list[Recollection]:
         attributes: Attributes = {"wakeful.outcome": "cancelled"}
+        timeout_s = self.settings.recall_timeout_s
         try:
             with span("recall") as current, timed("recall", attributes):
                 try:
-                    notes = await self.long_term.in_use.recall(request, self.settings.recall_timeout_s)
+                    unfinished = await self.long_term.unfinished(request.scopes, timeout_s)
+                    notes = unfinished.without_hidden(await self.long_term.in_use.recall(request, timeout_s))
                 except WakefulError:
                     attributes["wakeful.outcome"] = "failed"
                     raise
@@ -104,6 +104,6 @@ class Recaller:
             return []
 
     def _is_forgotten(self, note: Recollection) -> bool:
-        gone = {each.id for each in self.forgettings.values() if each.scope == note.scope}
+        gone = {name for each in self.long_term.forgettings.values() if each.scope == note.scope for name in each.ids}
         gone.update(*(step.ids for step in self.frame.all(Forgot) if step.scope == note.scope))
         return not gone.isdisjoint([note.id, *note.parents])

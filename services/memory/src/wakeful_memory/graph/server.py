@@ -1,4 +1,8 @@
-"""The graph on Neo4j: (:Entity)-[:FACT]->(:Entity). The user and password are given in the URL."""
+"""The graph on Neo4j: (:Entity)-[:FACT]->(:Entity). The user and password are given in the URL.
+
+A write that was given up may still be on its way. Each write takes one lock first, and is committed by a message of its
+own. So one that is held up before that message is rolled back, and one that is held up after it makes later ones wait.
+"""
 
 import asyncio
 import hashlib
@@ -77,7 +81,9 @@ UNWIND ends AS entity
 WITH DISTINCT entity WHERE NOT EXISTS { (entity)--() }
 DELETE entity
 """
+_LOCK = "MATCH (f:WakefulFormat) SET f.locked = true REMOVE f.locked"
 _TIMEOUT_S = 5
+_WRITE_LIMIT_S = 20  # the server then rolls it back, and frees the lock
 
 
 class _Neo4jGraph:
@@ -95,7 +101,7 @@ class _Neo4jGraph:
             await self._run(_STAMP_FORMAT, version=FORMAT_VERSION)
 
     async def add(self, scope: str, edges: Sequence[Edge]) -> None:
-        await self._run(_ADD, scope=scope, rows=[_properties(scope, edge) for edge in edges])
+        await self._write(_ADD, scope=scope, rows=[_properties(scope, edge) for edge in edges])
 
     async def known(self, scope: str, entities: Collection[str]) -> set[str]:
         by_key = {_key(scope, entity): entity for entity in entities}
@@ -115,12 +121,12 @@ class _Neo4jGraph:
         return await self._edges(_STATED, keys=[_key(scope, source) for source in sources])
 
     async def forget(self, scope: str, sources: Collection[str]) -> None:
-        await self._run(_FORGET, keys=[_key(scope, source) for source in sources])
+        await self._write(_FORGET, keys=[_key(scope, source) for source in sources])
 
     async def erase(self, scope: str) -> None:
         erased = True
         while erased:  # in parts, as a transaction is held in memory
-            [(erased,)] = await self._run(_ERASE_SOME, scope=scope)
+            [(erased,)] = await self._write(_ERASE_SOME, scope=scope)
 
     async def everything(self) -> AsyncIterator[list[tuple[str, Edge]]]:
         last = ""
@@ -144,6 +150,18 @@ class _Neo4jGraph:
         """The driver may run a query again after a deadlock or a lost connection, so each is idempotent."""
         try:
             return (await self._driver.execute_query(query, parameters)).records
+        except (DriverError, Neo4jError, OSError) as error:
+            raise self._unavailable(error) from None
+
+    async def _write(self, query: str, **parameters: Any) -> list[neo4j.Record]:
+        @neo4j.unit_of_work(timeout=_WRITE_LIMIT_S)
+        async def write(transaction: neo4j.AsyncManagedTransaction) -> list[neo4j.Record]:
+            await (await transaction.run(_LOCK)).consume()
+            return [record async for record in await transaction.run(query, parameters)]
+
+        try:
+            async with self._driver.session(bookmark_manager=self._driver.execute_query_bookmark_manager) as session:
+                return await session.execute_write(write)
         except (DriverError, Neo4jError, OSError) as error:
             raise self._unavailable(error) from None
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from wakeful_common.terms import normalised
-from wakeful_memory.blocks import TEXT_STATES, Block, slot_of
+from wakeful_memory.blocks import GRAPH_STATES, TEXT_STATES, Block, slot_of
 from wakeful_memory.embedders.embeddings import TextEmbeddings
 from wakeful_memory.periods import DAY_S, Period, period_in
 from wakeful_memory.vectors import DenseVector, Match, VectorStore, Where
@@ -77,10 +77,11 @@ class CandidateFinder:
         if pool.period:
             during = ("happened_at", pool.period.start, pool.period.end + _TOLD_WITHIN_S)
             await self._add(pool, self._where._replace(any_of={"state": TEXT_STATES}, between=during), _IN_PERIOD)
-        if closeness:
-            pool.add(await self._vectors.read(self._where._replace(keys=closeness), len(closeness)))
-            for key in closeness.keys() & pool.candidates.keys():
-                pool.candidates[key].closeness = closeness[key]
+        if closeness:  # the facts of a text that has just been replaced must not lead to the new one
+            sources = self._where._replace(keys=closeness, any_of={"state": GRAPH_STATES})
+            pool.add(led_to := await self._vectors.read(sources, len(closeness)))
+            for block, _, _ in led_to:
+                pool.candidates[block.key].closeness = closeness[block.key]
         best = [match.block for match in (*by_words[:_WITH_NEIGHBOURS], *by_meaning[:_WITH_NEIGHBOURS])]
         if slots := self._slots_missing(pool, best):
             await self._add(pool, self._where._replace(any_of={"slot": slots}), len(slots))

@@ -23,7 +23,7 @@ from wakeful_memory.search.optional_graph import OptionalGraph, facts_of
 from wakeful_memory.search.pool import CandidateFinder, CandidatePool
 from wakeful_memory.search.ranking import Ranked, rank
 from wakeful_memory.stores import Stores
-from wakeful_memory.vectors import Where, blocks_in, blocks_with, in_order
+from wakeful_memory.vectors import Where, blocks_in, in_order
 from wakeful_sdk import Fact, Recollection
 
 _WAITS_FOR_EMBEDDER_S = 10
@@ -61,7 +61,8 @@ class Reader:
         return await asyncio.to_thread(for_prompt, best, terms, request.budget_tokens)
 
     async def get(self, address: Address) -> list[Recollection]:
-        return await self._whole(await blocks_with(self._vectors, address.scope, [key_of(address.scope, address.id)]))
+        where = Where([address.scope], [key_of(address.scope, address.id)], {"state": TEXT_STATES})
+        return await self._whole(await blocks_in(self._vectors, where, 1))
 
     async def list_page(self, request: Listing) -> Page:
         order, _, key = (request.after or "0").partition(".")
@@ -128,7 +129,7 @@ class Reader:
             raise UnavailableError(joint.problem or cause)
         found: dict[str, Recollection] = {}
         for label, _, cosine in await self._vectors.match_meaning(Where(scopes), meaning, limit):
-            holders = Where([label.scope], any_of={"digests": [label.document.id]})
+            holders = Where([label.scope], any_of={"digests": [label.document.id], "state": TEXT_STATES})
             for block in await blocks_in(self._vectors, holders, 1, "order"):
                 found.setdefault(block.key, block.recollection(cosine))
         return list(found.values())

@@ -1,6 +1,6 @@
 """Gives a vector to each block that was stored with no embedder, or with another one."""
 
-from collections.abc import Callable
+import time
 
 import msgspec
 from msgspec import Struct
@@ -33,11 +33,9 @@ def texts_without(vector_name: str) -> Where:
 class VectorBackfill:
     """Embeds the blocks that lack a vector from the current embedder, one batch at a time."""
 
-    def __init__(
-        self, stores: Stores, text: TextEmbeddings, joint: JointEmbeddings, clock: Callable[[], float], lease: Lease
-    ) -> None:
+    def __init__(self, stores: Stores, text: TextEmbeddings, joint: JointEmbeddings, lease: Lease) -> None:
         self._vectors, self._blobs, self._records, self._lease = stores.vectors, stores.blobs, stores.records, lease
-        self._text, self._joint, self._clock = text, joint, clock
+        self._text, self._joint = text, joint
         self._rest_s, self._rests_until = 0.0, 0.0
 
     async def step(self) -> bool:
@@ -48,7 +46,7 @@ class VectorBackfill:
 
     async def _fill_texts(self, known: dict[str, _Embedder]) -> bool:
         """Looks ever less often while there is nothing to fill, since it takes a pass over every block to know."""
-        text, now = self._text, self._clock()
+        text, now = self._text, time.monotonic()
         if not (text.model and (name := text.vector_name)) or now < self._rests_until:
             return False
         matches = await self._vectors.read(texts_without(name), _BATCH)

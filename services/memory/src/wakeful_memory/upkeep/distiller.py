@@ -1,6 +1,7 @@
 """Moves cold documents to the graph, and keeps their source text within its cap. One replica does this at a time."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
@@ -55,6 +56,7 @@ class Distiller:
         await self._trim()
 
     async def _ask(self) -> _Batch | None:
+        await self._redate_future_uses()
         cold_at = self._clock() - self._settings.cold_after_days * DAY_S
         cold = Where(None, any_of={"state": ["waiting"]}, between=("used_at", None, cold_at))
         if not (coldest := await blocks_in(self._vectors, cold, 1, "used_at")):
@@ -82,6 +84,13 @@ class Distiller:
         await self._records.commit(changes, self._lease)
         return batch
 
+    async def _redate_future_uses(self) -> None:
+        """What was used or put off under a clock that was far ahead would otherwise wait until that date."""
+        now = self._clock()
+        ahead = Where(None, between=("used_at", now + 2 * DAY_S, None))
+        if await self._vectors.count(ahead):
+            await self._vectors.set_fields(ahead, used_at=now)
+
     async def _put_off(self, blocks: list[Block], cold_at: float) -> None:
         """They come back apart, over a day, or one that the model refuses would hold up the same others each time."""
         for place, block in enumerate(reversed(blocks)):
@@ -92,6 +101,8 @@ class Distiller:
         """A document changes tier once the graph has its facts. One that gave none stays as it is."""
         scope, before = batch.scope, await self._still_there(batch)
         claims = [claim for claim in batch.claims if claim.source in before]
+        if fresh := [each for each, block in before.items() if not block.is_in_graph]:
+            await self._graph.forget(scope, fresh)  # a replace that was cut off may have left the old text's facts
         await self._knowledge.learn(scope, claims)
         sources = {claim.source for claim in claims}
         for state, ids in (("distilled", sources), ("kept", before.keys() - sources)):
@@ -108,9 +119,9 @@ class Distiller:
         limit = self._settings.source_limit_mib * MIB
         if (size := await self._source_bytes()) <= limit:
             return
-        if self._clock() >= self._measure_again_at:  # the count leaves out what has been forgotten
+        if time.monotonic() >= self._measure_again_at:  # the count leaves out what has been forgotten
             size = sum([_size(block) async for block in in_order(self._vectors, _DISTILLED)])
-            self._measure_again_at = self._clock() + DAY_S
+            self._measure_again_at = time.monotonic() + DAY_S
         while size > limit:
             least_used = await blocks_in(self._vectors, _DISTILLED, 1, "used_at")
             size = size - await self._abridge(least_used[0]) if least_used else 0

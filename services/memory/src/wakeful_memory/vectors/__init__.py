@@ -69,15 +69,20 @@ class Where(NamedTuple):
     any_of: Mapping[str, Collection[str]] = {}
     none_of: Mapping[str, Collection[str]] = {}
     between: tuple[str, float | None, float | None] | None = None  # a field, from and up to, both included
+    up_to_stamp: int | None = None  # so that a change which arrives late leaves later ones alone
 
     @classmethod
     def unchanged(cls, blocks: Sequence[Block]) -> "Where":
         scopes, keys = list({block.scope for block in blocks}), [block.key for block in blocks]
-        return cls(scopes, keys, {"revision": [block.revision for block in blocks]})
+        revisions = {"revision": [block.revision for block in blocks]}
+        return cls(scopes, keys, revisions, up_to_stamp=max((block.stamp for block in blocks), default=0))
 
     def wanted(self) -> dict[str, list[str]]:
         fields = {**self.any_of, **({} if self.scopes is None else {"scope": self.scopes})}
         return {field: list(values) for field, values in fields.items()}
+
+
+DRAFTS = Where(None, any_of={"state": ["draft"]})
 
 
 class VectorStore(Protocol):
@@ -88,6 +93,12 @@ class VectorStore(Protocol):
 
     async def upsert(self, entries: Sequence[Entry], only_if_unchanged: bool = False) -> None:
         """An entry replaces the one with the same key, vectors and all; or only one with its revision too."""
+
+    async def draft(self, blocks: Sequence[Block]) -> None:
+        """Adds each, unless its key has a block that is no draft."""
+
+    async def update(self, entries: Sequence[Entry], where: Where, is_atomic: bool) -> None:
+        """Replaces the blocks that meet `where`, and adds none. An atomic update is one operation of the engine."""
 
     async def set_fields(self, where: Where, **fields: str | float) -> None: ...
 
@@ -109,6 +120,9 @@ class VectorStore(Protocol):
         """In pages that are not empty, with the dense vectors."""
 
     async def check(self) -> None: ...
+
+    async def refusal(self) -> str | None:
+        """Why it would take no new block now, as far as that is known beforehand."""
 
 
 async def blocks_in(vectors: VectorStore, where: Where, limit: int, order: Order | None = None) -> list[Block]:

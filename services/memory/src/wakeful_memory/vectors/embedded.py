@@ -1,14 +1,16 @@
 """The vector store on Qdrant's own engine, inside this process."""
 
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 
 import qdrant_edge as edge
 
+from wakeful_common.errors import UnavailableError
 from wakeful_common.tasks import background
-from wakeful_memory.vectors import WORDS, DenseVector, Entry, Match, Order, VectorStore, Where
+from wakeful_memory.blocks import Block
+from wakeful_memory.vectors import DRAFTS, WORDS, DenseVector, Entry, Match, Order, VectorStore, Where
 from wakeful_memory.vectors.shard import Shard
 from wakeful_memory.words import SparseVector
 
@@ -34,19 +36,35 @@ class _EdgeStore:
         return [scope for scope in scopes if self._sizes[scope]]
 
     async def upsert(self, entries: Sequence[Entry], only_if_unchanged: bool = False) -> None:
+        if only_if_unchanged:
+            await self.update(entries, Where.unchanged([each.block for each in entries]), is_atomic=False)
+        else:
+            await self._put(entries)
+
+    async def draft(self, blocks: Sequence[Block]) -> None:
+        await self._put([Entry(block, {}) for block in blocks], _filter(DRAFTS))
+
+    async def update(self, entries: Sequence[Entry], where: Where, is_atomic: bool) -> None:
+        at_once = max(len(entries), 1) if is_atomic else _POINTS_AT_ONCE
+        await self._put(entries, _filter(where), edge.UpdateMode.UpdateOnly, at_once)
+
+    async def _put(
+        self,
+        entries: Sequence[Entry],
+        condition: edge.Filter | None = None,
+        mode: edge.UpdateMode | None = None,
+        at_once: int = _POINTS_AT_ONCE,
+    ) -> None:
         await self.occupied(list({entry.block.scope for entry in entries}))
-        for entry in entries:
+        for entry in entries if mode is None else ():
             self._sizes[entry.block.scope] += 1
             self._only_scope = self._only_scope if entry.block.scope == self._only_scope else None
         for meaning in filter(None, (entry.meaning for entry in entries)):
             await self._ensure_dense(meaning)
-        condition = _filter(Where.unchanged([each.block for each in entries])) if only_if_unchanged else None
-        mode = edge.UpdateMode.UpdateOnly if condition else None
         points = list(map(_point, entries))
-        slices = [points[start : start + _POINTS_AT_ONCE] for start in range(0, len(points), _POINTS_AT_ONCE)]
-        await self._shard.write(
-            [edge.UpdateOperation.upsert_points(each, condition, mode) for each in slices], len(points)
-        )
+        slices = [points[start : start + at_once] for start in range(0, len(points), at_once)]
+        operations = [edge.UpdateOperation.upsert_points(each, condition, mode) for each in slices]
+        await self._shard.write(operations, len(points), are_drafts=condition is not None and mode is None)
 
     async def set_fields(self, where: Where, **fields: str | float) -> None:
         await self._shard.write([edge.UpdateOperation.set_payload_by_filter(_filter(where), fields)])
@@ -75,7 +93,8 @@ class _EdgeStore:
         return await self._query(where, edge.Query.Nearest(_sparse(words), WORDS), limit, rarity)
 
     async def match_meaning(self, where: Where, meaning: DenseVector, limit: int) -> list[Match]:
-        await self._ensure_dense(meaning)
+        with suppress(UnavailableError):  # on a nearly full disk, where the name is most likely there already
+            await self._ensure_dense(meaning)
         effort = edge.SearchParams(hnsw_ef=2 * limit)
         return await self._query(where, edge.Query.Nearest(meaning.values, meaning.name), limit, effort)
 
@@ -87,6 +106,9 @@ class _EdgeStore:
 
     async def check(self) -> None:
         await self._shard.read(lambda engine: engine.info())
+
+    async def refusal(self) -> str | None:
+        return self._shard.refusal()
 
     async def _page_from(self, offset: "edge.PointId | None") -> "tuple[list[edge.Record], edge.PointId | None]":
         request = edge.ScrollRequest(offset, _PAGE_POINTS, None, True, True)
@@ -127,9 +149,10 @@ def _filter(where: Where) -> edge.Filter:
     if where.between:
         field, low, high = where.between
         must.append(edge.FieldCondition(field, range=edge.RangeFloat(gte=low, lte=high)))
-    return edge.Filter(
-        must, must_not=[_has_any(field, list(values)) for field, values in where.none_of.items()] or None
-    )
+    must_not: list[edge.ConditionType] = [_has_any(field, list(values)) for field, values in where.none_of.items()]
+    if where.up_to_stamp is not None:  # put this way round, it also holds for a block that has no stamp
+        must_not.append(edge.FieldCondition("stamp", range=edge.RangeFloat(gt=where.up_to_stamp)))
+    return edge.Filter(must, must_not=must_not or None)
 
 
 def _has_any(field: str, values: list[str]) -> edge.FieldCondition:

@@ -12,7 +12,19 @@ from qdrant_client.http.exceptions import ResponseHandlingException, UnexpectedR
 
 from wakeful_common.errors import UnavailableError, require_format
 from wakeful_common.settings import address_of
-from wakeful_memory.vectors import COLLECTION, FORMAT_VERSION, INDEXES, WORDS, DenseVector, Entry, Match, Order, Where
+from wakeful_memory.blocks import Block
+from wakeful_memory.vectors import (
+    COLLECTION,
+    DRAFTS,
+    FORMAT_VERSION,
+    INDEXES,
+    WORDS,
+    DenseVector,
+    Entry,
+    Match,
+    Order,
+    Where,
+)
 from wakeful_memory.words import SparseVector
 
 _TIMEOUT_S = 30
@@ -57,7 +69,21 @@ class _QdrantStore:
         return list(scopes)
 
     async def upsert(self, entries: Sequence[Entry], only_if_unchanged: bool = False) -> None:
-        condition = _filter(Where.unchanged([each.block for each in entries])) if only_if_unchanged else None
+        if only_if_unchanged:
+            await self.update(entries, Where.unchanged([each.block for each in entries]), is_atomic=False)
+        else:
+            await self._put(entries)
+
+    async def draft(self, blocks: Sequence[Block]) -> None:
+        await self._put([Entry(block, {}) for block in blocks], _filter(DRAFTS))
+
+    async def update(self, entries: Sequence[Entry], where: Where, is_atomic: bool) -> None:
+        """All that fits one request is one operation anyway."""
+        await self._put(entries, _filter(where), models.UpdateMode.UPDATE_ONLY)
+
+    async def _put(
+        self, entries: Sequence[Entry], condition: models.Filter | None = None, mode: models.UpdateMode | None = None
+    ) -> None:
         with self._reaching():
             points: list[models.PointStruct] = []
             chars = 0
@@ -67,9 +93,8 @@ class _QdrantStore:
                     await self._ensure_dense(meaning)
                     vectors[meaning.name] = meaning.values
                 points.append(models.PointStruct(id=block.key, vector=vectors, payload=Entry(block, words).payload()))
-                chars += len(block.document.text) + 2000
+                chars += len(block.document.text) + 500
                 if chars > _BATCH_CHARS or number == len(entries):
-                    mode = models.UpdateMode.UPDATE_ONLY if condition else None
                     await self._client.upsert(self._collection, points, update_filter=condition, update_mode=mode)
                     points, chars = [], 0
 
@@ -124,6 +149,9 @@ class _QdrantStore:
             if not await self._client.collection_exists(self._collection) and self._if_empty:
                 self._if_empty()
 
+    async def refusal(self) -> str | None:
+        return None  # the server does not tell how full its disk is
+
     async def _query(self, where: Where, vector: list[float] | models.SparseVector, **options: Any) -> list[Match]:
         response = await self._client.query_points(self._collection, vector, query_filter=_filter(where), **options)
         return [Match.of(point.payload, point.score) for point in response.points]
@@ -163,6 +191,8 @@ def _filter(where: Where) -> models.Filter:
         field, low, high = where.between
         must.append(models.FieldCondition(key=field, range=models.Range(gte=low, lte=high)))
     must_not: list[models.Condition] = [_has_any(field, list(values)) for field, values in where.none_of.items()]
+    if where.up_to_stamp is not None:  # put this way round, it also holds for a block that has no stamp
+        must_not.append(models.FieldCondition(key="stamp", range=models.Range(gt=where.up_to_stamp)))
     return models.Filter(must=must, must_not=must_not or None)
 
 

@@ -82,14 +82,14 @@ class Shard:
         with self._explained():
             return work(self._engine)
 
-    async def write(self, operations: list[edge.UpdateOperation], points: int = 0) -> None:
+    async def write(self, operations: list[edge.UpdateOperation], points: int = 0, are_drafts: bool = False) -> None:
         async with self._writing:
             self._require_room(_RESERVE_BYTES if points else _LAST_RESERVE_BYTES)
             for operation in operations:  # one by one, so that searches get their turns
                 await self._run(partial(self._apply, operation))
             self._unflushed += len(operations) + points
             await self._run(self._flush if self._unflushed > _REPLAY_LIMIT else self._sync_log)
-        self._unindexed += points
+        self._unindexed += 0 if are_drafts else points
         self._has_written.set()
 
     async def reshape(self, operation: edge.UpdateOperation) -> None:
@@ -98,6 +98,13 @@ class Shard:
             self._require_room(_RESERVE_BYTES)
             for step in (self._flush, partial(self._flush, operation)):
                 await self._run(step)
+
+    def refusal(self) -> str | None:
+        try:
+            self._require_room(_RESERVE_BYTES)
+        except UnavailableError as error:
+            return str(error)
+        return None
 
     async def keep_tidy(self) -> None:
         """Does in quiet moments what would hold up a write."""

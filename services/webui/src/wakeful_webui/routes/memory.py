@@ -14,7 +14,7 @@ from fastapi.responses import JSONResponse
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.errors import InvalidError
-from wakeful_common.messages import Address, Attachment, Correction, Listing, Search, StoreRequest
+from wakeful_common.messages import Address, Addresses, Attachment, Correction, Listing, Search, StoreRequest
 from wakeful_common.scopes import readable_from
 from wakeful_protocol.references import Hashed, with_references
 from wakeful_sdk import Document, encodable
@@ -23,6 +23,7 @@ from wakeful_webui.routes import Name
 from wakeful_webui.routes.memory_bodies import (
     BATCH_LIMIT_DOCUMENTS,
     Content,
+    DocumentIds,
     Documents,
     NewDocument,
     NewDocuments,
@@ -88,6 +89,11 @@ def memory_routes(bus: Bus) -> APIRouter:
     @router.delete("/documents/{id:path}", status_code=HTTPStatus.NO_CONTENT)
     async def forget_document(request: Request, id: Name, whose: _Whose) -> None:
         await bus.call(messages.FORGET, Address(whose.scope(request, is_changed=True), id), _TIMEOUT_S)
+
+    @router.post("/forget", status_code=HTTPStatus.NO_CONTENT)
+    async def forget_documents(request: Request, body: DocumentIds) -> None:
+        addresses = Addresses(body.scope(request, is_changed=True), tuple(body.ids))
+        await bus.call(messages.FORGET_MANY, addresses, _STORE_TIMEOUT_S)
 
     @router.post("/search")
     async def search(request: Request, body: Question) -> Results:

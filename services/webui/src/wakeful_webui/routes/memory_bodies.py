@@ -119,6 +119,10 @@ class NewText(Whose):
     text: Content
 
 
+class DocumentIds(Whose):
+    ids: Annotated[list[Name], Field(min_length=1, max_length=BATCH_LIMIT_DOCUMENTS)]
+
+
 class Question(Whose):
     query: Content | None = None
     limit: Annotated[int, Field(ge=1, le=RESULT_LIMIT)] = 10
