@@ -6,6 +6,7 @@ import uuid
 
 import psutil
 import pytest
+from redis.asyncio import Redis
 
 from tests.support.slow_link import SlowLink
 from wakeful_common.errors import ConflictError, UnavailableError, WakefulError
@@ -126,6 +127,16 @@ async def test_tables_are_listed_while_they_have_rows(store):
     async with store.lease("kernel"):
         await store.commit([Change("gone", "k", None)])
         assert await store.tables() == ["a", "keys:*", "表"]
+
+
+async def test_a_dead_holders_lease_passes_on_although_the_servers_clock_was_set_back(redis_url, monkeypatch):
+    monkeypatch.setattr(server, "_LEASE_MS", 100)
+    prefix = uuid.uuid4().hex
+    async with Redis.from_url(redis_url) as client, server.open_redis_store(redis_url, prefix) as store:
+        await client.set(f"{prefix}:lease:memory", "its last beat", ex=3600)
+        async with store.lease("memory") as lease:
+            await store.commit([Change("t", "by", b"the next")], lease)
+        assert await store.get("t", "by") == b"the next"
 
 
 async def test_a_commit_that_timed_out_cannot_land_after_a_later_one(redis_url, monkeypatch):

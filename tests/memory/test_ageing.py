@@ -18,6 +18,7 @@ from wakeful_common.messages import (
 )
 from wakeful_common.settings import Settings
 from wakeful_memory import service
+from wakeful_memory.blocks import key_of
 from wakeful_memory.graph.knowledge import Knowledge
 from wakeful_memory.upkeep import backfill
 from wakeful_memory.vectors import Where, blocks_in
@@ -112,7 +113,7 @@ async def test_a_forgetting_that_is_cut_off_is_finished_at_the_next_start(home):
 
 async def test_a_document_that_is_recalled_stays_warm(home, monkeypatch):
     monkeypatch.setattr(service, "_WRITE_USES_EVERY_S", 0.01)
-    async with home.life("after vectors.set_fields"):
+    async with home.life("after vectors.set_fields", key_of(home.scope, "key")):
         await home.bus.call(messages.REMEMBER, StoreRequest(home.scope, [Document(id="key", text=SAID)]))
         home.now += 10 * DAY_S
         await home.assert_recalled_once()

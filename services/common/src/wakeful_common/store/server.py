@@ -134,13 +134,14 @@ class _RedisStore:
 
     async def _take(self, name: str) -> int:
         """A holder that crashed leaves its lease to run out, so this waits that long before calling it a conflict."""
-        keys, first_beat, expired_at = self._lease_keys(name), None, 0.0
+        keys, expired_at = self._lease_keys(name), 0.0
+        first_beat: bytes | None = None
         while True:
-            is_last_try = first_beat is not None and time.monotonic() > expired_at
-            epoch, beat = await self._ask(self._acquire(keys, [_LEASE_MS, _beat(), *[first_beat] * is_last_try]))
+            stale = [first_beat] if first_beat is not None and time.monotonic() > expired_at else []
+            epoch, beat = await self._ask(self._acquire(keys, [_LEASE_MS, _beat(), *stale]))
             if epoch:
                 return int(epoch)
-            if is_last_try:
+            if stale:
                 raise ConflictError(f"Another {name} is already using the Redis at {self._address}. Stop it first.")
             if first_beat is None:
                 first_beat, expired_at = beat, time.monotonic() + _LEASE_MS / 1000 + 0.5
