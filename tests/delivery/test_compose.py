@@ -1,5 +1,6 @@
 """The real Dockerfile and compose file, from a bare clone, on a real engine."""
 
+import io
 import itertools
 import os
 import re
@@ -20,6 +21,8 @@ from tests.support.manual import readme_plugin
 from tests.support.memory import everything, fetch, upload
 from tests.support.model import ScriptedModel
 from tests.support.processes import until, write_wheel
+from wakeful_backup.archive import read_archive
+from wakeful_backup.records import Blob
 
 pytestmark = pytest.mark.slow
 
@@ -107,6 +110,18 @@ def _use_the_shell(wakeful, compose, folder):
     assert run("touch ~/planted $VIRTUAL_ENV/planted /tmp/planted").count("Permission denied") == 3
 
 
+def _back_up_from_the_page(wakeful):
+    wakeful.api("PATCH", "backups/schedule", {"passphrase": "another passphrase"})
+    until(lambda: not wakeful.api("GET", "backups")["is_running"], "the backup", 180)
+    state = wakeful.api("GET", "backups")
+    assert state["failure"] is None
+    archive = wakeful.http.get(f"/api/v1/backups/kept/{state['kept'][0]['name']}").content
+    *records, end = read_archive(io.BytesIO(archive), "another passphrase")
+    assert b"a file" in [each.data for each in records if isinstance(each, Blob)]
+    assert f"Bearer {end.clear_keys.token}" == wakeful.http.headers["Authorization"]
+    assert any(b"a-saved-key" in row.value for row in end.clear_keys.rows)
+
+
 def _erase_and_restore(compose, archive):
     one_off = ("run", "--rm", "-T", "--env", "WAKEFUL_BACKUP_PASSPHRASE=a long passphrase", "backup")
     compose("stop", "kernel", "memory", "provider-gw", "webui")
@@ -144,6 +159,7 @@ def test_from_a_bare_clone_to_a_reply_that_used_a_dropped_plugin(compose, engine
         wakeful.remember({"id": "boiler", "text": "The boiler code is maple-heron."})
         photo = upload(wakeful, b"a file", "scan.bin").json()["reference"]
         _write_while_a_replica_is_killed(wakeful, compose)
+        _back_up_from_the_page(wakeful)
 
         compose("kill")
         compose("down")

@@ -82,3 +82,30 @@ def test_what_the_environment_sets_is_locked_in_chinese_too(browser, embedded):
             expect(page.get_by_role("textbox", name=label)).to_have_value(value)
             expect(page.get_by_role("textbox", name=label)).to_be_disabled()
         expect(page.get_by_text("环境变量设置了 WAKEFUL_DISTIL_MODEL")).to_be_visible()
+
+
+def test_backups_are_scheduled_made_and_downloaded(browser, embedded):
+    with open_page(browser, embedded, "settings") as page:
+        card = page.get_by_role("region", name="Backups")
+        expect(card).to_contain_text("There is no backup yet.")
+        card.get_by_label("How often").select_option(label="Never")
+        card.get_by_label("Passphrase", exact=True).fill("correct horse")
+        card.get_by_label("Passphrase again").fill("correct house")
+        card.get_by_role("button", name="Save the schedule").click()
+        expect(card.get_by_role("alert")).to_have_text("The two passphrases differ.")
+        card.get_by_label("Passphrase again").fill("correct horse")
+        card.get_by_role("button", name="Save the schedule").click()
+        expect(card).to_contain_text("One is set.")
+        card.get_by_role("button", name="Back up now").click()
+        expect(card).to_contain_text("passed a trial restore", timeout=90_000)
+        with page.expect_download() as download:
+            card.get_by_role("link", name="Download").click()
+        kept = embedded.home / "backups" / download.value.suggested_filename
+        assert download.value.path().read_bytes() == kept.read_bytes()
+    with open_page(browser, embedded, "settings", locale="zh-CN") as page:
+        card = page.get_by_role("region", name="备份")
+        expect(card.get_by_role("listitem")).to_contain_text("已加密")
+        expect(card.get_by_label("备份频率")).to_have_value("0")
+        card.get_by_role("button", name="移除口令").click()
+        page.get_by_role("dialog").get_by_role("button", name="移除口令").click()
+        expect(card).to_contain_text("不设口令时")

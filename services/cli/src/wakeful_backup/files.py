@@ -3,7 +3,7 @@
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from wakeful_backup.archive import DamagedError
@@ -33,17 +33,26 @@ def saved_paths(home: Path) -> Iterator[tuple[Path, os.stat_result]]:
     if (home / PERSONA).is_file():
         yield home / PERSONA, (home / PERSONA).stat()
     for root in FOLDERS:
-        pending = [home / root]
+        pending = [(home / root, (home / root).stat())] if (home / root).is_dir() else []
         while pending:
-            with suppress(FileNotFoundError, NotADirectoryError):
-                for path in sorted(pending.pop().iterdir()):
-                    with suppress(FileNotFoundError, NotADirectoryError):
-                        mode = (status := path.lstat()).st_mode
-                        if stat.S_ISDIR(mode) and not _can_be_made_again(path, root):
-                            yield path, status
-                            pending.append(path)
-                        elif stat.S_ISREG(mode) or stat.S_ISLNK(mode):
-                            yield path, status
+            for path, status in _entries(*pending.pop()):
+                if stat.S_ISDIR(status.st_mode) and not _can_be_made_again(path, root):
+                    yield path, status
+                    pending.append((path, status))
+                elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
+                    yield path, status
+
+
+def _entries(folder: Path, status: os.stat_result) -> list[tuple[Path, os.stat_result]]:
+    """Empty if something else has taken the folder's place, which may be a link."""
+    entries = []
+    with suppress(FileNotFoundError, NotADirectoryError), ExitStack() as opened:
+        opened.callback(os.close, descriptor := os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+        if os.path.samestat(status, os.fstat(descriptor)):
+            for name in sorted(os.listdir(descriptor)):  # noqa: PTH208
+                with suppress(FileNotFoundError):
+                    entries.append((folder / name, os.lstat(name, dir_fd=descriptor)))
+    return entries
 
 
 def read_files(home: Path) -> Iterator[Member]:
@@ -71,7 +80,9 @@ def read_path(home: Path, path: Path, status: os.stat_result) -> Iterator[Member
 
 def _can_be_made_again(folder: Path, root: str) -> bool:
     """A venv among a plugin's own files stays, since Wakeful did not make it, and the plugin needs it."""
-    return folder.name == "__pycache__" or _is_cache(folder) or (root in ("data", "workspace") and _is_venv(folder))
+    with suppress(FileNotFoundError, NotADirectoryError):
+        return folder.name == "__pycache__" or _is_cache(folder) or (root in ("data", "workspace") and _is_venv(folder))
+    return False
 
 
 def _is_cache(folder: Path) -> bool:

@@ -5,6 +5,7 @@ All that they ask and say goes to standard error, since standard output may carr
 
 import asyncio
 import base64
+import fcntl
 import os
 import shutil
 import stat
@@ -12,7 +13,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -31,6 +32,7 @@ from wakeful_backup.placing import ASIDE
 from wakeful_backup.records import Blob, Fact, File, Point, Row
 from wakeful_backup.restoring import restore
 from wakeful_backup.saving import save_stopped
+from wakeful_backup.scratch import locked
 from wakeful_backup.storage import variable
 from wakeful_backup.switching import settled
 from wakeful_cli.client import connect
@@ -39,6 +41,7 @@ from wakeful_common.backends import open_bus
 from wakeful_common.errors import ConflictError, InvalidError, UnavailableError, WakefulError
 from wakeful_common.messages import ArchiveRequest, Saved
 from wakeful_common.settings import Settings
+from wakeful_kernel.state.layout import KERNEL_STORE
 
 _NOUNS = {Row: "record", Point: "memory block", Fact: "fact", Blob: "media file", File: "other file"}
 
@@ -67,10 +70,21 @@ async def _save(settings: Settings, output: IO[bytes], request: ArchiveRequest) 
                 async with open_beside(settings, bus) as storage:
                     return await save_running(storage, bus, request, lambda data: asyncio.to_thread(_put, output, data))
         return await save_stopped(settings, output, request)
+    if _is_locked(settings.home / f"{KERNEL_STORE.lease}.lock"):
+        return await _fetch(settings, output, request)
     try:
         return await save_stopped(settings, output, request)
-    except ConflictError:
+    except ConflictError:  # its lease is in Redis
         return await _fetch(settings, output, request)
+
+
+def _is_locked(path: Path) -> bool:
+    try:
+        with suppress(FileNotFoundError), locked(path, fcntl.LOCK_SH | fcntl.LOCK_NB):
+            pass
+    except BlockingIOError:
+        return True
+    return False
 
 
 async def _fetch(settings: Settings, output: IO[bytes], request: ArchiveRequest) -> Saved:

@@ -14,7 +14,7 @@ from wakeful_backup.live.spool import Extent, Spool
 from wakeful_backup.records import Chunk
 from wakeful_common.errors import UnavailableError
 
-_SETTLE_LIMIT_S = 2
+_SETTLE_LIMIT_S = 1
 _TICK_S = 0.02  # within one tick of the system's clock, a second write leaves a file's times as they are
 _LOCK_WAIT_S = 5
 _SQLITE_HEADER = b"SQLite format 3\0"
@@ -54,10 +54,12 @@ class FileCopy:
 
     def settle(self) -> list[str]:
         """Returns the files that never came to rest. A database among them is read through SQLite instead."""
-        deadline = time.monotonic() + _SETTLE_LIMIT_S
-        self.refresh()
-        while (changed := self.refresh()) and time.monotonic() < deadline:
-            time.sleep(2 * _TICK_S)
+        deadline, changed = time.monotonic() + _SETTLE_LIMIT_S, self.refresh()
+        while changed:
+            time.sleep(5 * _TICK_S)
+            changed = self.refresh()
+            if time.monotonic() > deadline:
+                break
         busy = {_database_of(path) for path in changed} & self._copies.keys()
         return sorted(_printable(path.relative_to(self._home)) for path in busy if not self._copy_database(path))
 

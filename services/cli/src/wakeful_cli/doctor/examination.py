@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from functools import partial
 
 from wakeful_cli.client import Client, connect
+from wakeful_cli.doctor.checks.backups import examine_backups
 from wakeful_cli.doctor.checks.containers import examine_containers, examine_from_inside
 from wakeful_cli.doctor.checks.embedder import embedder_finding, examine_embedder_files
 from wakeful_cli.doctor.checks.files import embedded_checks, examine_folder
@@ -83,7 +84,7 @@ class _Examination:
 
     def _services(self, particulars: dict[str, list[Finding]]) -> list[Finding]:
         """A service's problem is left to the line of its model or embedder, where that has one, with a better fix."""
-        findings = [self._answer.web]
+        findings = [self._answer.web, *([] if self._answer.services else examine_backups(self._settings.home))]
         for name, service in self._answer.services.items():
             finding = service_finding(service)
             if service.state == "degraded" and any(each.state == "fault" for each in particulars.get(name, [])):

@@ -1,6 +1,7 @@
 import { useLoad } from "../lib/api.js";
 import { words } from "../lib/i18n.js";
 import { Badge, Card, html, Notice, Page } from "../lib/ui.js";
+import { Backups } from "./backups.js";
 import { DailyCap } from "./daily-cap.js";
 import { ModelSetup } from "./model.js";
 import { RoleModel } from "./role.js";
@@ -13,6 +14,7 @@ const t = words({
   others: ["Other models", "其他模型"],
   spending: ["Spending", "费用"],
   time: ["Time", "时间"],
+  backups: ["Backups", "备份"],
   none: ["No model is set yet.", "尚未设置模型。"],
   main: ["Main", "主模型"],
   fallback: ["Fallback", "备用"],
@@ -42,6 +44,7 @@ export default function Settings() {
         ${roles.data && html`<${Card} title=${t("others")}><div class="pair">${["triage", "distil"].map(roleModel)}</div><//>`}
         <${Card} title=${t("spending")}><${DailyCap} /><//>
         <${Card} title=${t("time")}><${TimeZone} /><//>
+        <${Card} title=${t("backups")}><${Backups} /><//>
       <//>
     </div>
   `;
