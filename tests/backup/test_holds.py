@@ -8,7 +8,7 @@ from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.bus.embedded import InProcessTransport
 from wakeful_common.errors import UnavailableError
-from wakeful_common.messages import RELEASE_HOLD, TAKE_HOLD, Address, Empty, Hold
+from wakeful_common.messages import RELEASE_HOLD, TAKE_HOLD, Address, Empty, EraseRequest, Hold
 from wakeful_common.store import Change
 from wakeful_common.store.embedded import open_sqlite_store
 from wakeful_kernel.state import holds
@@ -24,10 +24,10 @@ async def test_a_hold_on_memory_waits_out_a_write_and_keeps_back_only_writes(hel
     bus, store = held
     erased, has_begun, may_end = [], asyncio.Event(), asyncio.Event()
 
-    async def erase(scope):
+    async def erase(request):
         has_begun.set()
         await may_end.wait()
-        erased.append(scope)
+        erased.append(request.scope)
         return Empty()
 
     async def get(_):
@@ -38,12 +38,12 @@ async def test_a_hold_on_memory_waits_out_a_write_and_keeps_back_only_writes(hel
         assert await bus.call(messages.GET_DOCUMENT, Address("a", "b")) == []
 
     async with bus.serve(messages.ERASE_SCOPE, erase), bus.serve(messages.GET_DOCUMENT, get):
-        early = asyncio.create_task(bus.call(messages.ERASE_SCOPE, "early"))
+        early = asyncio.create_task(bus.call(messages.ERASE_SCOPE, EraseRequest("early", 1)))
         await has_begun.wait()
         taking = asyncio.create_task(bus.call(TAKE_HOLD, hold := Hold("one", "memory")))
         await go_on_serving()
         assert not taking.done()
-        late = asyncio.create_task(bus.call(messages.ERASE_SCOPE, "late"))
+        late = asyncio.create_task(bus.call(messages.ERASE_SCOPE, EraseRequest("late", 2)))
         may_end.set()
         await asyncio.gather(early, taking)
         await go_on_serving()

@@ -81,8 +81,8 @@ class _Snapshot:
         await self._worker.run(files.refresh)
         await self._copy_blobs()
         async with _holding(self._bus, "memory"):
-            # Memory's upkeep is not held. It records a batch, adds its facts, and then marks its documents, and
-            # can repeat all that. So what is read in this order lacks no fact.
+            # Memory's upkeep is not held. It works from records that let it repeat each job, and adds facts before
+            # it marks their documents. So records come first here, and documents before facts.
             memory = await self._rows("memory")
             memory += [await self._add(page) async for page in documents_and_facts(storage)]
             memory += await self._copy_blobs()

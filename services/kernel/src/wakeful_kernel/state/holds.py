@@ -23,6 +23,7 @@ _MEMORY_READS = (
     messages.LIST_DOCUMENTS,
     messages.GET_DOCUMENT,
     messages.GET_MEDIA,
+    messages.TRACE_LINEAGE,
     messages.EMBED,
     messages.MEMORY_HEALTH,
 )
