@@ -36,7 +36,7 @@ _COLLECT_AFTER_OBJECTS = 20_000  # a search or a long turn makes thousands, whic
 _COLLECT_ALL_EVERY_S = 60
 _BEAT_EVERY_S = 2
 _DESCRIPTORS = 4096
-_NEARLY_FULL_BYTES = 64 * MIB
+_NEARLY_FULL_BYTES = 96 * MIB
 
 
 def run_services(

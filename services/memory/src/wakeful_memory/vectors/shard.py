@@ -35,7 +35,7 @@ _Result = TypeVar("_Result")
 _INDEX_AFTER_POINTS = 7000  # the engine scans fewer than this anyway
 _QUIET_S = 5
 _RESERVE_BYTES, _LAST_RESERVE_BYTES = 128 * MIB, 16 * MIB  # to add points; to change or delete them
-_NEW_SHARD_BYTES = 64 * MIB  # it takes 37, and must then load
+_NEW_SHARD_BYTES = 96 * MIB  # it takes 68, most of that for its log
 # Operations and points that a start after a crash reads from the log. Only on Linux does a sync take in mapped pages.
 _REPLAY_LIMIT = 500 if sys.platform == "linux" else 0
 _INDEXER = """
