@@ -144,7 +144,7 @@ def test_triage_has_a_model_of_its_own(launch, model):
 
 def test_the_daily_cap_holds_across_replicas_and_restarts_and_spares_free_models(launch, model, tmp_path):
     wakeful = launch("split", WAKEFUL_DAILY_CAP_USD=3.5)
-    assert "the daily cap does not count it" in wakeful.services()["provider-gw"]["problem"]
+    assert wakeful.http.put("/api/v1/usage/cap", json={"daily_cap_usd": 9}).status_code == 409
     wakeful.api("PUT", "models/openai/scripted", {"prices": {"input": 1, "output": 5}})
     line = [COMMAND, "serve", "provider-gw"]
     replica = Program(line, tmp_path / "replica.log", wakeful.environment, lambda log: "is serving" in log)
@@ -166,23 +166,23 @@ def test_the_daily_cap_holds_across_replicas_and_restarts_and_spares_free_models
     assert (list(today["models"]), today["total"]["unpriced_requests"]) == (["openai/scripted", "openai/local"], 1)
 
 
-def test_the_spending_day_follows_the_saved_time_zone_even_without_the_kernel(launch):
-    wakeful = launch("split", TZ=None)
+def test_the_spending_day_begins_in_the_saved_time_zone_and_outlasts_a_change_of_it(launch, model):
+    wakeful, east = launch("split", TZ=None), ZoneInfo("Pacific/Kiritimati")
+    wakeful.api("PUT", "settings", {"time_zone": east.key})
+    before = datetime.now(east).date()
+    today = wakeful.api("GET", "usage")["today"]  # asks for the zone at once
+    assert before <= date.fromisoformat(today) <= datetime.now(east).date()
+    wakeful.api("PUT", "prices/openai/scripted", {"prices": {"input": 1, "output": 5}})
+    wakeful.api("PUT", "usage/cap", {"daily_cap_usd": 1})
+    wakeful.ask(model.on("dear", billed("ok")))
+    spent = wakeful.api("GET", "usage?days=1")
 
-    def assert_booked_in(zone):
-        before = datetime.now(ZoneInfo(zone)).date()
-        wakeful.api("POST", "roles/main/test")
-        newest = date.fromisoformat(wakeful.api("GET", "usage")["days"][0]["day"])
-        assert before <= newest <= datetime.now(ZoneInfo(zone)).date()
-
-    # These are 25 hours apart, so they never share a date.
-    for zone in ("Pacific/Pago_Pago", "Pacific/Kiritimati"):
-        wakeful.api("PUT", "settings", {"time_zone": zone})
-        wakeful.api("GET", "usage")  # asks for the zone at once
-        assert_booked_in(zone)
+    wakeful.api("PUT", "settings", {"time_zone": "Pacific/Pago_Pago"})  # 25 hours behind, so never on the same date
+    assert wakeful.api("GET", "usage?days=1") == spent
+    assert "is spent" in wakeful.ask("more")["error"]
     wakeful.programs["kernel"].kill()
     wakeful.restart("provider-gw")
-    assert_booked_in("Pacific/Kiritimati")
+    assert wakeful.api("GET", "usage?days=1") == spent
 
 
 def test_an_interrupted_request_counts_by_an_estimate(wakeful):

@@ -3,7 +3,7 @@
 import pytest
 
 from wakeful_common.messages import Prices, Usage
-from wakeful_gateway.catalog.prices import PriceEntry, cost_at, look_up
+from wakeful_gateway.catalog.prices import PriceEntry, cost_at, look_up, needs_price
 
 
 @pytest.mark.parametrize(
@@ -29,3 +29,12 @@ def test_an_unlisted_model_has_no_price(provider, base_url):
 
 def test_the_owners_prices():
     assert cost_at(Prices(2, 10, 0.5), Usage(1_000_000, 100_000, cached_tokens=400_000)) == pytest.approx(2.4)
+
+
+def test_only_a_keyed_service_outside_the_household_needs_a_price():
+    local = ["localhost:8000", "[::1]", "192.168.1.9", "100.100.1.2", "llama:8080", "nas.local", "host.docker.internal"]
+    assert [host for host in local if needs_price(f"http://{host}/v1", has_key=True)] == []
+    assert all(
+        needs_price(url, has_key=True) for url in (None, "https://acme.example/v1", "http://8.8.8.8", "http://[")
+    )
+    assert not needs_price("https://acme.example/v1", has_key=False)

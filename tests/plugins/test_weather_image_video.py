@@ -141,6 +141,32 @@ def test_image_failures_are_explained_and_not_retried(embedded, images, answer, 
     assert len(images.requests) == 1
 
 
+@pytest.mark.parametrize(
+    ("tool", "name", "server", "cost_usd"),
+    [
+        ("image_generate", "image_gen:gpt-image-2.6-flare", "images", 0.25),
+        ("video_generate", "video_gen:gemini-omni-1.2-flash", "videos", 1),
+    ],
+)
+def test_what_is_made_counts_and_a_spent_cap_orders_nothing(embedded, request, tool, name, server, cost_usd):
+    def spent_usd():
+        return sum(day["models"][name]["cost_usd"] for day in embedded.api("GET", "usage")["days"])
+
+    server = request.getfixturevalue(server)
+    told(embedded, tool, prompt="A fox")
+    embedded.api("PUT", f"prices/{name}", {"unit_price": 0.25})
+    server.next_answers = [Answer(status=429)]
+    for _ in ("refused", "made"):
+        told(embedded, tool, prompt="A fox")
+    assert spent_usd() == cost_usd
+
+    server.reset()
+    embedded.api("PUT", "usage/cap", {"daily_cap_usd": 0.25})
+    result = told(embedded, tool, prompt="A fox")
+    embedded.api("PUT", "usage/cap", {"daily_cap_usd": None})
+    assert (f"{name} cannot be used: today's cap of $0.25 is spent" in result, server.requests) == (True, [])
+
+
 def test_oversized_results_are_refused(embedded, images, videos):
     images.next_answers = [Answer(bytes(25 * 2**20))]
     assert "over 24 MiB" in embedded.use("image_generate", prompt="A fox")

@@ -367,3 +367,22 @@ def test_a_traceback_in_the_log_shows_none_of_the_sdks_frames(tmp_path, kind):
     with Harness(write(tmp_path, f"\n@plugin.tool\n{kind} divide(): return 1 / 0")) as agent:
         agent.call_tool("divide")
     assert re.findall(r'File ".*/(.+)", line (\d+)', agent.log) == [("plugin.py", "3")]
+
+
+@pytest.mark.parametrize("is_cap_spent", [False, True])
+def test_paid_calls_are_recorded_or_refused(tmp_path, is_cap_spent):
+    (path := tmp_path / "shop.py").write_text(
+        "from wakeful_sdk import Charge, Plugin\n"
+        "plugin = Plugin('shop')\n"
+        "@plugin.command('buy')\n"
+        "async def buy(argument):\n"
+        "    try:\n"
+        "        await plugin.check_spending(charge := Charge(name=argument))\n"
+        "    except PermissionError:\n"
+        "        return 'refused'\n"
+        "    await plugin.record_spending(charge)\n"
+        "    return 'bought'\n"
+    )
+    with Harness(path, is_cap_spent=is_cap_spent) as harness:
+        outcome = harness.ask("/buy tea").reply, [charge.name for charge in harness.charges]
+    assert outcome == (("refused", []) if is_cap_spent else ("bought", ["tea"]))

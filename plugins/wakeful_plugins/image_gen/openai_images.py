@@ -25,6 +25,10 @@ class _Reply(Struct):
     error: _Error | None = None
 
 
+class UnbilledError(ToolError):
+    """The service refused the request, or never got it."""
+
+
 async def generate(url: str, key: str, request: dict[str, str]) -> Media:
     response, body = await _post(f"{url.rstrip('/')}/images/generations", key, request)
     try:
@@ -32,7 +36,7 @@ async def generate(url: str, key: str, request: dict[str, str]) -> Media:
     except ValueError:
         reply = _Reply()
     if response.status != 200:
-        raise ToolError(_explained(response, reply.error or _Error()))
+        raise UnbilledError(_explained(response, reply.error or _Error()))
     data = (reply.data and reply.data[0].b64_json) or b""
     for signature, extension in _FORMATS.items():
         if data.startswith(signature):
@@ -55,7 +59,8 @@ async def _post(url: str, key: str, request: dict[str, str]) -> tuple[aiohttp.Cl
     except TimeoutError:
         raise ToolError(f"no image came in {_TIMEOUT_S} s; the owner can lower image_gen's quality") from None
     except aiohttp.ClientError as error:
-        raise ToolError(f"the image service cannot be reached ({type(error).__name__}); try again later") from None
+        kind = UnbilledError if isinstance(error, aiohttp.ClientConnectorError | aiohttp.InvalidURL) else ToolError
+        raise kind(f"the image service cannot be reached ({type(error).__name__}); try again later") from None
 
 
 def _explained(response: aiohttp.ClientResponse, error: _Error) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from wakeful_sdk import KernelError, Media, NotConfiguredError, Plugin, Secret, ToolError
+from wakeful_sdk import Charge, KernelError, Media, NotConfiguredError, Plugin, Secret, ToolError
 
 plugin = Plugin("image_gen")
 
@@ -45,10 +45,22 @@ async def image_generate(
 
 class OpenAI:
     async def generate(self, prompt: str, shape: Shape = "square") -> Media:
-        from .openai_images import generate  # aiohttp is too slow to import on Wakeful's start-up path
+        from .openai_images import UnbilledError, generate  # aiohttp is too slow to import as Wakeful starts
 
         request = {"model": settings.model, "prompt": prompt, "size": _SIZES[shape], "quality": settings.quality}
-        return await generate(settings.url, settings.api_key, request)
+        charge, is_billed = Charge(name=settings.model, unit="picture", url=settings.url), True
+        try:
+            await plugin.check_spending(charge)
+        except (PermissionError, KernelError) as error:
+            raise ToolError(str(error)) from None
+        try:
+            return await generate(settings.url, settings.api_key, request)
+        except UnbilledError:
+            is_billed = False
+            raise
+        finally:
+            if is_billed:  # also after a stop or a time-out, since the service carries on
+                await plugin.record_spending(charge)
 
 
 if not settings.other_backend:

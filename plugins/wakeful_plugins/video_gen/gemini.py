@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from yarl import URL
 
-from wakeful_sdk import Media, ToolError
+from wakeful_sdk import Charge, KernelError, Media, Plugin, ToolError
 
 from .progress import Progress, Shape
 
@@ -74,17 +74,33 @@ class _File(Struct):
     state: str
 
 
+class _UnbilledError(ToolError):
+    """The service refused the request, or never got it."""
+
+
 class Gemini:
     """Starts, follows and downloads Gemini's video jobs."""
 
-    def __init__(self, url: str, key: str, model: str) -> None:
-        self._url, self._key, self._model = url.rstrip("/"), key.strip(), model
+    def __init__(self, plugin: Plugin, url: str, key: str, model: str) -> None:
+        self._plugin, self._url, self._key, self._model = plugin, url.rstrip("/"), key.strip(), model
 
     async def start(self, prompt: str, shape: Shape, seconds: int) -> str:
         aspect_ratio = "16:9" if shape == "landscape" else "9:16"
         video = {"type": "video", "aspect_ratio": aspect_ratio, "duration": f"{seconds}s", "delivery": "uri"}
         request = {"model": self._model, "input": prompt, "response_format": video, "background": True}
-        return (await self._json(_Interaction, "interactions", request)).id
+        charge, is_billed = Charge(name=self._model, unit="second", quantity=seconds, url=self._url), True
+        try:
+            await self._plugin.check_spending(charge)
+        except (PermissionError, KernelError) as error:
+            raise ToolError(str(error)) from None
+        try:
+            return (await self._json(_Interaction, "interactions", request)).id
+        except _UnbilledError:
+            is_billed = False
+            raise
+        finally:
+            if is_billed:  # now, since the job runs whether or not anyone collects it
+                await self._plugin.record_spending(charge)
 
     async def poll(self, job: str) -> Progress:
         interaction = await self._interaction(job)
@@ -124,7 +140,8 @@ class Gemini:
         except TimeoutError:
             raise ToolError(f"the video service did not answer in {_TIMEOUT_S} s") from None
         except aiohttp.ClientError as error:
-            raise ToolError(f"the video service cannot be reached ({type(error).__name__})") from None
+            kind = _UnbilledError if isinstance(error, aiohttp.ClientConnectorError | aiohttp.InvalidURL) else ToolError
+            raise kind(f"the video service cannot be reached ({type(error).__name__})") from None
 
     async def _follow(self, session: aiohttp.ClientSession, url: URL, request: object) -> bytes:
         """Downloads are redirected. aiohttp would take the key's header along to another host."""
@@ -137,7 +154,7 @@ class Gemini:
                     continue
                 body = await _read(response)
                 if response.status != 200:
-                    raise ToolError(_explained(response.status, body))
+                    raise _UnbilledError(_explained(response.status, body))
                 return body
         raise ToolError("the video service redirects in a circle")
 

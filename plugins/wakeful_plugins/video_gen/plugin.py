@@ -87,7 +87,7 @@ async def _outcome_of(job: str) -> Progress:
 def _gemini() -> object:
     from .gemini import Gemini  # aiohttp is too slow to import on Wakeful's start-up path
 
-    return Gemini(settings.url, settings.api_key, settings.model)
+    return Gemini(plugin, settings.url, settings.api_key, settings.model)
 
 
 if not settings.other_backend:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Raw, Struct
 
+from wakeful_protocol.charges import Charge
 from wakeful_protocol.contexts import ToolContext
 from wakeful_protocol.framing import Loose
 from wakeful_protocol.media import Media
@@ -46,6 +47,8 @@ REMEMBER = "memory.remember"  # Note -> its id
 SEARCH = "memory.search"  # MemoryQuery -> list[Recollection]
 FORGET = "memory.forget"  # Forgetting -> None
 COMPLETE = "model.complete"  # Completion -> str
+CHECK_SPENDING = "spending.check"  # ChargeRequest -> None
+RECORD_SPENDING = "spending.record"  # ChargeRequest -> None; it cannot be cancelled
 CALL_BACKEND = "backend.call"  # BackendCall -> Loose
 SET_BUSY = "busy.set"  # Busy -> None
 DIAGNOSE = "diagnosis.get"  # Nothing -> Diagnosis
@@ -254,6 +257,10 @@ class Forgetting(OnBehalf, kw_only=True):
 class Completion(Struct):
     messages: Annotated[list[ChatMessage], Meta(min_length=1)]
     system: str = ""
+
+
+class ChargeRequest(OnBehalf, kw_only=True):
+    charge: Charge
 
 
 class BackendCall(Struct):

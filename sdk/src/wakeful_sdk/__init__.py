@@ -1,5 +1,6 @@
 """Write plugins for Wakeful. The names in `__all__`, here and in `chat` and `testing`, are the public interface."""
 
+from wakeful_protocol.charges import Charge
 from wakeful_protocol.contexts import (
     AfterOutput,
     AfterToolCall,
@@ -56,6 +57,7 @@ __all__ = [
     "AuditEntry",
     "BeforeOutput",
     "BeforeToolCall",
+    "Charge",
     "ChatMessage",
     "Compaction",
     "Diagnosis",

@@ -4,7 +4,7 @@ import asyncio
 import gc
 import socket
 from contextlib import asynccontextmanager
-from datetime import date
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 import aiohttp
@@ -121,14 +121,12 @@ async def test_a_model_that_was_switched_away_from_is_let_go(serve, tmp_path, mo
 
 
 async def test_a_store_that_hangs_holds_the_ledger_up_only_briefly():
-    store = SimpleNamespace(scan=lambda _: asyncio.Future(), commit=lambda _: asyncio.Future())
-    ledger, written = Ledger(store, lambda: date(2026, 1, 1)), []
+    store = SimpleNamespace(**dict.fromkeys(("get", "scan", "commit"), lambda *_: asyncio.Future()))
+    ledger, written = Ledger(store, lambda: datetime(2026, 1, 1, tzinfo=UTC)), []
     ledger.add("a/b", Spending(cost_usd=2))
     async with asyncio.timeout(4):
-        spent, _, days = await asyncio.gather(
-            ledger.spent_today_usd(), ledger.write(), ledger.days(1), return_exceptions=True
-        )
-    assert (spent, type(days)) == (2, UnavailableError)
+        spent, _, days = await asyncio.gather(ledger.today(), ledger.write(), ledger.days(1), return_exceptions=True)
+    assert (spent["a/b"].cost_usd, type(days)) == (2, UnavailableError)
     store.commit = lambda rows: asyncio.sleep(0, written.extend(rows))
     await ledger.write()
-    assert len(written) == 1
+    assert [row.table for row in written] == ["spending:2026-01-01", "spending"]

@@ -261,9 +261,20 @@ class ChatConformance:
             wakeful.await_error(service.plugin, problem)
 
     @needs("voice")
-    def test_a_voice_note_is_transcribed(self, service):
-        service.say(service.owner, "", files=[File("voice.ogg", "audio/ogg", b"OggS buy milk", is_voice=True)])
-        service.await_text(service.owner, "re: (spoken) buy milk")
+    def test_a_voice_note_is_transcribed_within_the_cap(self, wakeful, service):
+        def speak(words, answer):
+            service.say(service.owner, "", files=[File("voice.ogg", "audio/ogg", b"OggS " + words, is_voice=True)])
+            service.await_text(service.owner, answer)
+
+        speak(b"buy milk", "re: (spoken) buy milk")
+        wakeful.api("PUT", f"prices/{service.plugin}:whisper-1", {"unit_price": 1})
+        speak(b"buy eggs", "re: (spoken) buy eggs")
+        assert wakeful.api("GET", "usage")["days"][0]["models"][f"{service.plugin}:whisper-1"]["cost_usd"] == 0.5
+        wakeful.api("PUT", "usage/cap", {"daily_cap_usd": 0.5})
+        try:
+            speak(b"buy tea", "is spent")
+        finally:
+            wakeful.api("PUT", "usage/cap", {"daily_cap_usd": None})
 
     def test_a_refused_token_was_reported_at_first(self, wakeful, service):
         assert service.first_error.startswith("it is not connected")

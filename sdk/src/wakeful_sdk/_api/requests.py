@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from wakeful_protocol import wire
+from wakeful_protocol.charges import Charge
 from wakeful_protocol.diagnosis import Diagnosis
 from wakeful_protocol.framing import Body, Loose
 from wakeful_protocol.memories import Recollection
@@ -131,6 +132,17 @@ class RequestMethods:
         """Ask the model, with no tools, history or memory. Needs the `model` capability."""
         messages = [ChatMessage(role="user", text=prompt)] if isinstance(prompt, str) else list(prompt)
         return self._host.request(wire.COMPLETE, wire.Completion(messages, system), _text)
+
+    def check_spending(self, charge: Charge, *, sender: Sender | None = None) -> Pending[None]:
+        """Ask before a paid call. Raises `PermissionError` if the day's cap is spent, or if the call needs a price."""
+        return self._host.request(
+            wire.CHECK_SPENDING, wire.ChargeRequest(charge=charge, sender=_whose(sender)), nothing
+        )
+
+    def record_spending(self, charge: Charge, *, sender: Sender | None = None) -> Pending[None]:
+        """Count a call that was, or may have been, paid for. This works in a call that is being stopped, too."""
+        request = wire.ChargeRequest(charge=charge, sender=_whose(sender))
+        return self._host.request(wire.RECORD_SPENDING, request, nothing)
 
     def emit(self, type: str, text: str = "", data: dict[str, Any] | None = None) -> Pending[None]:
         """Tell the plugins that subscribe to `PLUGIN.TYPE`, where PLUGIN is this one's name."""

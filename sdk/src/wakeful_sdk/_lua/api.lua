@@ -23,7 +23,7 @@ local plugin = {
 _G.plugin = plugin
 
 for name in ([[settings on_event on_start on_stop on_uninstall cleaner skill route unregister needs undeliverable
-               inject ask complete emit report_health sleep]]):gmatch("%S+") do
+               inject ask complete emit report_health check_spending record_spending sleep]]):gmatch("%S+") do
   plugin[name] = operation(name)
 end
 for name in ("tool command output_channel"):gmatch("%S+") do plugin[name] = with_options(operation(name)) end

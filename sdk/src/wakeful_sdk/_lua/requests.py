@@ -6,6 +6,7 @@ from typing import Annotated, Any, TypedDict
 import msgspec
 from msgspec import Meta
 
+from wakeful_protocol.charges import Charge
 from wakeful_protocol.memories import Recollection
 from wakeful_protocol.types import ChatMessage, Sender
 from wakeful_sdk._api.options import InjectionOptions, MemoryOptions
@@ -50,6 +51,8 @@ class RequestOperations:
             "channel:inject": self._inject_by,
             "channel:ask": self._ask_by,
             "plugin.complete": self._complete,
+            "plugin.check_spending": self._check_spending,
+            "plugin.record_spending": self._record_spending,
             "plugin.emit": self._emit,
             "plugin.report_health": self._report_health,
             "plugin.memory.remember": self._remember,
@@ -83,6 +86,12 @@ class RequestOperations:
 
     async def _complete(self, prompt: str | list[ChatMessage], options: _CompletionOptions | None = None) -> str:
         return await self._plugin.complete(prompt, **options or {})
+
+    async def _check_spending(self, charge: Charge, options: _Whose | None = None) -> None:
+        await self._plugin.check_spending(charge, **options or {})
+
+    async def _record_spending(self, charge: Charge, options: _Whose | None = None) -> None:
+        await self._plugin.record_spending(charge, **options or {})
 
     async def _emit(self, type: str, text: str = "", data: dict[str, Any] | None = None) -> None:
         await self._plugin.emit(type, text, data)

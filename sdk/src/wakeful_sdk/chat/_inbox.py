@@ -146,7 +146,7 @@ class Inbox:
                     refusals.append(f"I can take only {_ATTACHMENT_LIMIT} files at once, so the rest were left out.")
                     break
                 if attachment.is_voice:
-                    spoken.append(await self._heard(attachment))
+                    spoken.append(await self._heard(attachment, message))
                 else:
                     media.append(await self._fetched(attachment, sum(len(each.data) for each in media)))
             except Exception as error:
@@ -163,11 +163,12 @@ class Inbox:
         text = "\n".join([*said, *(f"(Tell the sender: {each})" for each in refusals)])
         return _Input(text, "\n".join([message.quoted, *names]).strip(), tuple(media))
 
-    async def _heard(self, attachment: Attachment) -> str:
+    async def _heard(self, attachment: Attachment, message: Incoming) -> str:
         if not self._settings.transcription_url:
             raise ToolError("the owner has not set up transcription, so please type it")
         voice = await self._fetched(attachment)
-        if not (text := await asyncio.to_thread(transcribe, voice, self._settings)):
+        sender = (await self._channel.accounts()).get(message.place.account)
+        if not (text := await transcribe(self._plugin, voice, self._settings, sender)):
             raise ToolError("no words could be heard in it")
         return f"(spoken) {encodable(text)}"
 

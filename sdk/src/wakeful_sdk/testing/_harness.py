@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from wakeful_protocol import wire
+from wakeful_protocol.charges import Charge
 from wakeful_protocol.contexts import ToolContext
 from wakeful_protocol.framing import Loose
 from wakeful_protocol.media import Media
@@ -46,6 +47,7 @@ class Harness:
     `completions`: what `plugin.complete` gives, in order.
     `replies`: what `plugin.ask` gives, in order.
     `backends`: by job, the objects whose methods `plugin.call_backend` calls.
+    `is_cap_spent`: whether `plugin.check_spending` refuses.
     `data_dir`: instead of a temporary folder, to give the plugin files or to test a restart.
     `timeout_s`: how long loading, or any one call or wait, may take before it is a `PluginFailure`.
     """
@@ -61,6 +63,7 @@ class Harness:
         completions: Iterable[str] = (),
         replies: Iterable[str] = (),
         backends: Mapping[BackendKind, object] | None = None,
+        is_cap_spent: bool = False,
         data_dir: str | PathLike[str] | None = None,
         timeout_s: float = 30,
     ) -> None:
@@ -74,7 +77,7 @@ class Harness:
             except ValueError as error:
                 raise PluginFailure(str(error)) from None
             log = stack.enter_context(closing(LogFile(scratch / "log")))
-            scripts = Scripts(completions, replies, backends or {})
+            scripts = Scripts(completions, replies, backends or {}, is_cap_spent)
             self._session = stack.enter_context(closing(PluginSession(launch, log, scripts, timeout_s)))
             self._session.start(dict(settings or {}))
             self._cleanup = stack.pop_all()
@@ -132,6 +135,11 @@ class Harness:
     def prompts(self) -> list[ModelRequest]:
         """What it has passed to `plugin.complete` so far."""
         return list(self._session.requests.prompts)
+
+    @property
+    def charges(self) -> list[Charge]:
+        """What it has passed to `plugin.record_spending` so far."""
+        return list(self._session.requests.charges)
 
     def memory(self, sender: Sender | None = None) -> dict[str, str]:
         """The notes of `sender`, by default the owner, by id. Add to it to give the plugin something to find."""

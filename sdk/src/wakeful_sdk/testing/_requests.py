@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from wakeful_protocol import wire
+from wakeful_protocol.charges import Charge
 from wakeful_protocol.framing import Body, Loose
 from wakeful_protocol.media import Media
 from wakeful_protocol.memories import Recollection
@@ -29,6 +30,7 @@ class Scripts(NamedTuple):
     completions: Iterable[str]
     replies: Iterable[str]
     backends: Mapping[BackendKind, object]
+    is_cap_spent: bool
 
 
 class ScriptedAnswers:
@@ -39,11 +41,12 @@ class ScriptedAnswers:
     ) -> None:
         self._launch, self._registry, self._log, self._tell = launch, registry, log, tell
         self._completions, self._replies = iter(scripts.completions), iter(scripts.replies)
-        self._backends = scripts.backends
+        self._backends, self._is_cap_spent = scripts.backends, scripts.is_cap_spent
         self._conversations: dict[str, FakeConversation] = {}
         self.injected: list[Injection] = []
         self.emitted: list[Event] = []
         self.prompts: list[ModelRequest] = []
+        self.charges: list[Charge] = []
         self.problem: str | None = None
         self._replies_by_id: dict[str, str] = {}
         self._methods: dict[str, tuple[Any, Callable[[Any, ServedCall | None], object]]] = {
@@ -65,6 +68,8 @@ class ScriptedAnswers:
             wire.SEARCH: (wire.MemoryQuery, self._search),
             wire.FORGET: (wire.Forgetting, self._forget),
             wire.COMPLETE: (wire.Completion, self._complete),
+            wire.CHECK_SPENDING: (wire.ChargeRequest, self._check_spending),
+            wire.RECORD_SPENDING: (wire.ChargeRequest, lambda request, _: self.charges.append(request.charge)),
             wire.CALL_BACKEND: (wire.BackendCall, self._call_backend),
         }
 
@@ -146,6 +151,10 @@ class ScriptedAnswers:
     def _complete(self, request: wire.Completion, _: ServedCall | None) -> str:
         self.prompts.append(ModelRequest(system=request.system, messages=request.messages))
         return _next_of(self._completions, "completions")
+
+    def _check_spending(self, request: wire.ChargeRequest, _: ServedCall | None) -> None:
+        if self._is_cap_spent:
+            raise PermissionError(f"{self._launch.name}:{request.charge.name} cannot be used: today's cap is spent")
 
     def _call_backend(self, request: wire.BackendCall, _: ServedCall | None) -> Loose:
         if request.job not in self._backends:

@@ -162,7 +162,7 @@ async def assemble(
         memory_tools = MemoryTools(memories, agents, registry, long_term, media, journal, local_time, clock, new_id)
 
         undo = Undo(workspace, lambda message_id: agents.task(message_id) is not None)
-        commands = Commands(agents, memory_commands, approvals, undo, registry, local_time, bus)
+        commands = Commands(agents, memory_commands, approvals, undo, registry, bus)
         intake = Intake(agents, commands, people, secrets, media, journal, outbox, tasks, settings.queue_limit, clock)
         residents = Residents(agents, memories, conversations, gateway, people, outbox, secrets, tasks, new_id)
         meanings, limit_chars = ToolMeanings(long_term.service.embed, registry), settings.tool_preview_chars

@@ -18,7 +18,8 @@ from wakeful_gateway.catalog.choices import Choices, split_models
 from wakeful_gateway.catalog.models import Models
 from wakeful_gateway.catalog.ordering import arranged
 from wakeful_gateway.completion.fallback import NO_MODEL
-from wakeful_gateway.spending.day import SpendingDay
+from wakeful_gateway.spending.budget import NEEDS_PRICE
+from wakeful_gateway.spending.day import HouseholdClock
 from wakeful_gateway.spending.ledger import Ledger
 
 CHAIN_LIMIT = 10
@@ -36,21 +37,21 @@ class Management:
         adapters: AdapterRegistry,
         models: Models,
         ledger: Ledger,
-        day: SpendingDay,
+        clock: HouseholdClock,
         bus: Bus,
         session: aiohttp.ClientSession,
     ) -> None:
         self._settings, self._choices, self._adapters, self._models = settings, choices, adapters, models
-        self._ledger, self._day, self._bus, self._session = ledger, day, bus, session
+        self._ledger, self._clock, self._bus, self._session = ledger, clock, bus, session
 
     async def health(self, _: Empty) -> Health:
         roles = await self.roles(Empty())
         states = {state.name: state for chain in roles.values() for state in chain}.values()
         problems = [f"The model {each.name} cannot be used: {each.error}." for each in states if each.error]
         problems += [f"The model {each.name} last failed: {each.last_error}." for each in states if each.last_error]
-        if self._settings.daily_cap_usd is not None:
-            unpriced = [each.name for each in states if not (each.error or each.is_priced)]
-            problems += [f"The price of {name} is not known, so the daily cap does not count it." for name in unpriced]
+        if self._choices.daily_cap_usd is not None:
+            unpriced = [each.name for each in states if not each.error and await self._lacks_price(each.name)]
+            problems += [f"The model {name} cannot be used: {NEEDS_PRICE}." for name in unpriced]
         problems += [f"An adapter did not load: {fault}." for fault in self._adapters.faults.values()]
         usable = ", ".join(each.name for each in roles["main"] if not each.error)
         return Health(usable or "no model", " ".join(problems + [NO_MODEL] * (not roles["main"])) or None)
@@ -115,8 +116,13 @@ class Management:
         return await asyncio.to_thread(arranged, listed, self._vendor_behind(provider.lower()))
 
     async def usage(self, days: int) -> messages.UsageReport:
-        await self._day.refresh()  # the zone may have been saved a moment ago
-        return messages.UsageReport(await self._ledger.days(days), self._settings.daily_cap_usd)
+        await self._clock.refresh()  # the zone may have been saved a moment ago
+        found, choices = await self._ledger.days(days), self._choices
+        return messages.UsageReport(found, self._ledger.day.shown_as, choices.daily_cap_usd, choices.is_cap_locked)
+
+    async def set_cap(self, change: messages.CapChange) -> Empty:
+        await self._choices.set_cap(change.daily_cap_usd)
+        return Empty()
 
     async def _state_of(self, name: str) -> ModelState:
         try:
@@ -126,6 +132,11 @@ class Management:
         is_recent = model.failed_at is not None and time.monotonic() - model.failed_at < _ERROR_SHOWN_S
         last_error = model.last_error if is_recent else model.diagnosis.lack_of_tools or None
         return ModelState(name, model.window_tokens, is_priced=model.cost_of is not None, last_error=last_error)
+
+    async def _lacks_price(self, name: str) -> bool:
+        with suppress(WakefulError):
+            return (await self._models.named(name)).lacks_price
+        return False
 
     def _vendor_behind(self, provider: str) -> str | None:
         """None for what may be a local server, where a vendor's retired name can live on."""

@@ -2,11 +2,12 @@
 
 import logging
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import cast
 
 from wakeful_common import messages
 from wakeful_common.bus import Bus
+from wakeful_common.errors import UnavailableError
 from wakeful_common.messages import Empty, Role
 from wakeful_common.settings import Settings
 from wakeful_common.store import Store
@@ -19,8 +20,10 @@ from wakeful_gateway.catalog.models import Models
 from wakeful_gateway.completion.caller import RetryingCaller
 from wakeful_gateway.completion.fallback import Fallback
 from wakeful_gateway.management import Management
-from wakeful_gateway.spending.day import SpendingDay
+from wakeful_gateway.spending.budget import Budget
+from wakeful_gateway.spending.day import HouseholdClock
 from wakeful_gateway.spending.ledger import Ledger
+from wakeful_gateway.spending.price_list import PriceList
 
 _log = logging.getLogger(__name__)
 
@@ -30,19 +33,23 @@ async def run_gateway(settings: Settings, bus: Bus, store: Store, vault: Vault) 
     async with AsyncExitStack() as running:
         session = await running.enter_async_context(open_session(settings.model_timeout_s))
         choices = Choices(settings, store, vault)
-        day = SpendingDay(settings, choices, bus)
-        ledger = Ledger(store, day.today)
+        clock = HouseholdClock(settings, choices, bus)
+        ledger = Ledger(store, clock.now)
         running.push_async_callback(ledger.write)
         tasks = await running.enter_async_context(background())
         adapters = AdapterRegistry(settings, tasks)
         await choices.refresh()
+        with suppress(UnavailableError):
+            await ledger.read_day()
         await adapters.scan()
-        for work in (choices.follow(), adapters.watch(), ledger.keep_writing(), day.follow()):
+        for work in (choices.follow(), adapters.watch(), ledger.keep_writing(), clock.follow()):
             tasks.spawn(work)
 
         models = Models(settings, choices, adapters, bus, session, tasks)
-        fallback = Fallback(settings, choices, models, ledger, RetryingCaller(settings, choices, ledger, session))
-        owner = Management(settings, choices, adapters, models, ledger, day, bus, session)
+        budget = Budget(choices, ledger)
+        prices = PriceList(choices, models, budget)
+        fallback = Fallback(settings, choices, models, budget, RetryingCaller(settings, choices, budget, session))
+        owner = Management(settings, choices, adapters, models, ledger, clock, bus, session)
         if problem := (await owner.health(Empty())).problem:
             _log.warning("%s", problem)
         for endpoint in (
@@ -55,6 +62,11 @@ async def run_gateway(settings: Settings, bus: Bus, store: Store, vault: Vault) 
             bus.serve(messages.SAVE_PROVIDER, owner.save_provider),
             bus.serve(messages.LIST_MODELS, owner.list_models),
             bus.serve(messages.USAGE, owner.usage),
+            bus.serve(messages.SET_CAP, owner.set_cap),
+            bus.serve(messages.LIST_PRICES, prices.listing),
+            bus.serve(messages.SET_PRICE, prices.change),
+            bus.serve(messages.CHECK_CHARGE, prices.check),
+            bus.serve(messages.RECORD_CHARGE, prices.record),
             bus.serve(messages.GATEWAY_HEALTH, owner.health),
         ):
             await running.enter_async_context(endpoint)

@@ -29,7 +29,7 @@ from wakeful_webui.routes.channels import channel_routes
 from wakeful_webui.routes.events import event_routes
 from wakeful_webui.routes.memory import memory_routes
 from wakeful_webui.routes.messages import message_routes
-from wakeful_webui.routes.models import model_routes
+from wakeful_webui.routes.models import model_routes, spending_routes
 from wakeful_webui.routes.openai import openai_routes
 from wakeful_webui.routes.pages import STATIC_FOLDER, page_routes
 from wakeful_webui.routes.people import client_token_routes, people_routes
@@ -67,6 +67,7 @@ def build_app(settings: Settings, bus: Bus, credentials: Credentials, closing: a
     app.include_router(openai_routes(bus, closing))
     app.include_router(memory_routes(bus))
     app.include_router(model_routes(bus, settings))
+    app.include_router(spending_routes(bus))
     app.include_router(view_routes(bus))
     app.include_router(channel_routes(bus, closing))
     app.include_router(people_routes(bus, settings.public_url))

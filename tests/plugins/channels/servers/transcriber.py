@@ -15,4 +15,5 @@ class Transcriber(Loopback):
         form = await request.post()
         if not (form["model"] and form["file"].filename.endswith(_ENDINGS)):
             return web.json_response({"error": {"message": "Invalid file format."}}, status=400)
-        return web.json_response({"text": form["file"].file.read().decode().partition(" ")[2]})
+        text = form["file"].file.read().decode().partition(" ")[2]
+        return web.json_response({"text": text, "usage": {"type": "duration", "seconds": 30}})

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from wakeful_common.bus import Empty, Endpoint, StreamEndpoint, Topic
-from wakeful_sdk import ChatMessage, ToolSpec
+from wakeful_sdk import ChatMessage, Sender, ToolSpec
 
 Role = Literal["main", "triage", "distil"]
 CutOff = Literal["length", "content_filter"]  # why a reply ends before it is complete
@@ -21,6 +21,13 @@ class Picture(Struct, frozen=True):
     data: bytes
 
 
+class Payer(Struct, frozen=True):
+    """Whom something is bought for, and in which task if there is one."""
+
+    sender: Sender
+    message_id: str | None = None
+
+
 class ModelRequest(Struct, omit_defaults=True):
     system: str
     messages: list[ChatMessage]
@@ -29,6 +36,7 @@ class ModelRequest(Struct, omit_defaults=True):
     stable_messages: int = 0  # how many, from the first, the next turn's requests will begin with too
     pictures: dict[int, list[Picture]] = {}  # by the position of the user message that shows them
     is_retry: bool = False  # the gateway's own retries have been spent on it, so each model gets one try
+    payer: Payer | None = None  # None for Wakeful's own work, such as distilling
 
 
 class ModelDelta(Struct, omit_defaults=True):
@@ -43,6 +51,7 @@ class Usage(Struct):
     output_tokens: int = 0  # reasoning included
     cached_tokens: int = 0
     cache_write_tokens: int = 0
+    cost_usd: float | None = None  # if the provider says what it has billed
 
 
 class ModelReply(Struct):

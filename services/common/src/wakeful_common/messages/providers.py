@@ -1,12 +1,11 @@
 """What the owner sets and sees of the gateway."""
 
-from datetime import date
 from typing import Literal
 
 from msgspec import Struct
 
 from wakeful_common.bus import Empty, Endpoint
-from wakeful_common.messages.model import Role, Spending
+from wakeful_common.messages.model import Role
 
 ProviderOrigin = Literal["bundled", "dropped", "plugin", "address"]
 
@@ -62,21 +61,9 @@ class ModelSwitch(Struct):
     models: str | None  # None goes back to the environment's
 
 
-class DaySpending(Struct):
-    day: date
-    total: Spending
-    models: dict[str, Spending]
-
-
-class UsageReport(Struct):
-    days: list[DaySpending]
-    daily_cap_usd: float | None
-
-
 LIST_PROVIDERS = Endpoint("provider-gw", "providers.list", Empty, list[ProviderState])
 SAVE_PROVIDER = Endpoint("provider-gw", "providers.save", ProviderChange, Empty)
 LIST_MODELS = Endpoint("provider-gw", "models.list", str, list[ModelInfo])
 DESCRIBE_MODEL = Endpoint("provider-gw", "models.describe", ModelDetails, Empty)
 LIST_ROLES = Endpoint("provider-gw", "roles.list", Empty, dict[Role, list[ModelState]])
 SWITCH_MODEL = Endpoint("provider-gw", "roles.switch", ModelSwitch, dict[Role, list[ModelState]])
-USAGE = Endpoint("provider-gw", "usage", int, UsageReport)

@@ -11,7 +11,6 @@ from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.agents.task import Task
 from wakeful_kernel.api import model_commands
 from wakeful_kernel.extensions.registry import PluginError, Registry
-from wakeful_kernel.household.local_time import LocalTime
 from wakeful_kernel.memory.commands import MemoryCommands
 from wakeful_kernel.state.frame import Input
 from wakeful_kernel.trust.approvals import Approvals
@@ -57,7 +56,6 @@ class Commands:
     approvals: Approvals
     undo: Undo
     registry: Registry
-    local_time: LocalTime
     bus: Bus
 
     def parse(self, text: str) -> Command | None:
@@ -86,7 +84,7 @@ class Commands:
             case "model":
                 return await model_commands.model(self.bus, command.argument[:2000])
             case "usage":
-                return await model_commands.usage(self.bus, self.local_time.now().date())
+                return await model_commands.usage(self.bus)
         return await self._reply_to_other(command, item)
 
     async def _reply_to_other(self, command: Command, item: Input) -> str:

@@ -1,7 +1,5 @@
 """`/model` and `/usage`, which the gateway answers."""
 
-from datetime import date
-
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.messages import Empty, ModelState, ModelSwitch, Spending
@@ -32,9 +30,9 @@ async def model(bus: Bus, argument: str) -> str:
     return "\n".join(lines)
 
 
-async def usage(bus: Bus, day: date) -> str:
+async def usage(bus: Bus) -> str:
     report = await bus.call(messages.USAGE, _DAYS, _TIMEOUT_S)
-    today = next((each for each in report.days if each.day == day), None)
+    today = next((each for each in report.days if each.day == report.today), None)
     lines = [f"Today: {_summed(today.total if today else Spending())}"]
     if today and len(today.models) > 1:
         lines += [f"  {name}: {_summed(each)}" for name, each in today.models.items()]

@@ -18,6 +18,7 @@ from wakeful_kernel.plugins.bridge.injection import Injector
 from wakeful_kernel.plugins.bridge.proxy import PluginProxy
 from wakeful_kernel.plugins.bridge.requests import RequestHandler
 from wakeful_kernel.plugins.bridge.skills import offer_skills
+from wakeful_kernel.plugins.bridge.spending import SpendingBridge
 from wakeful_kernel.plugins.bridge.workspace import WorkspaceBridge
 from wakeful_kernel.plugins.install.configuration import Configuration, Configurations
 from wakeful_kernel.plugins.install.host import PluginHost
@@ -32,9 +33,12 @@ from wakeful_kernel.plugins.runtime.sandbox import Sandbox, shortcoming
 from wakeful_kernel.state.records import load_records
 from wakeful_protocol.wire import (
     ACCEPT_SKILL,
+    CHECK_SPENDING,
     INSTALL_PACKAGE,
+    RECORD_SPENDING,
     REVIEW_SKILLS,
     TEST_PACKAGE,
+    ChargeRequest,
     Nothing,
     PackageRequest,
     SkillAcceptance,
@@ -76,7 +80,7 @@ async def run_plugins(store: Store, vault: Vault, core: Core) -> AsyncIterator[s
             local_time=core.local_time,
             media=core.media,
             secrets=core.secrets,
-            ask_model=core.gateway.ask_aside,
+            gateway=core.gateway,
             new_id=core.new_id,
             is_open=core.is_open,
             timeout_s=timeout_s,
@@ -89,6 +93,9 @@ async def run_plugins(store: Store, vault: Vault, core: Core) -> AsyncIterator[s
             launcher=Launcher(folders, sandbox, monitor),
             requests=requests,
         )
+        spending = SpendingBridge(core.bus, core.agents, tasks)
+        requests.add(CHECK_SPENDING, ChargeRequest, spending.check)
+        requests.add(RECORD_SPENDING, ChargeRequest, spending.record)
         workspace = WorkspaceBridge(core.undo, core.registry, core.agents, core.local_time)
         requests.add(REVIEW_SKILLS, Nothing, workspace.review_skills)
         requests.add(ACCEPT_SKILL, SkillAcceptance, workspace.accept_skill)

@@ -152,7 +152,7 @@ class CallStarted(Struct, frozen=True, tag="call_started"):
 
 
 class Spent(Struct, frozen=True, tag="spent"):
-    """A model has answered, whether or not the answer was used. It is written with the next step that must be."""
+    """A model has answered, or a plugin has paid for something. It is written with the next step that must be."""
 
     spending: Spending
 

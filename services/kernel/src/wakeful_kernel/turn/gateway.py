@@ -4,9 +4,11 @@ import asyncio
 from dataclasses import dataclass
 from functools import partial
 
+from msgspec.structs import replace
+
 from wakeful_common.bus import Bus
 from wakeful_common.errors import UnavailableError
-from wakeful_common.messages import COMPLETE, Event, ModelDelta, ModelReply, ModelRequest, Role, Spending
+from wakeful_common.messages import COMPLETE, Event, ModelDelta, ModelReply, ModelRequest, Payer, Role, Spending
 from wakeful_kernel.extensions.events import Events
 from wakeful_kernel.extensions.registry import Registry
 from wakeful_kernel.state.frame import Frame, Spent
@@ -26,15 +28,24 @@ class Gateway:
     registry: Registry
     retry_s: float
 
-    async def ask_aside(self, system: str, messages: list[ChatMessage], role: Role = "main") -> str:
-        """A request that belongs to no turn, so it has no tools and no preview."""
-        request = ModelRequest(system, messages, [], role)
+    async def ask_aside(
+        self,
+        system: str,
+        messages: list[ChatMessage],
+        role: Role = "main",
+        payer: Payer | None = None,
+        frame: Frame | None = None,
+    ) -> str:
+        """A request that is no round of a turn, so it has no tools and no preview. It counts in `frame`'s usage."""
+        request = ModelRequest(system, messages, [], role, payer=payer)
         self.budget.learn(request, reply := await self.bus.stream(COMPLETE, request))
+        if frame:
+            frame.steps.append(Spent(Spending.of(reply)))
         return reply.message.text
 
     async def ask(self, frame: Frame, request: ModelRequest) -> ModelReply:
         """A gateway that is starting or restarting is waited for briefly, with no word to anyone."""
-        deadline = None
+        request, deadline = replace(request, payer=Payer(frame.input.sender, frame.input.id)), None
         while True:
             await self.take_back_preview(frame)
             try:

@@ -1,4 +1,4 @@
-"""What the owner has chosen while Wakeful runs: keys, addresses, models and their details. Replicas share it."""
+"""What the owner has chosen while Wakeful runs: keys, addresses, models, prices and the cap. Replicas share it."""
 
 import asyncio
 import os
@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from wakeful_common.errors import ConflictError, InvalidError, UnavailableError, WakefulError
-from wakeful_common.messages import ModelDetails, ProviderChange, Role
+from wakeful_common.messages import ModelDetails, PriceState, ProviderChange, Role
 from wakeful_common.settings import Provider, Settings, check_url, provider_in, variable_of
 from wakeful_common.store import Change, Store
 from wakeful_common.vault import Vault
@@ -55,8 +55,29 @@ class Choices:
     def time_zone(self) -> str | None:
         return self._row("time_zone", str)
 
+    @property
+    def is_cap_locked(self) -> bool:
+        return self._settings.daily_cap_usd is not None
+
+    @property
+    def daily_cap_usd(self) -> float | None:
+        return self._settings.daily_cap_usd if self.is_cap_locked else self._row("daily_cap_usd", float)
+
+    def described_models(self) -> list[str]:
+        return self._names("details/")
+
+    def paid_calls(self) -> list[str]:
+        return self._names("paid_call/")
+
+    def paid_call(self, name: str) -> PriceState | None:
+        """As its plugin last described it, without the owner's price."""
+        return self._row(f"paid_call/{name}", PriceState)
+
+    def unit_price(self, name: str) -> float | None:
+        return self._row(f"unit_price/{name}", float)
+
     def saved_providers(self) -> list[str]:
-        return [key.removeprefix("provider/") for key in self._rows if key.startswith("provider/")]
+        return self._names("provider/")
 
     def is_locked(self, name: str) -> bool:
         return provider_in(os.environ, name) != Provider()
@@ -87,6 +108,17 @@ class Choices:
     async def describe(self, details: ModelDetails) -> None:
         await self._put(f"details/{details.model}", None if details == ModelDetails(details.model) else details)
 
+    async def set_cap(self, cap_usd: float | None) -> None:
+        if self.is_cap_locked:
+            raise ConflictError("The environment sets WAKEFUL_DAILY_CAP_USD, and wins. Change it there.")
+        await self._put("daily_cap_usd", cap_usd)
+
+    async def set_unit_price(self, name: str, price_usd: float | None) -> None:
+        await self._put(f"unit_price/{name}", price_usd)
+
+    async def note_paid_call(self, state: PriceState) -> None:
+        await self._put(f"paid_call/{state.name}", state)
+
     async def note_time_zone(self, name: str | None) -> None:
         await self._put("time_zone", name)
 
@@ -112,6 +144,9 @@ class Choices:
             with suppress(WakefulError):
                 return Provider(*(each and self._vault.open(each).decode() for each in (saved.api_key, saved.base_url)))
         return Provider()
+
+    def _names(self, prefix: str) -> list[str]:
+        return [key.removeprefix(prefix) for key in self._rows if key.startswith(prefix)]
 
     def _row(self, key: str, kind: type[_Row]) -> _Row | None:
         return msgspec.json.decode(self._rows[key], type=kind) if key in self._rows else None

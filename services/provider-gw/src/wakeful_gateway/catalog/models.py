@@ -21,7 +21,7 @@ from wakeful_gateway.call.routing import AnyRoute, RouteSpec
 from wakeful_gateway.catalog.adapters import AdapterRegistry
 from wakeful_gateway.catalog.choices import Choices
 from wakeful_gateway.catalog.diagnosis import Diagnosis
-from wakeful_gateway.catalog.prices import PriceEntry, cost_at, look_up
+from wakeful_gateway.catalog.prices import PriceEntry, cost_at, look_up, needs_price
 from wakeful_protocol.offers import ProviderProfile
 
 _log = logging.getLogger(__name__)
@@ -49,8 +49,11 @@ class Model:
     def __init__(self, config: _ModelConfig, route: AnyRoute, price_entry: PriceEntry) -> None:
         self.config, self.route, self._price_entry = config, route, price_entry
         self.provider, self.model, self.name = config.spec.provider, config.spec.model, config.details.model
-        prices = config.details.prices or (_FREE if config.adapter == "ollama" else None)
+        access, is_ollama = config.spec.settings, config.adapter == "ollama"
+        is_paid = needs_price(access.base_url or ("http://localhost" if is_ollama else None), bool(access.api_key))
+        prices = config.details.prices or (_FREE if is_ollama and not is_paid else None)
         self.cost_of: Callable[[Usage], float] | None = partial(cost_at, prices) if prices else price_entry.cost_of
+        self.lacks_price = is_paid and self.cost_of is None
         self.told_window_tokens: int | None = None
         self.was_window_asked = False
         self.window_asking: asyncio.Task[None] | None = None
@@ -66,8 +69,16 @@ class Model:
         return known or self.config.spec.window_tokens
 
     @property
+    def prices(self) -> Prices | None:
+        """The tables may have more to them, such as a higher rate for long requests."""
+        if self.config.details.prices or self.cost_of is None:
+            return self.config.details.prices
+        samples = Usage(1000), Usage(0, 1000), Usage(1000, cached_tokens=1000)
+        return Prices(*(round(1000 * self.cost_of(each), 6) for each in samples))
+
+    @property
     def is_free(self) -> bool:
-        return self.cost_of is None or not self.cost_of(Usage(1000, 1000))
+        return not (self.cost_of and self.cost_of(Usage(1000, 1000)))
 
 
 class Models:

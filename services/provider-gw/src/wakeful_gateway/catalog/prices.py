@@ -1,18 +1,38 @@
-"""What a model costs and how much it takes in, from the tables that come with the genai-prices package."""
+"""What needs a price, and the prices and windows in the tables that come with the genai-prices package."""
 
+import ipaddress
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
 from wakeful_common.messages import Prices, Usage
 
 _LISTED_AS = {"gemini": "google"}
 _PER_MILLION = 1e-6
+_LOCAL_ENDINGS = (".localhost", ".local", ".lan", ".internal", ".home.arpa", ".ts.net")
 
 
 class PriceEntry(NamedTuple):
     cost_of: Callable[[Usage], float] | None = None
     window_tokens: int | None = None
+
+
+def needs_price(url: str | None, has_key: bool) -> bool:
+    """A service is taken to be paid if it is given a key and is not on the household's own network."""
+    return has_key and not (url and _is_local(url))
+
+
+def _is_local(url: str) -> bool:
+    try:
+        host = (urlsplit(url).hostname or "").rstrip(".")
+    except ValueError:
+        return False
+    try:
+        return not ipaddress.ip_address(host).is_global
+    except ValueError:
+        return bool(host) and ("." not in host or host.endswith(_LOCAL_ENDINGS))
 
 
 def cost_at(prices: Prices, usage: Usage) -> float:
@@ -45,3 +65,14 @@ def look_up(provider: str, model: str, base_url: str | None) -> PriceEntry:
         return float(genai_prices.calc_price(counted, model, provider_id=found.provider.id).total_price)
 
     return PriceEntry(cost_of, found.model.context_window)
+
+
+@lru_cache(maxsize=64)
+def look_up_minute(model: str, url: str) -> float | None:
+    """The price of a minute of audio, for a model that is billed by the minute. Slow at first: use a thread."""
+    import genai_prices
+
+    with suppress(LookupError, ValueError):
+        minute = genai_prices.Usage(audio_seconds=60, input_audio_seconds=60)
+        return float(genai_prices.calc_price(minute, model, provider_api_url=url).total_price) or None
+    return None

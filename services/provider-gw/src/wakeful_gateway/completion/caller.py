@@ -22,7 +22,7 @@ from wakeful_gateway.catalog.choices import Choices
 from wakeful_gateway.catalog.diagnosis import greeting
 from wakeful_gateway.catalog.models import Model
 from wakeful_gateway.completion.capture import capture_reply, capture_request
-from wakeful_gateway.spending.ledger import Ledger
+from wakeful_gateway.spending.budget import Budget, Purchase
 from wakeful_sdk import ChatMessage, ToolSpec
 
 Emit = Callable[[ModelDelta], Awaitable[None]]
@@ -36,8 +36,8 @@ _UNCLEAR = ("fault", "refusal")
 class RetryingCaller:
     """Calls one model at a time, as often as it takes to get a reply or to know why there is none."""
 
-    def __init__(self, settings: Settings, choices: Choices, ledger: Ledger, session: aiohttp.ClientSession) -> None:
-        self._settings, self._choices, self._ledger, self._session = settings, choices, ledger, session
+    def __init__(self, settings: Settings, choices: Choices, budget: Budget, session: aiohttp.ClientSession) -> None:
+        self._settings, self._choices, self._budget, self._session = settings, choices, budget, session
 
     async def call(self, model: Model, request: ModelRequest, emit: Emit, is_last: bool) -> ModelReply:
         """Raises a `refusal` only if the request's messages are at fault, and never a `fault`."""
@@ -135,16 +135,15 @@ class RetryingCaller:
             current.set_attribute("gen_ai.usage.cache_read.input_tokens", reply.usage.cached_tokens)
             count_tokens(attributes, reply.usage.input_tokens, reply.usage.output_tokens)
             capture_reply(current, reply.message, self._choices.secrets)
-        if self._settings.daily_cap_usd is not None:
-            await self._ledger.write()  # so that every replica's next request sees it
+        await self._budget.settle()
         return reply
 
     def _book(self, model: Model, request: ModelRequest, reply: ModelReply) -> None:
-        """Where a provider has left out a count, the cost is that of an estimate."""
-        reply.model = model.name
-        if model.cost_of:
+        """At the cost that the provider reports, or else by the price. A count that it has left out is estimated."""
+        reply.model, reply.cost_usd = model.name, reply.usage.cost_usd
+        if model.cost_of and not reply.cost_usd:  # some proxies report 0 for whatever they have no price for
             reply.cost_usd = model.cost_of(_with_estimates(request, reply))
-        self._ledger.add(model.name, Spending.of(reply))
+        self._budget.record(Purchase.of(model, request.payer), Spending.of(reply))
 
 
 def _with_estimates(request: ModelRequest, reply: ModelReply) -> Usage:

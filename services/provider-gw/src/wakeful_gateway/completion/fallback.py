@@ -11,7 +11,7 @@ from wakeful_gateway.attempt import AttemptError, Kind, TooLongError, cause_of
 from wakeful_gateway.catalog.choices import Choices
 from wakeful_gateway.catalog.models import Model, Models
 from wakeful_gateway.completion.caller import Emit, RetryingCaller
-from wakeful_gateway.spending.ledger import Ledger
+from wakeful_gateway.spending.budget import Budget, Purchase
 
 _log = logging.getLogger(__name__)
 
@@ -32,10 +32,10 @@ class Fallback:
     """Tries a role's models in order until one answers."""
 
     def __init__(
-        self, settings: Settings, choices: Choices, models: Models, ledger: Ledger, caller: RetryingCaller
+        self, settings: Settings, choices: Choices, models: Models, budget: Budget, caller: RetryingCaller
     ) -> None:
         self._settings, self._choices, self._models = settings, choices, models
-        self._ledger, self._caller = ledger, caller
+        self._budget, self._caller = budget, caller
 
     async def complete(self, request: ModelRequest, emit: Emit) -> ModelReply:
         names, failures, first = self._choices.models_for(request.role), [], None
@@ -43,7 +43,7 @@ class Fallback:
         for name in names:
             try:
                 model = await self._models.named(name)
-                await self._check_cap(model)
+                await self._budget.admit(Purchase.of(model, request.payer))
             except WakefulError as error:
                 failures.append(f"The model {name} cannot be used: {cause_of(error, self._choices.secrets)}.")
                 continue
@@ -80,8 +80,3 @@ class Fallback:
     def _usable_window(self, model: Model) -> int:
         self._models.ask_window(model)
         return min(model.window_tokens, self._settings.window_limit_tokens)
-
-    async def _check_cap(self, model: Model) -> None:
-        cap = self._settings.daily_cap_usd
-        if cap is not None and not model.is_free and await self._ledger.spent_today_usd() >= cap:
-            raise WakefulError(f"today's cap of ${cap:g} is spent; wait until midnight, or raise WAKEFUL_DAILY_CAP_USD")

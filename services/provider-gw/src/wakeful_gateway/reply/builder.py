@@ -19,6 +19,8 @@ from wakeful_sdk import ChatMessage, Reasoning, ToolCall
 
 ARGUMENTS_DEPTH_LIMIT = 32
 _COUNT_LIMIT_TOKENS = 100_000_000
+_COUNTS = ("input_tokens", "output_tokens", "cached_tokens", "cache_write_tokens")
+_COST_LIMIT_USD = 10_000
 _NOTHING_RAN = "[No tool ran: the model wrote this call when it had no tools.]"
 _NAMELESS = "tool_call"  # providers refuse a history in which a call has no name
 
@@ -59,7 +61,8 @@ class ReplyBuilder:
             call.signature = call.signature or fragment.signature
             call.arguments.append(fragment.arguments)
         if update.usage:
-            self._usage = Usage(*(_count_of(update.usage.get(name)) for name in Usage.__struct_fields__))
+            counts = {name: _count_of(update.usage.get(name)) for name in _COUNTS}
+            self._usage = Usage(**counts, cost_usd=_cost_of(update.usage.get("cost_usd")))
         self._finish = update.finish or self._finish
         self.is_done |= update.done
         return self._preview.feed(update.text)
@@ -128,6 +131,13 @@ def _count_of(reported: Any) -> int:
         return min(max(0, round(float(reported))), _COUNT_LIMIT_TOKENS)
     except (TypeError, ValueError, OverflowError):
         return 0
+
+
+def _cost_of(reported: Any) -> float | None:
+    try:
+        return cost if 0 <= (cost := float(reported)) <= _COST_LIMIT_USD else None
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def _starts_anew(call: _Call, fragment: CallFragment) -> bool:

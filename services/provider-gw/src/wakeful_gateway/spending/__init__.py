@@ -1,1 +1,1 @@
-"""What has been spent, by day."""
+"""What has been spent, by day, and whether more may be. Every cost passes through `budget.py`."""

@@ -20,6 +20,7 @@ _Line = Annotated[str, Field(min_length=1, max_length=2000)]
 _TRIAL, _TRIAL_TIMEOUT_S = "Say hello in a few words.", 90
 
 _Price = Annotated[float, Field(ge=0, le=1e6)]
+_Dollars = Annotated[float, Field(ge=0, le=1e6, strict=True)]
 
 
 class Providers(BaseModel):
@@ -55,6 +56,21 @@ class Prices(Body):
 class Details(Body):
     window_tokens: Annotated[int, Field(ge=512, le=100_000_000)] | None = None
     prices: Prices | None = None
+
+
+class Cap(Body):
+    daily_cap_usd: _Dollars | None
+
+
+class PriceList(BaseModel):
+    prices: list[Shown[messages.PriceState]]
+
+
+class Price(Body):
+    """`prices` for a model, or `unit_price` for a plugin's paid call. With neither, the saved one is forgotten."""
+
+    prices: Prices | None = None
+    unit_price: _Dollars | None = None
 
 
 class Trial(BaseModel):
@@ -103,9 +119,28 @@ def model_routes(bus: Bus, settings: Settings) -> APIRouter:
         prices = messages.Prices(**body.prices.model_dump()) if body.prices else None
         await bus.call(messages.DESCRIBE_MODEL, messages.ModelDetails(model, body.window_tokens, prices))
 
+    return router
+
+
+def spending_routes(bus: Bus) -> APIRouter:
+    router = APIRouter(prefix="/api/v1")
+
     @router.get("/usage")
     async def report_usage(days: Annotated[int, Query(ge=1, le=366)] = 30) -> Shown[messages.UsageReport]:
         return await bus.call(messages.USAGE, days)
+
+    @router.put("/usage/cap", status_code=HTTPStatus.NO_CONTENT)
+    async def set_cap(body: Cap) -> None:
+        await bus.call(messages.SET_CAP, messages.CapChange(body.daily_cap_usd))
+
+    @router.get("/prices")
+    async def list_prices() -> PriceList:
+        return PriceList(prices=await bus.call(messages.LIST_PRICES, Empty()))
+
+    @router.put("/prices/{name:path}", status_code=HTTPStatus.NO_CONTENT)
+    async def set_price(name: Name, body: Price) -> None:
+        prices = messages.Prices(**body.prices.model_dump()) if body.prices else None
+        await bus.call(messages.SET_PRICE, messages.PriceChange(name, prices, body.unit_price))
 
     return router
 

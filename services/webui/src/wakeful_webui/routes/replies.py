@@ -28,6 +28,7 @@ _PUBLIC_NAMES: dict[type, str] = {  # where the OpenAPI description does not use
     messages.Origin: "Account",
     messages.PastCall: "Call",
     messages.PluginState: "Plugin",
+    messages.Prices: "TokenPrices",
     messages.ProviderState: "Provider",
     messages.SchedulerView: "Scheduler",
     messages.Spending: "Usage",
@@ -35,7 +36,7 @@ _PUBLIC_NAMES: dict[type, str] = {  # where the OpenAPI description does not use
 }
 _LEFT_OUT = {(messages.ModelInfo, "created"), (messages.Origin, "group"), (messages.Origin, "thread")}
 _DESCRIPTIONS: dict[type, str] = {
-    messages.Spending: "Summed over model requests. `cost_usd` leaves out the unpriced ones."
+    messages.Spending: "Summed over model requests and plugins' paid calls. `cost_usd` leaves out the unpriced ones."
 }
 
 

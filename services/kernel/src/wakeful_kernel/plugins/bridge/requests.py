@@ -21,16 +21,18 @@ from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.memory.memories import Memories
 from wakeful_kernel.plugins.bridge.injection import Injector, sender_of
 from wakeful_kernel.plugins.bridge.refusals import as_refusal
+from wakeful_kernel.plugins.bridge.spending import payer_of
 from wakeful_kernel.plugins.runtime.instance import Instance
 from wakeful_kernel.plugins.runtime.process import EnclosingCall, UnknownMethodError
 from wakeful_kernel.recall.outside import as_written_in, expose_to
 from wakeful_kernel.state.frame import Noted
 from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.state.repair import repair
+from wakeful_kernel.turn.gateway import Gateway
 from wakeful_protocol import wire
 from wakeful_protocol.framing import Body, Loose, check_depth
 from wakeful_protocol.rules import check_capability
-from wakeful_sdk import ChatMessage, Diagnosis, Document, Event, Media, Recollection, Sender
+from wakeful_sdk import Diagnosis, Document, Event, Media, Recollection, Sender
 
 _Request = TypeVar("_Request")
 
@@ -63,7 +65,7 @@ class RequestHandler:
     local_time: LocalTime
     media: MediaCache
     secrets: SecretFilter
-    ask_model: Callable[[str, list[ChatMessage]], Awaitable[str]]
+    gateway: Gateway
     new_id: Callable[[], str]
     is_open: asyncio.Event
     timeout_s: float
@@ -153,10 +155,11 @@ class RequestHandler:
     async def _complete(self, instance: Instance, request: wire.Completion, during: EnclosingCall | None) -> str:
         if not (said := repair(request.messages)):
             raise InvalidError("the prompt is empty")
-        sender = during.context.sender if during and during.context else Sender()
+        payer, task = payer_of(wire.OnBehalf(), during), self.injector.caller(during)
         for message in said:
-            message.text = self._masked(instance, sender, message.text)
-        return await self.ask_model(self._masked(instance, sender, request.system), said)
+            message.text = self._masked(instance, payer.sender, message.text)
+        system = self._masked(instance, payer.sender, request.system)
+        return await self.gateway.ask_aside(system, said, payer=payer, frame=task.frame if task else None)
 
     def _masked(self, instance: Instance, sender: Sender, text: str) -> str:
         return self.secrets.masked(sender, instance.log.without_secrets(text))

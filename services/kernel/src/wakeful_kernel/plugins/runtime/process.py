@@ -52,6 +52,11 @@ class EnclosingCall(Struct, frozen=True, gc=False):
     trace: TraceContext  # empty for hooks and events, which belong to no one input
 
 
+def _can_be_cancelled(request: Message) -> bool:
+    """What has been paid for counts, even if the call that bought it is stopped."""
+    return request.method != wire.RECORD_SPENDING
+
+
 class FaultError(PluginError):
     """The plugin has answered with an error."""
 
@@ -198,7 +203,7 @@ class PluginProcess(asyncio.SubprocessProtocol):
             task = self._loop.create_task(self._answer(message.method, message, call.during if call else None))
             self._requests[task] = message
             task.add_done_callback(self._forget_request)
-            if message.during in self._cancelled:
+            if message.during in self._cancelled and _can_be_cancelled(message):
                 task.cancel()
 
     def _count_unasked(self, fd: int) -> None:
@@ -238,7 +243,7 @@ class PluginProcess(asyncio.SubprocessProtocol):
 
     def _cancel_requests(self, is_doomed: Callable[[Message], bool]) -> None:
         for task, request in self._requests.items():
-            if is_doomed(request):
+            if is_doomed(request) and _can_be_cancelled(request):
                 task.cancel()
 
     def _refuse(self, request: Message, code: int, reason: str) -> None:

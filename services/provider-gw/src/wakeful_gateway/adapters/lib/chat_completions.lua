@@ -24,6 +24,7 @@ local function usage_of(usage)
     -- DeepSeek and Kimi each have their own name for it.
     cached_tokens = cache.cached_tokens or usage.prompt_cache_hit_tokens or usage.cached_tokens,
     cache_write_tokens = cache.cache_write_tokens,
+    cost_usd = wire.cost_in(usage),
   }
 end
 

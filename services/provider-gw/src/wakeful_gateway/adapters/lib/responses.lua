@@ -43,6 +43,7 @@ local function usage_of(usage)
     output_tokens = usage.output_tokens,
     cached_tokens = details.cached_tokens,
     cache_write_tokens = details.cache_write_tokens,
+    cost_usd = wire.cost_in(usage),
   }
 end
 

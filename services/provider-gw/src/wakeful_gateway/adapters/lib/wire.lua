@@ -8,6 +8,17 @@ function wire.map(items, convert)
   return converted[1] and converted
 end
 
+-- What a provider says that it has billed, in US dollars, from a `usage` in either of OpenAI's formats.
+function wire.cost_in(usage)
+  local ticks = tonumber(usage.cost_in_usd_ticks) -- xAI
+  if ticks then return ticks / 1e10 end
+  if type(usage.cost) == "table" then return usage.cost.total_cost end -- Perplexity
+  -- With the owner's own key at the vendor, OpenRouter's cost is only its fee.
+  local details = usage.is_byok == true and type(usage.cost_details) == "table" and usage.cost_details
+  local upstream = details and tonumber(details.upstream_inference_cost)
+  return upstream and upstream + (tonumber(usage.cost) or 0) or usage.cost
+end
+
 function wire.has_words(text) return text:find("%S") ~= nil end
 
 -- Whether the text holds any of these lower-case phrases, in any case.

@@ -1,17 +1,30 @@
 // The arithmetic and number formats of the usage page.
 
 import { locale } from "../lib/i18n.js";
+import { t } from "./words.js";
 
 const DAY_MS = 86_400_000;
+const AMOUNT_LIMIT_USD = 1_000_000;
 const NOTHING = { requests: 0, input_tokens: 0, output_tokens: 0, cached_tokens: 0, cost_usd: 0, unpriced_requests: 0 };
 
 export const count = (number) => number.toLocaleString(locale());
 export const compact = (number) => number.toLocaleString(locale(), { notation: "compact", maximumFractionDigits: 1 });
 
-export function dollars(amount) {
-  const maximumFractionDigits = amount < 0.1 ? 4 : 2;
-  const currency = { style: "currency", currency: "USD", currencyDisplay: "narrowSymbol" };
-  return amount.toLocaleString(locale(), { ...currency, maximumFractionDigits });
+function currency(amount, maximumFractionDigits) {
+  const style = { style: "currency", currency: "USD", currencyDisplay: "narrowSymbol" };
+  return amount.toLocaleString(locale(), { ...style, maximumFractionDigits });
+}
+
+export const dollars = (amount) => currency(amount, amount < 0.1 ? 4 : 2);
+export const price = (amount) => currency(amount, 6);
+
+/** Of typed dollars. A phone's keypad may have only a decimal comma, but "1,000" could mean either, and is refused. */
+export function amountIn(typed) {
+  const text = typed.normalize("NFKC").trim().replace(/^\$\s*/, "");
+  const amount = Number(text.replace(/[,。]/, "."));
+  const isClear = /^(\d+[.,。]?\d*|[.,。]\d+)$/.test(text) && !/^[1-9]\d{0,2},\d{3}$/.test(text);
+  if (!isClear || amount > AMOUNT_LIMIT_USD) throw new Error(t("badAmount"));
+  return amount;
 }
 
 export const hitRate = ({ cached_tokens, input_tokens }) =>
@@ -29,13 +42,10 @@ export function byModel(days) {
   return totals.sort(([, one], [, other]) => other.cost_usd - one.cost_usd || other.requests - one.requests);
 }
 
-/** Oldest first, with the days that the report leaves out. Wakeful's date may be either side of the browser's. */
-export function everyDay(days, length) {
-  const now = new Date();
-  const reported = days.map(({ day }) => Date.parse(day));
-  const last = Math.max(Date.UTC(now.getFullYear(), now.getMonth(), now.getDate()), ...reported);
-  const first = Math.min(last - (length - 1) * DAY_MS, ...reported);
-  return Array.from({ length: (last - first) / DAY_MS + 1 }, (_, place) => {
+/** Oldest first, with the days that the report leaves out. */
+export function everyDay({ days, today }, length) {
+  const first = Date.parse(today) - (length - 1) * DAY_MS;
+  return Array.from({ length }, (_, place) => {
     const day = new Date(first + place * DAY_MS).toISOString().slice(0, 10);
     return days.find((each) => each.day === day) ?? { day, total: NOTHING, models: {} };
   });

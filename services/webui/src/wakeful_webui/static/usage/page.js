@@ -1,10 +1,13 @@
-import { useLoad } from "../lib/api.js";
+import { useLoad, useRefresh } from "../lib/api.js";
 import { Card, Empty, html, Notice, Page, useState } from "../lib/ui.js";
+import { CapForm } from "./cap.js";
 import { byModel, compact, count, dayName, dollars, everyDay, hitRate, sum } from "./figures.js";
 import { Plot } from "./plot.js";
+import { Prices } from "./prices.js";
 import { t } from "./words.js";
 
 const PERIODS_DAYS = [7, 30, 90];
+const REFRESH_EVERY_MS = 5000;
 const COLOURED_MODELS = 5;
 
 const Tile = ({ label, value, children }) => html`
@@ -23,17 +26,20 @@ function Today({ spent, cap }) {
 }
 
 function Table({ title, heading, rows }) {
+  const columns = {
+    cost: (spent) => (spent.unpriced_requests === spent.requests ? t("noPrice") : dollars(spent.cost_usd)),
+    requests: (spent) => count(spent.requests),
+    input: (spent) => count(spent.input_tokens),
+    cacheHits: hitRate,
+    output: (spent) => count(spent.output_tokens),
+  };
   const row = ([name, spent]) => html`
     <tr>
       <td>${name}</td>
-      <td>${spent.unpriced_requests === spent.requests ? t("noPrice") : dollars(spent.cost_usd)}</td>
-      <td>${count(spent.requests)}</td>
-      <td>${count(spent.input_tokens)}</td>
-      <td>${hitRate(spent)}</td>
-      <td>${count(spent.output_tokens)}</td>
+      ${Object.entries(columns).map(([key, of]) => html`<td data-label=${t(key)}>${of(spent)}</td>`)}
     </tr>
   `;
-  const headings = [heading, "cost", "requests", "input", "cacheHits", "output"];
+  const headings = [heading, ...Object.keys(columns)];
   return html`
     <${Card} title=${title}>
       <div class="figures" tabindex="0">
@@ -62,9 +68,10 @@ const tokenSeries = () => [
   { name: t("output"), of: ({ total }) => total.output_tokens },
 ];
 
-function Breakdown({ days, period, cap }) {
+function Breakdown({ report, period }) {
+  const { days, daily_cap_usd: cap } = report;
   if (!days.length) return html`<${Card}><${Empty} title=${t("none")}>${t("howToSpend")}<//><//>`;
-  const [plotted, models] = [everyDay(days, period), byModel(days)];
+  const [plotted, models] = [everyDay(report, period), byModel(days)];
   const limit = cap !== null && { name: `${t("cap")} ${dollars(cap)}`, value: cap };
   return html`
     ${days.some((day) => day.total.cost_usd > 0) &&
@@ -83,10 +90,14 @@ function Breakdown({ days, period, cap }) {
 
 export default function Usage() {
   const [period, setPeriod] = useState(30);
-  const { data, error } = useLoad(`usage?days=${period}`);
-  const today = useLoad("usage?days=1"); // Wakeful's today, which the cap goes by, may not be the browser's
+  const { data, error, reload } = useLoad(`usage?days=${period}`);
+  const prices = useLoad("prices");
+  const refresh = () => Promise.all([reload(), prices.reload()]);
+  useRefresh(refresh, REFRESH_EVERY_MS);
   const total = sum(data?.days.map((day) => day.total) ?? []);
-  const [spentToday, cap] = [today.data?.days[0]?.total.cost_usd ?? 0, data?.daily_cap_usd ?? null];
+  const spentToday = data?.days.find(({ day }) => day === data.today)?.total.cost_usd ?? 0;
+  const cap = data?.daily_cap_usd ?? null;
+  const unpriced = prices.data?.prices.filter(({ source }) => source === "missing").map(({ name }) => name) ?? [];
   const periods = html`
     <select aria-label=${t("period")} value=${period} onChange=${(event) => setPeriod(Number(event.target.value))}>
       ${PERIODS_DAYS.map((days) => html`<option value=${days}>${t("lastDays", { days })}</option>`)}
@@ -94,10 +105,11 @@ export default function Usage() {
   `;
   return html`
     <${Page} title=${t("title")} lead=${t("lead")} actions=${periods}>
-      <${Notice} tone="bad">${error ?? today.error}<//>
-      ${data && today.data &&
+      <${Notice} tone="bad">${error ?? prices.error}<//>
+      ${data &&
       html`
         <${Notice} tone="warn">${cap !== null && spentToday >= cap && t("capReached")}<//>
+        <${Notice} tone="warn">${cap !== null && unpriced.length > 0 && t("needPrices", { names: unpriced.join(", ") })}<//>
         <div class="tiles">
           <${Today} spent=${spentToday} cap=${cap} />
           <${Tile} label=${t("cost")} value=${dollars(total.cost_usd)}>${t("requestCount", { count: count(total.requests) })}<//>
@@ -107,7 +119,9 @@ export default function Usage() {
           <${Tile} label=${t("cacheHits")} value=${hitRate(total)}>${t("ofInput")}<//>
         </div>
         <${Notice}>${total.unpriced_requests > 0 && t("unpriced", { count: count(total.unpriced_requests) })}<//>
-        <${Breakdown} days=${data.days} period=${period} cap=${cap} />
+        <${Card} title=${t("cap")}><${CapForm} report=${data} onSaved=${refresh} /><//>
+        <${Breakdown} report=${data} period=${period} />
+        ${prices.data && html`<${Prices} entries=${prices.data.prices} hasCap=${cap !== null} onSaved=${refresh} />`}
       `}
     <//>
   `;

@@ -1,7 +1,8 @@
 import { html, useLayoutEffect, useRef, useState } from "../lib/ui.js";
 import { dayName } from "./figures.js";
 
-const [HEIGHT, TOP, BOTTOM, LEFT, RIGHT] = [220, 12, 194, 58, 14];
+const [HEIGHT, TOP, BOTTOM, RIGHT] = [220, 12, 194, 14];
+const DIGIT_PX = 7;
 const LABEL_ROOM_PX = 72;
 const BAR_LIMIT_PX = 44;
 
@@ -31,15 +32,16 @@ export function Plot({ label, days, series, format, limit }) {
   const isLimitNear = limit && (!peak || limit.value <= peak * 10); // a far one would flatten the bars
   const ticks = ticksUpTo(Math.max(peak, isLimitNear ? limit.value : 0) || 1);
   const y = (value) => BOTTOM - (value / ticks.at(-1)) * (BOTTOM - TOP);
-  const slot = (width - LEFT - RIGHT) / days.length;
+  const left = 16 + DIGIT_PX * Math.max(...ticks.map((tick) => format(tick).length));
+  const slot = (width - left - RIGHT) / days.length;
   const barWidth = Math.min(slot * 0.72, BAR_LIMIT_PX);
 
   const gridLine = (tick) => html`
-    <line class="grid" x1=${LEFT} x2=${width} y1=${y(tick)} y2=${y(tick)} />
-    <text x=${LEFT - 8} y=${y(tick) + 4} text-anchor="end">${format(tick)}</text>
+    <line class="grid" x1=${left} x2=${width} y1=${y(tick)} y2=${y(tick)} />
+    <text x=${left - 8} y=${y(tick) + 4} text-anchor="end">${format(tick)}</text>
   `;
   function column(day, place) {
-    const middle = LEFT + slot * (place + 0.5);
+    const middle = left + slot * (place + 0.5);
     let stacked = 0;
     const bar = ({ name, of }, colour) =>
       of(day) > 0 &&
@@ -55,7 +57,7 @@ export function Plot({ label, days, series, format, limit }) {
     <figure class="plot" ref=${figure}>
       <svg role="img" aria-label=${label} height=${HEIGHT}>
         ${slot > 0 && [ticks.map(gridLine), days.map(column)]}
-        ${isLimitNear && html`<line class="limit" x1=${LEFT} x2=${width} y1=${y(limit.value)} y2=${y(limit.value)} />`}
+        ${isLimitNear && html`<line class="limit" x1=${left} x2=${width} y1=${y(limit.value)} y2=${y(limit.value)} />`}
       </svg>
       <figcaption class="row muted fine">
         ${series.map(({ name }, colour) => html`<span><i class="swatch series-${colour}" />${name}</span>`)}
