@@ -47,6 +47,7 @@ async def run_memory(
     async def store(request: StoreRequest) -> Empty:
         """The kernel has masked all but the passwords that only this service is told."""
         documents = [replace(each, text=secrets.mask(each.text)) for each in request.documents]
+        upkeep.has_news.set()
         return await writer.store(replace(request, documents=documents))
 
     if not settings.qdrant_url:  # so there is no other replica, and no write is under way

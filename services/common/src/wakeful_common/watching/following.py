@@ -11,7 +11,7 @@ from wakeful_common.watching.inotify import ANY_CHANGE, FOLDER_LIMIT, Inotify
 _APPEARS = 0x180  # an entry is created, or moved in
 _MASK_ADD = 0x2000_0000
 _SETTLE_S = 0.05  # a save is often several steps
-_LOOK_ANYWAY_S = 60  # a new mount raises no event, nor does a write through a hard link
+_LOOK_ANYWAY_S = 300  # a new mount raises no event, nor does a write through a hard link
 
 
 async def follow(

@@ -13,7 +13,7 @@ from wakeful_memory.upkeep.distiller import Distiller
 
 _log = logging.getLogger(__name__)
 
-_LOOK_EVERY_S = 5
+_LOOK_EVERY_S, _AT_REST_EVERY_S = 5, 60
 _FIRST_BATCH_AFTER_S = 60  # so that a home which is restarted often still distils
 
 
@@ -26,6 +26,7 @@ class Upkeep:
     make_distiller: Callable[[Lease], Distiller]
     batches_per_hour: float
     problems: dict[str, str] = field(default_factory=dict)  # by job
+    has_news: asyncio.Event = field(default_factory=asyncio.Event)  # set when this replica has stored something
 
     async def run(self) -> None:
         while True:
@@ -41,12 +42,19 @@ class Upkeep:
         clock, rate = asyncio.get_running_loop().time, self.batches_per_hour
         gap_s = 3600 / rate if rate else float("inf")
         batch_at = clock() + (min(gap_s, _FIRST_BATCH_AFTER_S) if rate else gap_s)
+        news_at = clock()
         while True:
             has_more = await self._attempt("Filling in vectors", backfill.step())
             if clock() >= batch_at:
                 await self._attempt("Distilling", distiller.step())
                 batch_at = clock() + gap_s
             await asyncio.sleep(0 if has_more else min(_LOOK_EVERY_S, batch_at - clock()))
+            if clock() > news_at + _AT_REST_EVERY_S and not has_more:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self.has_news.wait(), min(_AT_REST_EVERY_S, batch_at - clock()))
+            if has_more or self.has_news.is_set():
+                news_at = clock()
+                self.has_news.clear()
 
     async def _attempt(self, job: str, step: Awaitable[bool | None]) -> bool:
         try:
