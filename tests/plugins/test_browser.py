@@ -4,8 +4,10 @@ import asyncio
 import io
 import re
 import socket
+import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -14,8 +16,9 @@ from PIL import Image
 from tests.plugins.servers.browser import Site
 from tests.support.model import call
 from tests.support.processes import need_program, until
-from tests.support.wakeful import unique
-from wakeful_plugins.browser import session
+from tests.support.wakeful import COMMAND, Wakeful, unique
+from wakeful_kernel.plugins.runtime.confine import landlock_abi
+from wakeful_plugins.browser import confine, session
 from wakeful_plugins.browser.backend import Chromium, SharedBrowser
 from wakeful_plugins.browser.proxy import Proxy
 from wakeful_sdk import AddressGuard, NotConfiguredError, ToolError
@@ -38,11 +41,14 @@ def ref(page, label):
 
 
 def chromium_of(wakeful):
-    """The main process, if this Wakeful has one."""
-    for process in (each for plugin in wakeful.plugin_processes() for each in plugin.children(recursive=True)):
-        if "--remote-debugging-pipe" in (line := line_of(process)) and "--type=" not in line:
-            return process
-    return None
+    """The newest main process, if this Wakeful has one."""
+    return next(reversed(chromiums_under(*wakeful.plugin_processes())), None)
+
+
+def chromiums_under(*parents):
+    lines = {each: line_of(each) for parent in parents for each in parent.children(recursive=True)}
+    mains = [each for each, line in lines.items() if "--remote-debugging-pipe" in line and "--type=" not in line]
+    return sorted(mains, key=psutil.Process.create_time)
 
 
 def line_of(process):
@@ -57,6 +63,7 @@ class Direct:
     def __init__(self, program, site):
         self.looked_up, self.loop = set(), asyncio.Runner()
         self.shared = SharedBrowser(program, AddressGuard([site.host], resolver=self._resolve))
+        self.use = self.agent()  # each agent costs a start of Chromium
 
     async def _resolve(self, name):
         self.looked_up.add(name)
@@ -87,7 +94,7 @@ def direct(site):
     with direct.loop:
         try:
             # Before any test gives Chromium the real resolver: it must ask for nothing of its own accord.
-            use = direct.agent()
+            use = direct.use
             with pytest.raises(ToolError, match="ERR_CERT"):
                 use("open", f"https://{site.host}")
             page = use("open", site.page(FORM))
@@ -189,7 +196,7 @@ def test_the_model_sees_a_screenshot(wakeful, visit):
 
 
 def test_a_screenshot_is_of_the_window_or_a_bounded_page(direct, site):
-    use = direct.agent()
+    use = direct.use
     use("open", site.page("<body bgcolor=red><div style=height:50000px>"))
     window, whole = (Image.open(io.BytesIO(use("screenshot", full).data)) for full in (False, True))
     assert (window.size, whole.size) == ((1280, 800), (1280, 6000))
@@ -210,15 +217,81 @@ def test_each_conversation_has_its_own_tabs_and_cookies(wakeful, site, visit, us
     assert "Mine" in wakeful.use("browser_read")
     assert "cookie: who=owner" in wakeful.use("browser_open", url=f"{site.url}/echo")
     assert "cookie" not in wakeful.results_of(call("browser_open", url=f"{site.url}/echo"), user=user)[0]
+    owners, groups = chromiums_under(*wakeful.plugin_processes())
+    assert len({re.search(r"--user-data-dir=(\S+)", line_of(each))[1] for each in (owners, groups)}) == 2
+    groups.kill()
+    assert "cookie: who=owner" in wakeful.use("browser_read")
+
+
+def test_an_idle_conversations_chromium_ends_and_leaves_no_files(direct, site, monkeypatch):
+    kept, use = direct.use, direct.agent()
+    kept("open", site.page("Kept"))
+    use("open", site.page("Before"))
+    chromium = chromiums_under(psutil.Process())[-1]
+    folders = [Path(chromium.cwd()), Path(re.search(r"--user-data-dir=(\S+)", line_of(chromium))[1])]
+    with monkeypatch.context() as patch:
+        patch.setattr("wakeful_plugins.browser.pool._IDLE_S", 0.05)
+        use("read")
+    until(lambda: direct.loop.run(asyncio.sleep(0.05)) or not any(map(Path.exists, folders)), "its files to go")
+    assert not is_alive(chromium)
+    with pytest.raises(ToolError, match="no page is open"):
+        use("read")
+    assert "Kept" in kept("read")
+
+
+@pytest.mark.parametrize("may_nest", [True, False])
+def test_chromiums_sandbox_is_on_where_the_system_allows_it(tmp_path, model, site, may_nest):
+    """Wakeful runs in a user namespace, in which it is not root."""
+    unshare = need_program("unshare", "apt install util-linux")
+    if subprocess.run([unshare, "--map-root-user", "true"], check=False).returncode:
+        pytest.skip("this system allows no user namespaces")
+    limit = f"echo {100 if may_nest else 1} > /proc/sys/user/max_user_namespaces"  # of the outer namespace alone
+    inner = f'{limit} && exec {unshare} --map-user=1000 --map-group=1000 {COMMAND} "$@"'
+    (command := tmp_path / "as-a-user").write_text(
+        f"#!/bin/sh\nexec {unshare} --map-root-user sh -c '{inner}' sh \"$@\""
+    )
+    command.chmod(0o700)
+    with closing(Wakeful(tmp_path, model, command, **SETTINGS)) as wakeful:
+        wakeful.start().configure("browser", allow_private=[site.host])
+        assert "Hello" in wakeful.use("browser_open", url=site.page("Hello"))
+        chromium = chromium_of(wakeful)
+        renderer = next(each for each in chromium.children(recursive=True) if "--type=renderer" in line_of(each))
+        networks = {Path(f"/proc/{each.pid}/ns/net").readlink() for each in (chromium, renderer)}
+        assert (len(networks) == 2) == may_nest
+        assert ("without its own sandbox, because this system" in wakeful.log_of("browser")) != may_nest
+
+
+def test_a_chromium_that_ignores_its_flags_is_still_confined(tmp_path, site, forbidden):
+    """A script stands in for it. `site` has the port that the proxy would."""
+    if landlock_abi() < 10:
+        pytest.skip("this Linux's Landlock does not know UDP")
+    (home := tmp_path / "home").mkdir()
+    with socket.socket(type=socket.SOCK_DGRAM) as udp:
+        udp.bind(("127.0.0.1", 0))
+        attempts = {
+            f"socket.create_connection(('127.0.0.1', {site.port}))": True,
+            "open('own', 'w')": True,
+            f"socket.create_connection(('127.0.0.1', {forbidden.port}))": False,
+            f"socket.socket(type=socket.SOCK_DGRAM).sendto(b'x', {udp.getsockname()})": False,
+            "open('../beside', 'w')": False,
+            "os.kill(os.getppid(), 0)": False,
+        }
+        for attempt, is_allowed in attempts.items():
+            program = [sys.executable, "-ISc", f"import os, socket; {attempt}"]
+            line = [sys.executable, "-IS", confine.__file__, home, str(site.port), *program]
+            said = subprocess.run(line, capture_output=True, text=True, check=False).stderr
+            assert not said if is_allowed else "PermissionError" in said, attempt
 
 
 def test_agents_are_apart_and_the_least_recent_makes_room(direct, site, monkeypatch):
     monkeypatch.setattr("wakeful_plugins.browser.pool._SESSION_LIMIT", 1)
-    first, second = direct.agent(), direct.agent()
+    first, second = direct.agent(), direct.use
     first("open", site.page("First", Set_Cookie="who=first"))
+    chromium = chromiums_under(psutil.Process())[-1]
     assert "cookie: None" in second("open", f"{site.url}/echo")
     with pytest.raises(ToolError, match="no page is open"):
         first("read")
+    until(lambda: not is_alive(chromium), "its Chromium to end")
 
 
 def test_only_http_urls_are_opened(wakeful, site, visit, click):
@@ -275,13 +348,13 @@ def test_webrtc_sends_no_udp(wakeful, visit):
 
 def test_the_proxy_connects_to_the_address_that_was_checked(direct, site):
     """Only the guard's resolver knows this name."""
-    assert "cookie" in direct.agent()("open", f"http://site.test:{site.port}/echo")
+    assert "cookie" in direct.use("open", f"http://site.test:{site.port}/echo")
 
 
 def test_the_proxy_for_chromiums_own_traffic_refuses_everything(forbidden):
     async def exchange(request):
-        port = (await (proxy := Proxy(None)).start()).rpartition(":")[2]
-        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        await (proxy := Proxy(None)).start()
+        reader, writer = await asyncio.open_connection("127.0.0.1", proxy.port)
         writer.write(request)
         answer = await reader.read()
         writer.close()
@@ -323,7 +396,7 @@ def test_downloads_and_uploads_are_refused(wakeful, site, visit, click):
 
 
 def test_a_server_that_never_answers_is_given_up(direct, site, monkeypatch):
-    use = direct.agent()
+    use = direct.use
     page = use("open", site.page("<a href=/hang>Wait</a>"))
     with monkeypatch.context() as patch:
         patch.setattr(session, "_NAVIGATE_S", 2)
@@ -334,7 +407,7 @@ def test_a_server_that_never_answers_is_given_up(direct, site, monkeypatch):
 
 
 def test_a_page_in_an_endless_loop_is_closed(direct, site, monkeypatch):
-    use = direct.agent()
+    use = direct.use
     with monkeypatch.context() as patch:
         for wait in ("_LOAD_S", "_READ_S"):
             patch.setattr(session, wait, 0.5)
@@ -345,7 +418,7 @@ def test_a_page_in_an_endless_loop_is_closed(direct, site, monkeypatch):
 
 def test_a_covered_element_is_not_clicked(direct, site, monkeypatch):
     monkeypatch.setattr(session, "_READY_S", 0.3)
-    use = direct.agent()
+    use = direct.use
     page = use("open", site.page("<button>Buy</button><div style='position:fixed;inset:0'></div>"))
     with pytest.raises(ToolError, match="is covered"):
         use("click", ref(page, "button"))
@@ -361,10 +434,11 @@ def test_chromium_is_started_again_if_it_has_died(wakeful, visit, victim):
 
 
 def test_a_frozen_chromium_is_replaced(direct, site, monkeypatch):
-    use = direct.agent()
+    use = direct.use
     use("open", site.page("Before"))
-    [driver] = [each for each in psutil.Process().children() if "run-driver" in line_of(each)]
-    [chromium] = driver.children()
+    [chromium] = (
+        each for driver in psutil.Process().children() if "run-driver" in line_of(driver) for each in driver.children()
+    )
     chromium.suspend()
     with monkeypatch.context() as patch:
         patch.setattr("wakeful_plugins.browser.process._PING_S", 0.2)

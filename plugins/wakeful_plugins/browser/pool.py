@@ -1,10 +1,9 @@
-"""The conversations' sessions, in one Chromium that is started when it is needed."""
+"""The conversations' sessions, each in a Chromium of its own that is started when it is needed."""
 
 import asyncio
 import contextvars
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from playwright.async_api import Error
 
@@ -18,7 +17,13 @@ from .tabs import NO_PAGE, summary_of
 _Result = TypeVar("_Result")
 
 _SESSION_LIMIT = 4
-_ACTION_S, _CONTEXT_S = 60, 15
+_ACTION_S, _IDLE_S = 60, 900
+
+
+def _log_unless_driver_died(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Playwright then leaves a failed future unread. The next call starts Chromium again."""
+    if "Connection closed while reading from the driver" not in str(context.get("exception")):
+        loop.default_exception_handler(context)
 
 
 class SessionPool:
@@ -26,9 +31,10 @@ class SessionPool:
 
     def __init__(self, program: str, guard: AddressGuard) -> None:
         self._program, self._guard = program, guard
-        self._process: ChromiumProcess | None = None
         self._sessions: dict[str, BrowserSession] = {}  # the least recently used first
+        self._idle_timers: dict[str, asyncio.Task[None]] = {}
         self._changing = asyncio.Lock()
+        asyncio.get_running_loop().set_exception_handler(_log_unless_driver_died)
 
     async def run(self, key: str, action: Callable[[BrowserSession], Awaitable[_Result]], may_begin: bool) -> _Result:
         # An empty context is no call's, so stopping this one kills no process that is started there.
@@ -47,35 +53,34 @@ class SessionPool:
 
     async def _session(self, key: str, may_begin: bool) -> BrowserSession:
         async with self._changing:
-            if self._process and not await self._process.answers():
-                await self.close()
+            if key in self._sessions and not await self._sessions[key].process.answers():
+                await self._end(key)
             if key not in self._sessions and not may_begin:
                 raise ToolError(NO_PAGE)
             self._sessions[key] = self._sessions.pop(key) if key in self._sessions else await self._begin()
+            if timer := self._idle_timers.get(key):
+                timer.cancel()
+            self._idle_timers[key] = asyncio.create_task(self._end_when_idle(key))
             return self._sessions[key]
 
     async def _begin(self) -> BrowserSession:
-        if not self._process:
-            process = ChromiumProcess()
-            await process.start(self._program)
-            self._process = process
         while len(self._sessions) >= _SESSION_LIMIT:
             idle = next((key for key, session in self._sessions.items() if not session.lock.locked()), None)
             if idle is None:
                 raise ToolError("the browser is busy with other conversations; try again shortly")
-            with suppress(Error, TimeoutError):
-                await asyncio.wait_for(self._sessions.pop(idle).close(), _CONTEXT_S)
-        proxy = Proxy(self._guard)
-        proxy_url = await proxy.start()
-        try:
-            return BrowserSession(await asyncio.wait_for(self._process.new_context(proxy_url), _CONTEXT_S), proxy)
-        except (Error, TimeoutError):
-            proxy.close()
-            raise ToolError("Chromium is not responding; try again") from None
+            await self._end(idle)
+        process, proxy = ChromiumProcess(), Proxy(self._guard)
+        return BrowserSession(process, await process.start(self._program, proxy), proxy)
+
+    async def _end_when_idle(self, key: str) -> None:
+        await asyncio.sleep(_IDLE_S)
+        async with self._sessions[key].lock, self._changing:
+            await self._end(key)
+
+    async def _end(self, key: str) -> None:
+        if (timer := self._idle_timers.pop(key)) is not asyncio.current_task():
+            timer.cancel()
+        await self._sessions.pop(key).process.close()
 
     async def close(self) -> None:
-        process, self._process = self._process, None
-        while self._sessions:
-            self._sessions.popitem()[1].proxy.close()
-        if process:
-            await process.close()
+        await asyncio.gather(*map(self._end, list(self._sessions)))

@@ -28,9 +28,9 @@ class Proxy:
         self._clients: set[asyncio.Task[None]] = set()
         self.failures: deque[tuple[str, int, str]] = deque(maxlen=50)
 
-    async def start(self) -> str:
+    async def start(self) -> None:
         self._server = await asyncio.start_server(self._accept, "127.0.0.1", 0)
-        return f"socks5://127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
+        self.port: int = self._server.sockets[0].getsockname()[1]
 
     def close(self) -> None:
         self._server.close()

@@ -1,4 +1,4 @@
-"""What one conversation does in its own browser context."""
+"""What one conversation does in its own Chromium."""
 
 import asyncio
 import re
@@ -11,7 +11,7 @@ from playwright.async_api import TimeoutError as PlaywrightTimeoutError
 
 from wakeful_sdk import Media, ToolError
 
-from .process import WIDTH
+from .process import WIDTH, ChromiumProcess
 from .proxy import Proxy
 from .reader import PageReader
 from .tabs import Tabs, summary_of
@@ -22,15 +22,11 @@ _OPTIONS = "element => element.localName === 'select' ? [...element.options].map
 
 
 class BrowserSession:
-    """One conversation's browser context, and the actions on its current page."""
+    """One conversation's Chromium, and the actions on its current page."""
 
-    def __init__(self, context: BrowserContext, proxy: Proxy) -> None:
-        self._context, self._reader = context, PageReader()
+    def __init__(self, process: ChromiumProcess, context: BrowserContext, proxy: Proxy) -> None:
+        self.process, self._reader = process, PageReader()
         self.proxy, self.tabs, self.lock = proxy, Tabs(context), asyncio.Lock()
-
-    async def close(self) -> None:
-        self.proxy.close()
-        await self._context.close()
 
     async def open(self, url: str) -> str:
         if not re.match("https?://", url, re.IGNORECASE):  # other plugins can call the back end too

@@ -28,6 +28,7 @@ _MEANINGS = {
         "Control Docker, which gives it full control of this computer", "控制 Docker，这等于完全控制这台电脑"
     ),
     "listen": Meaning("Let other devices and programs connect to it", "允许其他设备和程序连接到它"),
+    "namespaces": Meaning("Put the programs that it runs in sandboxes of their own", "把它运行的程序放进各自的沙箱"),
     "routes": Meaning("Add pages of its own to Wakeful's website", "在 Wakeful 的网站上添加自己的页面"),
     "backends": Meaning(
         "Use or take over services such as web search and the browser, and see what is asked of those that it runs",

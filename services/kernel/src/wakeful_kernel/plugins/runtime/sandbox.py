@@ -73,6 +73,8 @@ class Sandbox:
         writes = [*_DEVICES, *writable, *map(_real, arguments_of(capabilities, "write"))]
         if "workspace" in capabilities:
             writes.append(self.workspace)
+        if "namespaces" in capabilities and os.geteuid() != 0:  # root could change the system's settings there
+            writes.append("/proc")  # for uid_map. Landlock still guards other processes' memory and descriptors
         if "docker" in capabilities:
             writes.append(_real(os.environ.get("DOCKER_HOST", "/var/run/docker.sock").removeprefix("unix://")))
         rules = [*(f"read:{path}" for path in reads), *(f"write:{path}" for path in writes)]
