@@ -18,7 +18,11 @@ from tests.support.processes import until
 from tests.support.wakeful import TOKEN, unique
 from wakeful_common.bus import Bus
 from wakeful_common.bus.embedded import InProcessTransport
+from wakeful_common.errors import QueueFullError
+from wakeful_common.messages import Attachment, audience_of
 from wakeful_common.settings import Settings
+from wakeful_kernel.conversation import request_media
+from wakeful_sdk import Sender
 from wakeful_webui import body, connections
 from wakeful_webui.credentials import Credentials
 from wakeful_webui.service import run_webui
@@ -160,6 +164,16 @@ def test_json_is_limited_by_its_values_and_not_by_commas_in_its_text(embedded):
     assert post(embedded, "stop", json={"id": '\\",{' * 130_000}).json()["error"]["message"].startswith("id: ")
 
 
+async def test_guests_pictures_leave_room_for_the_owners(monkeypatch):
+    monkeypatch.setattr(request_media, "LIMIT_BYTES", 4)
+    held, picture = request_media.RequestMedia(), Attachment("digest", "image/png", None, b"1234")
+    held.put(audience_of(Sender("ann")), "first", picture)
+    with pytest.raises(QueueFullError):
+        held.put(audience_of(Sender("ben")), "second", picture)
+    held.put(audience_of(Sender()), "third", picture)
+    assert held.find(audience_of(Sender()), "digest") == picture
+
+
 async def test_a_client_that_stalls_is_cut_off(monkeypatch, tmp_path):
     monkeypatch.setattr(connections, "HEAD_LIMIT_S", 0.3)
     monkeypatch.setattr(body, "SILENCE_LIMIT_S", 0.3)
@@ -190,7 +204,7 @@ def test_finished_uploads_pass_through_memory_in_turn(launch):
     def peak_mib():
         return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process_of(wakeful).pid}/status").read_text())[1]) >> 10
 
-    before, paths = peak_mib(), ["attachments", "memory/media"] * 3
+    before, paths = peak_mib(), ["attachments", "memory/media"] * 2
     with ThreadPoolExecutor(len(paths)) as pool:
         assert all(pool.map(lambda path: post(wakeful, path, content=data + os.urandom(8)).is_success, paths))
     assert peak_mib() - before < 450

@@ -35,7 +35,7 @@ _Result = TypeVar("_Result")
 _INDEX_AFTER_POINTS = 7000  # the engine scans fewer than this anyway
 _QUIET_S = 5
 _RESERVE_BYTES, _LAST_RESERVE_BYTES = 128 * MIB, 16 * MIB  # to add points; to change or delete them
-_NEW_SHARD_BYTES = 96 * MIB  # it takes 68, most of that for its log
+_CREATE_BYTES, _LOAD_BYTES = 96 * MIB, 48 * MIB  # the engine claims room for its log, 32 MiB at a time
 # Operations and points that a start after a crash reads from the log. Only on Linux does a sync take in mapped pages.
 _REPLAY_LIMIT = 500 if sys.platform == "linux" else 0
 _INDEXER = """
@@ -198,7 +198,7 @@ class Shard:
         self._lock = (self._folder / f"format-{FORMAT_VERSION}").open("a")
         fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         if not (self._folder / "current").exists():
-            self._require_room(_NEW_SHARD_BYTES)
+            self._require_room(_CREATE_BYTES)
             oldest = min(self._folder.glob("shard-*"), key=os.path.getmtime, default=None)
             self._make_current(oldest or _create(self._folder / "shard-first"), 0)
             sync(self._folder)
@@ -207,7 +207,7 @@ class Shard:
         except ValueError as error:
             raise OSError(error) from None
         self._delete_others()  # first, since loading needs room on the disk
-        self._require_room(_LAST_RESERVE_BYTES)
+        self._require_room(_LOAD_BYTES)
         with changing(self._path):
             self._engine = edge.EdgeShard.load(str(self._path))
         self._unindexed = self._engine.info().points_count - indexed
