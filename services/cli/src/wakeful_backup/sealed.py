@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -18,8 +17,8 @@ def secret_names(row: Row) -> list[str]:
     """For a person. Empty if the row has nothing sealed."""
     if not (kind := _kind_of(row)):
         return []
-    _, fields = _sealed_in(kind, msgspec.json.decode(row.value))
-    return [kind.label.format(key=row.key.removeprefix(kind.key_prefix), field=field) for field in fields]
+    _, fields = kind.sealed_in(msgspec.json.decode(row.value))
+    return [kind.name_of(row.key, field) for field in fields]
 
 
 def without_secrets(row: Row) -> Row | None:
@@ -44,7 +43,7 @@ def sealed_again(row: Row, vault: Vault) -> Row:
 def _changed(row: Row, change: Callable[[str], str | None]) -> Row | None:
     if not (kind := _kind_of(row)):
         return row
-    holder, fields = _sealed_in(kind, value := msgspec.json.decode(row.value))
+    holder, fields = kind.sealed_in(value := msgspec.json.decode(row.value))
     for field in fields:
         if (changed := change(holder[field])) is not None:
             holder[field] = changed
@@ -58,8 +57,3 @@ def _changed(row: Row, change: Callable[[str], str | None]) -> Row | None:
 def _kind_of(row: Row) -> Sealed | None:
     declared = (kind for layout in LAYOUTS if layout.service == row.service for kind in layout.sealed)
     return next((kind for kind in declared if kind.table == row.table and row.key.startswith(kind.key_prefix)), None)
-
-
-def _sealed_in(kind: Sealed, value: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    holder = value.get(kind.section, {}) if kind.section else value
-    return holder, [field for field in kind.fields or holder if holder.get(field)]

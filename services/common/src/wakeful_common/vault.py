@@ -30,6 +30,13 @@ class Vault:
         except InvalidToken:
             raise WakefulError("it was stored under another encryption key") from None
 
+    def can_open(self, sealed: str) -> bool:
+        try:
+            self.open(sealed)
+        except WakefulError:
+            return False
+        return True
+
     def digest(self, data: bytes) -> str:
         """The same for the same data, and of no use to one who lacks the key."""
         return hmac.new(self._digest_key, data, hashlib.sha256).hexdigest()

@@ -1,7 +1,7 @@
 """Puts the kernel together, all but its plugins, and serves it on the bus. Time and ids are passed in."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
@@ -31,7 +31,7 @@ from wakeful_kernel.conversation.memory_plugin import MemoryPlugin
 from wakeful_kernel.conversation.memory_service import MemoryService
 from wakeful_kernel.conversation.output_store import OutputLabel, OutputStore
 from wakeful_kernel.conversation.persona import Persona
-from wakeful_kernel.extensions.backends import Backends
+from wakeful_kernel.extensions.backends import Backends, Trial
 from wakeful_kernel.extensions.events import Events
 from wakeful_kernel.extensions.registry import Registry
 from wakeful_kernel.extensions.stages import StageHandlers
@@ -73,7 +73,8 @@ _SWEEP_EVERY_S = 3600
 _LAST_WRITE_TIMEOUT_S = 2
 
 
-PluginSource = Callable[[Core], AbstractAsyncContextManager[str | None]]  # gives what is wrong with the sandbox
+Problems = Callable[[], Awaitable[list[str | None]]]
+PluginSource = Callable[[Core], AbstractAsyncContextManager[Problems | None]]  # gives a way to ask what is wrong
 
 
 @asynccontextmanager
@@ -95,7 +96,7 @@ async def assemble(
 
         registry = Registry()
         events, handlers = Events(bus, registry), StageHandlers(registry, settings.handler_timeout_s)
-        backends = Backends(registry, await load("backends", str))
+        backends = Backends(registry, await load("backends", str), await load("backend_trials", Trial))
 
         pairings, sign_ins = await load("pairings", Pairing), await load("sign_ins", str)
         people = Directory(pairings, sign_ins, await load("withheld_tools", list[str]), registry)
@@ -191,7 +192,7 @@ async def assemble(
             undo,
             asyncio.Event(),
         )
-        problem = await plugin_life.enter_async_context(plugins(core))
+        problems = await plugin_life.enter_async_context(plugins(core))
 
         for frame in await journal.recover():
             agents.admit(frame)
@@ -204,20 +205,20 @@ async def assemble(
         running.push_async_callback(_note_shutdown, journal, agents)
         core.is_open.set()
         running.callback(core.is_open.clear)
-        for endpoint in _endpoints(core, residents, approvals, problem):
+        for endpoint in _endpoints(core, residents, approvals, problems):
             await running.enter_async_context(endpoint)
         yield
 
 
 def _endpoints(
-    core: Core, residents: Residents, approvals: Approvals, problem: str | None
+    core: Core, residents: Residents, approvals: Approvals, problems: Problems | None
 ) -> list[AbstractAsyncContextManager[None]]:
     agents, intake, memories = core.agents, core.intake, core.memories
 
     async def health(_: Empty) -> Health:
         await core.journal.check()
-        problems = [problem, core.persona.problem, memories.forgetter.problem]
-        return Health(f"{agents.open_count} open messages", " ".join(filter(None, problems)) or None)
+        found = await problems() if problems else []
+        return Health(f"{agents.open_count} open messages", " ".join(filter(None, found)) or None)
 
     async def message(query: MessageQuery) -> MessageState:
         return await core.undo.up_to_date(await intake.message(query))

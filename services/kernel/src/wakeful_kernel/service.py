@@ -12,7 +12,7 @@ from wakeful_common.store import Store
 from wakeful_common.tasks import background
 from wakeful_common.vault import Vault
 from wakeful_kernel.api.core import Core
-from wakeful_kernel.assembly import assemble
+from wakeful_kernel.assembly import Problems, assemble
 from wakeful_kernel.plugins.platform import run_plugins
 from wakeful_kernel.state.holds import serving_holds
 
@@ -26,9 +26,9 @@ async def run_kernel(settings: Settings, bus: Bus, store: Store, vault: Vault) -
 
 
 @asynccontextmanager
-async def _from_home(store: Store, vault: Vault, core: Core) -> AsyncIterator[str | None]:
+async def _from_home(store: Store, vault: Vault, core: Core) -> AsyncIterator[Problems]:
     """What the owner keeps in the data folder: the persona and the plugins."""
     await core.persona.refresh()
-    async with background() as tasks, run_plugins(store, vault, core) as problem:
+    async with background() as tasks, run_plugins(store, vault, core) as problems:
         tasks.spawn(core.persona.follow())
-        yield problem
+        yield problems

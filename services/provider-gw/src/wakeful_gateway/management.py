@@ -151,5 +151,6 @@ class Management:
             address=access.base_url and address_of(access.base_url),
             has_key=bool(access.api_key),
             locked=self._choices.is_locked(name),
+            unreadable=self._choices.is_unreadable(name),
             error=self._adapters.faults.get(name),
         )

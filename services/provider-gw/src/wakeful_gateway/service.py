@@ -8,9 +8,10 @@ from typing import cast
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.errors import UnavailableError
-from wakeful_common.messages import Empty, Role
+from wakeful_common.messages import Empty, Health, Role
 from wakeful_common.settings import Settings
 from wakeful_common.store import Store
+from wakeful_common.store.lost_key import KeyCheck
 from wakeful_common.tasks import background
 from wakeful_common.vault import Vault
 from wakeful_gateway.call.routing import open_session
@@ -19,6 +20,7 @@ from wakeful_gateway.catalog.choices import Choices
 from wakeful_gateway.catalog.models import Models
 from wakeful_gateway.completion.caller import RetryingCaller
 from wakeful_gateway.completion.fallback import Fallback
+from wakeful_gateway.layout import GATEWAY_STORE
 from wakeful_gateway.management import Management
 from wakeful_gateway.spending.budget import Budget
 from wakeful_gateway.spending.day import HouseholdClock
@@ -50,7 +52,13 @@ async def run_gateway(settings: Settings, bus: Bus, store: Store, vault: Vault) 
         prices = PriceList(choices, models, budget)
         fallback = Fallback(settings, choices, models, budget, RetryingCaller(settings, choices, budget, session))
         owner = Management(settings, choices, adapters, models, ledger, clock, bus, session)
-        if problem := (await owner.health(Empty())).problem:
+        key_check = KeyCheck(GATEWAY_STORE, store.scan, vault)
+
+        async def health(request: Empty) -> Health:
+            found = await owner.health(request)
+            return Health(found.detail, " ".join(filter(None, [found.problem, await key_check.problem()])) or None)
+
+        if problem := (await health(Empty())).problem:
             _log.warning("%s", problem)
         for endpoint in (
             bus.serve_stream(messages.COMPLETE, fallback.complete),
@@ -67,7 +75,7 @@ async def run_gateway(settings: Settings, bus: Bus, store: Store, vault: Vault) 
             bus.serve(messages.SET_PRICE, prices.change),
             bus.serve(messages.CHECK_CHARGE, prices.check),
             bus.serve(messages.RECORD_CHARGE, prices.record),
-            bus.serve(messages.GATEWAY_HEALTH, owner.health),
+            bus.serve(messages.GATEWAY_HEALTH, health),
         ):
             await running.enter_async_context(endpoint)
         yield

@@ -9,6 +9,7 @@ from wakeful_cli.client import Client, connect
 from wakeful_cli.doctor.checks.backups import examine_backups
 from wakeful_cli.doctor.checks.containers import examine_containers, examine_from_inside
 from wakeful_cli.doctor.checks.embedder import embedder_finding, examine_embedder_files
+from wakeful_cli.doctor.checks.encryption import examine_key
 from wakeful_cli.doctor.checks.files import embedded_checks, examine_folder
 from wakeful_cli.doctor.checks.gateways import ANSWER_LIMIT_S, RunningGateway, own_gateway
 from wakeful_cli.doctor.checks.last_good import Plugin, changes_between, load_snapshot, snapshot_of
@@ -75,8 +76,11 @@ class _Examination:
                 _LIMIT_WITH_IMPORTS_S,
             ),
         )
+        is_reachable = all(each.state != "fault" for each in servers)  # or it would be waited for again
+        checking = examine_key(self._settings, self._answer, self._plugins or (), may_read=is_reachable)
+        key = await bounded("encryption key", checking, _CHECK_DISK)
         services = self._services({"provider-gw": models, "memory": embedder})
-        report = Report([*services, *files, *servers, *models, *embedder, *plugins, sandbox])
+        report = Report([*services, *files, *servers, *key, *models, *embedder, *plugins, sandbox])
         if self._last_good:
             now = snapshot_of(self._settings, self._roles, self._plugins)
             report.last_good_at, report.changes = self._last_good.at, list(changes_between(self._last_good, now))

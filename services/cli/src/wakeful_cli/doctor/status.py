@@ -6,6 +6,7 @@ from wakeful_cli.doctor.display import OutputRedactor
 from wakeful_cli.doctor.docker_engine import ProjectContainer
 from wakeful_cli.screen import columns, show
 from wakeful_common.errors import WakefulError
+from wakeful_common.store.lost_key import LOST_KEY
 
 
 def show_status(deployment: Deployment, redactor: OutputRedactor) -> bool:
@@ -17,7 +18,10 @@ def show_status(deployment: Deployment, redactor: OutputRedactor) -> bool:
     tables = [_containers(members)] * bool(members) + [_services(answer)] * bool(answer.services)
     for position, table in enumerate(tables):
         show(*[""] * bool(position), *columns([[redactor.brief(cell) for cell in row] for row in table]))
-    are_services_well = all(service_finding(each).state == "ok" for each in answer.services.values())
+    are_services_well = all(
+        service_finding(each).state == "ok" and LOST_KEY not in (each.problem or "")
+        for each in answer.services.values()
+    )
     if not (is_well := are_services_well and all(each.is_sound for each in members)):
         show("", "`wakeful doctor` has the causes and the fixes.")
     return is_well

@@ -10,6 +10,7 @@ from wakeful_protocol.wire import RouteResult
 from wakeful_sdk import Request
 
 Phase = Literal["starting", "running", "idle", "unconfigured", "restarting", "failed"]
+FallBack = Literal["version", "settings", "backend"]  # what failed, so that the last good one is in use
 PluginOrigin = Literal["bundled", "installed", "dropped"]
 
 
@@ -23,6 +24,8 @@ class PluginState(Struct, kw_only=True):
     state: Phase
     error: str | None
     load_failed: bool
+    fell_back: FallBack | None
+    unreadable_secrets: list[str]  # the settings that were encrypted with another key
     tools: list[str]
     needs: str | None
     version: str

@@ -16,6 +16,7 @@ class ProviderState(Struct, kw_only=True):
     address: str | None
     has_key: bool
     locked: bool
+    unreadable: bool  # what is saved was encrypted with another key
     error: str | None
 
 

@@ -1,7 +1,7 @@
 """How a service declares its store, so that backup and doctor can handle it without knowing its tables."""
 
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Service = Literal["kernel", "gateway", "memory"]
 
@@ -14,6 +14,15 @@ class Sealed(NamedTuple):
     key_prefix: str = ""
     fields: tuple[str, ...] = ()  # these are sealed, and the row is of no use without them
     section: str | None = None  # or else every field of this object is, and the rest of the row stands without it
+    is_spare: bool = False  # an earlier value, which nobody need enter again
+
+    def sealed_in(self, row: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+        """The object that holds the row's sealed fields, and their names."""
+        holder = row.get(self.section, {}) if self.section else row
+        return holder, [field for field in self.fields or holder if holder.get(field)]
+
+    def name_of(self, key: str, field: str) -> str:
+        return self.label.format(key=key.removeprefix(self.key_prefix), field=field)
 
 
 class StoreLayout(NamedTuple):

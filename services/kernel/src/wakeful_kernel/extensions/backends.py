@@ -1,7 +1,9 @@
 """Swappable back ends: several plugins may offer to do a job, one does it, and callers need not know which."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Iterable
 from typing import TypeVar
+
+from msgspec import Struct
 
 from wakeful_common.errors import NotFoundError
 from wakeful_common.messages import Backend, BackendChoice, Empty
@@ -17,11 +19,19 @@ _Result = TypeVar("_Result")
 KERNELS_JOBS = ("provider", "context_engine", "memory")  # Wakeful does these itself, unless the owner chooses otherwise
 
 
+class Trial(Struct, frozen=True):
+    """A choice whose back end has yet to answer a call. With a failure, the choice has been taken back."""
+
+    plugin: str
+    before: str | None
+    failure: str | None = None
+
+
 class Backends:
     """Knows which back end does each job, and passes calls on to it."""
 
-    def __init__(self, registry: Registry, choices: Records[str]) -> None:
-        self._registry, self._choices = registry, choices
+    def __init__(self, registry: Registry, choices: Records[str], trials: Records[Trial]) -> None:
+        self._registry, self._choices, self._trials = registry, choices, trials
 
     def in_use(self, job: str) -> Served[BackendOffer] | None:
         """The owner's choice and no other. With none made, the one that was offered first."""
@@ -50,9 +60,25 @@ class Backends:
         if (backend := self.in_use(job)) is None:
             chosen = self._choices.get(job)
             raise PluginError(f"the {job} back end {chosen} is down" if chosen else f"there is no back end for {job}")
-        return await backend.callee.call(
+        answer = await backend.callee.call(
             SERVE_BACKEND, BackendRequest(backend.name, agent, method, arguments), result, on
         )
+        if (trial := self._trials.get(job)) and trial.plugin == backend.plugin and not trial.failure:
+            self._trials.delete(job)
+        return answer
+
+    def give_up_on(self, plugin: str, cause: str) -> str | None:
+        """Takes back each choice of that plugin that has never worked, and returns what to say of it."""
+        failure = None
+        for job, trial in list(self._trials.items()):
+            if trial.plugin == plugin and not trial.failure:
+                failure = f"its {job} back end failed, so the choice before it is in use again: {cause}"
+                self._trials.put(job, Trial(plugin, trial.before, failure))
+                self._set(job, trial.before)
+        return failure
+
+    def failure_of(self, plugin: str) -> str | None:
+        return next((each.failure for each in self._trials.values() if each.plugin == plugin and each.failure), None)
 
     async def listing(self, _: Empty) -> list[Backend]:
         return [
@@ -65,11 +91,19 @@ class Backends:
         return {offer.name.lower(): offer.profile for offer in offers if offer.profile}
 
     async def choose(self, choice: BackendChoice) -> Empty:
-        names = [each.name for each in self._registry.all(BackendOffer) if each.offer.job == choice.job]
-        if choice.name is None:
-            await self._choices.delete(choice.job)
-        elif choice.name in names:
-            await self._choices.put(choice.job, choice.name)
-        else:
-            raise NotFoundError(f"{choice.job} has no back end {choice.name!r}. It has: {', '.join(names) or 'none'}.")
+        job = choice.job
+        plugins = {each.name: each.plugin for each in self._registry.all(BackendOffer) if each.offer.job == job}
+        if choice.name is not None and choice.name not in plugins:
+            raise NotFoundError(f"{job} has no back end {choice.name!r}. It has: {', '.join(plugins) or 'none'}.")
+        trial, before = self._trials.get(job), self._choices.get(job)
+        if choice.name is not None and choice.name != before:
+            self._trials.put(
+                job, Trial(plugins[choice.name], trial.before if trial and not self.in_use(job) else before)
+            )
+        elif trial and (trial.failure or choice.name is None):
+            self._trials.delete(job)
+        await self._set(job, choice.name)
         return Empty()
+
+    def _set(self, job: str, name: str | None) -> Awaitable[None]:
+        return self._choices.delete(job) if name is None else self._choices.put(job, name)

@@ -2,12 +2,13 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from functools import partial
 
 from wakeful_common import messages
 from wakeful_common.store import Store
+from wakeful_common.store.lost_key import KeyCheck
 from wakeful_common.tasks import Worker, background
 from wakeful_common.vault import Vault
 from wakeful_kernel.api.core import Core
@@ -21,15 +22,18 @@ from wakeful_kernel.plugins.bridge.skills import offer_skills
 from wakeful_kernel.plugins.bridge.spending import SpendingBridge
 from wakeful_kernel.plugins.bridge.workspace import WorkspaceBridge
 from wakeful_kernel.plugins.install.configuration import Configuration, Configurations
+from wakeful_kernel.plugins.install.drafts import clear_drafts, finish_purge
 from wakeful_kernel.plugins.install.host import PluginHost
 from wakeful_kernel.plugins.install.installer import Installer
 from wakeful_kernel.plugins.install.management import PluginManager
-from wakeful_kernel.plugins.install.supervisor import PluginRecord, SupervisorContext
+from wakeful_kernel.plugins.install.supervisor import SupervisorContext
 from wakeful_kernel.plugins.install.toolchain import PackageRequests
+from wakeful_kernel.plugins.install.versions import PluginRecord
 from wakeful_kernel.plugins.runtime.folders import Folders, delete_tree
 from wakeful_kernel.plugins.runtime.launch import Launcher
 from wakeful_kernel.plugins.runtime.resource_monitor import ResourceMonitor
 from wakeful_kernel.plugins.runtime.sandbox import Sandbox, shortcoming
+from wakeful_kernel.state.layout import CONFIGURATIONS_TABLE, EARLIER_SETTINGS_TABLE, KERNEL_STORE
 from wakeful_kernel.state.records import load_records
 from wakeful_protocol.wire import (
     ACCEPT_SKILL,
@@ -48,17 +52,21 @@ _log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def run_plugins(store: Store, vault: Vault, core: Core) -> AsyncIterator[str | None]:
+async def run_plugins(
+    store: Store, vault: Vault, core: Core
+) -> AsyncIterator[Callable[[], Awaitable[list[str | None]]]]:
+    """Gives a way to ask for the kernel's problems."""
     load = partial(load_records, store, core.writer)
     folders, sandbox = Folders(core.settings.home), Sandbox(core.settings)
-    stored = await load("plugin_configurations", Configuration)
-    configurations = Configurations(stored, vault, core.secrets.add_configured)
+    stored, earlier = await load(CONFIGURATIONS_TABLE, Configuration), await load(EARLIER_SETTINGS_TABLE, Configuration)
+    configurations = Configurations(stored, earlier, vault, core.secrets.add_configured)
     records = await load("plugins", PluginRecord)
     owners, timeout_s = await load("channel_holders", str), core.settings.tool_timeout_s
     backends, monitor = core.backends, ResourceMonitor(folders.temporary)
     await asyncio.to_thread(delete_tree, folders.temporary)
-    if problem := shortcoming():
-        _log.warning(problem)
+    purges = await asyncio.to_thread(clear_drafts, folders)
+    if sandbox_lack := shortcoming():
+        _log.warning(sandbox_lack)
 
     async with AsyncExitStack() as running:
         running.push_async_callback(monitor.end_all)
@@ -109,8 +117,24 @@ async def run_plugins(store: Store, vault: Vault, core: Core) -> AsyncIterator[s
         packages = PackageRequests(shared, manager, monitor)
         requests.add(TEST_PACKAGE, PackageRequest, packages.test)
         requests.add(INSTALL_PACKAGE, PackageRequest, packages.install)
+        for name in purges:  # not awaited, since the journal is not written until the kernel is open
+            tasks.spawn(finish_purge(folders, configurations, name))
         await host.start()
         running.push_async_callback(host.stop)
+        key_check = KeyCheck(
+            KERNEL_STORE,
+            store.scan,
+            vault,
+            lambda table, key: table != CONFIGURATIONS_TABLE or bool(manager.origin_of(key)),
+        )
+        if lost_key := await key_check.problem():
+            _log.warning(lost_key)
+
+        async def problems() -> list[str | None]:
+            """Doctor finds the first and the last by their places."""
+            others = [core.persona.problem, core.memories.forgetter.problem]
+            return [sandbox_lack, *others, *manager.fall_backs(), await key_check.problem()]
+
         tasks.spawn(Auditors(core.journal.audit, core.registry, timeout_s).run())
 
         serve = core.bus.serve
@@ -129,4 +153,4 @@ async def run_plugins(store: Store, vault: Vault, core: Core) -> AsyncIterator[s
             serve(messages.CHOOSE_BACKEND, manager.choose_backend),
         ):
             await running.enter_async_context(endpoint)
-        yield problem
+        yield problems

@@ -2,6 +2,8 @@
 
 from wakeful_common.store.layout import Sealed, StoreLayout
 
+CONFIGURATIONS_TABLE, EARLIER_SETTINGS_TABLE = "plugin_configurations", "plugin_earlier_settings"
+_PLUGIN_SETTING = "the setting {field} of the plugin {key}"
 KERNEL_STORE = StoreLayout(
     "kernel",
     title="journal",
@@ -9,7 +11,8 @@ KERNEL_STORE = StoreLayout(
     redis_prefix="wakeful",
     lease="kernel",
     sealed=(
-        Sealed("plugin_configurations", "the setting {field} of the plugin {key}", section="secrets"),
+        Sealed(CONFIGURATIONS_TABLE, _PLUGIN_SETTING, section="secrets"),
+        Sealed(EARLIER_SETTINGS_TABLE, _PLUGIN_SETTING, section="secrets", is_spare=True),
         # A row's key is a digest under the encryption key. A restore keeps it, because placeholders hold it.
         Sealed("secrets", "credentials that were pasted into conversations", fields=("sealed",)),
         Sealed("backups", "the passphrase of the scheduled backups", key_prefix="passphrase", fields=("sealed",)),

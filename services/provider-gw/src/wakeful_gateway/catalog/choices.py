@@ -79,6 +79,10 @@ class Choices:
     def saved_providers(self) -> list[str]:
         return self._names("provider/")
 
+    def is_unreadable(self, name: str) -> bool:
+        """Whether what is saved for the provider was sealed under another encryption key."""
+        return name in self.saved_providers() and self._saved(name) == Provider()
+
     def is_locked(self, name: str) -> bool:
         return provider_in(os.environ, name) != Provider()
 

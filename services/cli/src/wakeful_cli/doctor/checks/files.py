@@ -1,5 +1,6 @@
 """Checks the data folder and the embedded stores by reading. Opening them as Wakeful does would change them."""
 
+import asyncio
 import os
 import shutil
 from collections.abc import Callable
@@ -12,8 +13,12 @@ from wakeful_common.errors import UnavailableError
 from wakeful_common.limits import MIB
 from wakeful_common.settings import Settings
 from wakeful_common.store.damage import DamageError, EmbeddedStore
+from wakeful_common.store.embedded import peek_table
+from wakeful_common.store.layout import StoreLayout
 from wakeful_common.store.sqlite import checked_format
+from wakeful_common.tasks import in_daemon_thread
 
+_PEEK_LIMIT_S = 2
 _INTEGRITY_LIMIT_BYTES = 1024 * MIB
 _FOLDER = "data folder"
 _FULL_BELOW_MIB, _LOW_BELOW_MIB = 50, 1024
@@ -38,6 +43,18 @@ def examine_folder(home: Path) -> list[Finding]:
 def embedded_checks(settings: Settings) -> dict[str, Callable[[], list[Finding]]]:
     """By subject, for the stores that no server replaces."""
     return {f"store {store.title}": partial(_examine, store) for store in all_embedded_stores(settings)}
+
+
+async def peek_rows(settings: Settings, layout: StoreLayout, table: str) -> list[tuple[str, bytes]]:
+    try:
+        async with asyncio.timeout(_PEEK_LIMIT_S):
+            if settings.redis_url:
+                from wakeful_common.store import server
+
+                return await server.peek_table(settings.redis_url, layout.redis_prefix, table)
+            return await in_daemon_thread(lambda: peek_table(layout.sqlite_path(settings.home), table))
+    except Exception:  # there are none yet, or else the store's own check says what is wrong
+        return []
 
 
 def format_finding(subject: str, place: str, found: int, known: int) -> Finding:

@@ -1,6 +1,5 @@
 """The two ways to ask about models: the running gateway, or one made for the occasion."""
 
-import asyncio
 import secrets
 import tempfile
 from collections.abc import AsyncIterator
@@ -11,6 +10,7 @@ from urllib.parse import quote
 import msgspec
 
 from wakeful_cli.client import Client
+from wakeful_cli.doctor.checks.files import peek_rows
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.bus.embedded import InProcessTransport
@@ -18,15 +18,13 @@ from wakeful_common.home import saved_encryption_key
 from wakeful_common.messages import Empty, ModelInfo, ModelRequest, ModelState, ProviderState, Role
 from wakeful_common.settings import Settings
 from wakeful_common.store import Change
-from wakeful_common.store.embedded import open_sqlite_store, peek_table
-from wakeful_common.tasks import in_daemon_thread
+from wakeful_common.store.embedded import open_sqlite_store
 from wakeful_common.vault import Vault
 from wakeful_gateway.layout import CHOICES_TABLE, GATEWAY_STORE
 from wakeful_sdk import ChatMessage
 
 ANSWER_LIMIT_S = 60
 _QUESTION = "Say hello in a few words."
-_CHOICES_LIMIT_S = 2
 
 
 class RunningGateway:
@@ -79,21 +77,9 @@ async def own_gateway(settings: Settings) -> AsyncIterator[Gateway]:
     from wakeful_gateway.service import run_gateway
 
     bus, key = Bus(InProcessTransport()), saved_encryption_key(settings) or secrets.token_hex()
-    choices = await _saved_choices(settings)
+    choices = await peek_rows(settings, GATEWAY_STORE, CHOICES_TABLE)
     with tempfile.TemporaryDirectory(prefix="wakeful-doctor") as scratch:
         async with open_sqlite_store(Path(scratch)) as store:
             await store.commit([Change(CHOICES_TABLE, name, value) for name, value in choices])
             async with run_gateway(settings, bus, store, Vault(lambda: key)):
                 yield _OwnGateway(bus)
-
-
-async def _saved_choices(settings: Settings) -> list[tuple[str, bytes]]:
-    try:
-        async with asyncio.timeout(_CHOICES_LIMIT_S):
-            if settings.redis_url:
-                from wakeful_common.store import server
-
-                return await server.peek_table(settings.redis_url, GATEWAY_STORE.redis_prefix, CHOICES_TABLE)
-            return await in_daemon_thread(lambda: peek_table(GATEWAY_STORE.sqlite_path(settings.home), CHOICES_TABLE))
-    except Exception:  # there are none yet, or else the store's own check says what is wrong
-        return []

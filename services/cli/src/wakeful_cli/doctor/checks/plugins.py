@@ -62,7 +62,7 @@ def _read_version(path: Path) -> str:
 def _finding_of(state: PluginState) -> Finding:
     subject = f"plugin {state.name}"
     if state.error or state.state in ("failed", "restarting"):
-        kind = fault if state.load_failed or state.state in ("failed", "restarting") else warning
+        kind = fault if state.load_failed or state.fell_back or state.state in ("failed", "restarting") else warning
         fix = f"Read `{command_for(state, 'logs')}`, correct it, and run `{command_for(state, 'restart')}`."
         return kind(subject, state.error or f"It is {state.state}.", fix)
     if state.needs and state.origin != "bundled":  # most bundled ones are never set up, and need not be

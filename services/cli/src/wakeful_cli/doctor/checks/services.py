@@ -12,6 +12,7 @@ from wakeful_cli.doctor.findings import CHECK_LIMIT_S, Finding, fault, ok, warni
 from wakeful_common.errors import UnavailableError, WakefulError
 from wakeful_common.home import has_served, saved_url
 from wakeful_common.settings import Settings
+from wakeful_common.store.lost_key import LOST_KEY
 
 _START = "Start it with `wakeful up`, or `docker compose up`. If it runs elsewhere, set WAKEFUL_URL."
 _ABOUT_THE_SANDBOX = re.compile(r"[^.]*Landlock[^.]*\.( [\d.]+ can\.)?")
@@ -70,7 +71,9 @@ def service_finding(service: Service) -> Finding:
         start = f"`wakeful serve {service.name}` or `docker compose up -d`"
         fix = f"Mend what {logs} and any store's line here name, then start it with {start}."
         return fault(subject, service.problem or "It is down.", fix)
-    if problem := split_off_sandbox(service.problem)[1]:
+    if (
+        problem := (split_off_sandbox(service.problem)[1] or "").partition(LOST_KEY)[0].strip()
+    ):  # it has a line of its own
         return fault(subject, problem, f"Correct what it names. {logs} has more.")
     return ok(subject, service.detail or "up")
 

@@ -52,6 +52,8 @@ class PluginProxy:
         self.last_success_at: float | None = None
         self.restarts = self._jobs_begun = 0
         self.on_welcome: Callable[[wire.Welcome], None] = lambda _: None
+        self.on_proof: Callable[[], None] = lambda: None
+        self.on_failure: Callable[[Lifecycle, str], None] = lambda _lifecycle, _problem: None
         self.ask_to_see: Callable[[Snapshot], bool] = lambda _: False  # whether that version may see conversations
         self._registering = asyncio.Lock()
 
@@ -125,12 +127,17 @@ class PluginProxy:
             self.registrations.replace(instance.offers.values(), lifecycle.release.code.manifest.capabilities)
             self.on_welcome(instance.welcome)
 
+    def on_steady(self, lifecycle: Lifecycle) -> None:
+        if lifecycle is self.lifecycle:
+            self.on_proof()
+
     def on_down(self, lifecycle: Lifecycle, problem: str) -> None:
         if lifecycle is self.lifecycle:
             self.restarts += 1
             self._problems = {about: each for about, each in self._problems.items() if not about}
             self.report(problem)
             self.registry.withdraw(self.name)
+            self.on_failure(lifecycle, problem)
 
     async def _answer(self, instance: Instance, method: str, body: Body, during: EnclosingCall | None) -> object:
         """The process that asks is who is asking, so no plugin can act as another."""

@@ -28,25 +28,43 @@ class Configuration(Struct, frozen=True, omit_defaults=True):
 class Configurations:
     """Validates and stores each plugin's grants and settings, with the secret ones encrypted."""
 
-    def __init__(self, records: Records[Configuration], vault: Vault, withhold: Callable[[list[str]], None]) -> None:
-        self._records, self._vault, self._withhold = records, vault, withhold
-        withhold(list(strings_in([self.secrets_of(name) for name in records])))
+    def __init__(
+        self,
+        records: Records[Configuration],
+        earlier: Records[Configuration],
+        vault: Vault,
+        withhold: Callable[[list[str]], None],
+    ) -> None:
+        self._records, self._earlier, self._vault, self._withhold = records, earlier, vault, withhold
+        withhold(list(strings_in([self.secrets_in(each) for each in (*records.values(), *earlier.values())])))
 
     def of(self, name: str) -> Configuration:
         return self._records.get(name) or Configuration()
 
-    def secrets_of(self, name: str) -> dict[str, Any]:
+    def earlier_of(self, name: str) -> Configuration | None:
+        """With the settings that last worked, while the present ones have yet to prove themselves."""
+        earlier = self._earlier.get(name)
+        return earlier and msgspec.structs.replace(self.of(name), values=earlier.values, secrets=earlier.secrets)
+
+    def forget_earlier(self, name: str) -> None:
+        if name in self._earlier:
+            self._earlier.delete(name)
+
+    def secrets_in(self, configuration: Configuration) -> dict[str, Any]:
         """One that cannot be opened counts as unset, so the plugin asks for it again."""
         opened = {}
-        for field, sealed in self.of(name).secrets.items():
+        for field, sealed in configuration.secrets.items():
             with suppress(WakefulError):
                 opened[field] = msgspec.json.decode(self._vault.open(sealed))
         return opened
 
+    def unreadable_of(self, name: str) -> list[str]:
+        return sorted(field for field, sealed in self.of(name).secrets.items() if not self._vault.can_open(sealed))
+
     def shown(self, name: str, schema: dict[str, Any] | None) -> PluginSettings:
         values = {field: value for field, value in self.of(name).values.items() if not _is_secret(schema or {}, field)}
         return PluginSettings(
-            schema, values, sorted((self.of(name).values.keys() - values) | self.secrets_of(name).keys())
+            schema, values, sorted((self.of(name).values.keys() - values) | self.secrets_in(self.of(name)).keys())
         )
 
     async def grant(self, grant: Grant) -> None:
@@ -64,8 +82,8 @@ class Configurations:
         if (kept := [each for each in old.granted if each in declared]) != old.granted:
             self._records.put(name, msgspec.structs.replace(old, granted=kept))
 
-    async def change(self, name: str, schema: dict[str, Any], changes: dict[str, Any]) -> None:
-        """None unsets a field. Required ones may come later."""
+    async def change(self, name: str, schema: dict[str, Any], changes: dict[str, Any], do_old_work: bool) -> None:
+        """None unsets a field. Required ones may come later. Settings that work are kept to fall back on."""
         given = {field: value for field, value in changes.items() if value is not None}
         _check(schema, given)
         old = self.of(name)
@@ -80,6 +98,8 @@ class Configurations:
         if len(msgspec.json.encode(new)) > SETTINGS_LIMIT_BYTES:
             raise TooLargeError(f"A plugin's settings may take {SETTINGS_LIMIT_BYTES:,} bytes.")
         self._withhold(list(strings_in([value for field, value in given.items() if field in secrets])))
+        if do_old_work and new != old:
+            self._earlier.put(name, Configuration(values=old.values, secrets=old.secrets))
         await self._records.put(name, new)
 
     def revoke_all_but(self, present: Container[str]) -> None:
@@ -87,8 +107,11 @@ class Configurations:
         for name, old in list(self._records.items()):
             if name not in present and (old.granted or old.allow_tool_override):
                 self._records.put(name, Configuration(values=old.values, secrets=old.secrets))
+        for name in [each for each in self._earlier if each not in present]:
+            self.forget_earlier(name)
 
     async def erase(self, name: str) -> None:
+        self.forget_earlier(name)
         await self._records.delete(name)
 
 

@@ -11,6 +11,7 @@ from wakeful_common.watching.following import follow
 from wakeful_kernel.plugins.bridge.proxy import PluginProxy
 from wakeful_kernel.plugins.install.discovery import discover, find_bundled
 from wakeful_kernel.plugins.install.supervisor import Supervisor, SupervisorContext
+from wakeful_kernel.plugins.runtime.snapshot import keep_only
 from wakeful_protocol.manifest import UNWATCHED
 
 _log = logging.getLogger(__name__)
@@ -44,6 +45,8 @@ class PluginHost:
     async def start(self) -> None:
         """Returns once each plugin is known, has failed to load, or has kept the others waiting too long."""
         await self.scan()
+        if not self._scan_error:  # a kill may have cut a removal short
+            await self._shared.files.run(keep_only, self._shared.folders.caches, set(self._supervisors))
         bundled = [each for each in self.present() if each.is_bundled]
         await asyncio.gather(_until_ready(self.present()), _until_ready(bundled, _BUNDLED_WAIT_S))
         self._watching = self._tasks.spawn(self._watch())

@@ -7,14 +7,13 @@ import sys
 import sysconfig
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
-from wakeful_common.disk import sync, sync_tree
+from wakeful_common.disk import sync_tree
 from wakeful_common.errors import InvalidError
 from wakeful_common.messages import Installation
 from wakeful_kernel.extensions.registry import PluginError
-from wakeful_kernel.plugins.runtime.folders import delete_tree
+from wakeful_kernel.plugins.install.drafts import drop_draft, new_draft, swap
 from wakeful_kernel.plugins.runtime.sandbox import Sandbox
 from wakeful_protocol.manifest import Manifest, read_manifest
 from wakeful_protocol.spawning import kill_group
@@ -61,7 +60,7 @@ class Installer:
         """Returns the plugin's name, which `admit` may refuse. After an error, an earlier version is as it was."""
         options = ["--url"] * bool(installation.url) + [f"--sha256={installation.sha256}"] * bool(installation.sha256)
         given = installation.url.encode() if installation.url else installation.package
-        draft = installed / f".draft-{os.urandom(4).hex()}"
+        draft = new_draft(installed)
         try:
             await asyncio.to_thread(draft.mkdir, parents=True)
             command = ["wakeful_protocol.package.fetching", str(draft / "new"), *options]
@@ -71,11 +70,11 @@ class Installer:
             async with folders_lock:  # or a scan between the two would take it for removed
                 if admit:
                     admit(name, manifest)
-                _swap(draft / "new", installed / name, draft / "old")
+                swap(draft / "new", installed / name)
         except (InvalidError, OSError, ValueError) as error:
             raise InvalidError(f"Nothing was installed: {error}") from None
         finally:
-            await asyncio.to_thread(delete_tree, draft)
+            await asyncio.to_thread(drop_draft, draft)
         return name
 
     async def _run(self, module_and_arguments: list[str], stdin: bytes, timeout_s: float) -> str:
@@ -102,19 +101,6 @@ class Installer:
             causes = [line.removeprefix("ERROR: ") for line in lines if line.startswith("ERROR: ")]
             raise InvalidError((causes or lines)[-1][:1000])
         return output.decode()
-
-
-def _swap(new: Path, place: Path, aside: Path) -> None:
-    with suppress(FileNotFoundError):
-        place.rename(aside)
-    try:
-        new.rename(place)
-    except OSError:
-        with suppress(FileNotFoundError):
-            aside.rename(place)
-        raise
-    with suppress(OSError):  # it is installed all the same
-        sync(place.parent)
 
 
 def _draft_with_requirements(cache: Path, dependencies: list[str]) -> Path:

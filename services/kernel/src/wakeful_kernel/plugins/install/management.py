@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import time
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -12,10 +11,10 @@ from wakeful_common.messages import Empty, LogLine, PluginState
 from wakeful_kernel.extensions.backends import Backends
 from wakeful_kernel.extensions.registry import PluginError, Registry
 from wakeful_kernel.plugins.install.discovery import Source
+from wakeful_kernel.plugins.install.drafts import finish_purge, put_away
 from wakeful_kernel.plugins.install.host import PluginHost
 from wakeful_kernel.plugins.install.meanings import meaning_of
 from wakeful_kernel.plugins.install.supervisor import Supervisor, SupervisorContext
-from wakeful_kernel.plugins.runtime.folders import delete_tree
 from wakeful_protocol.manifest import Manifest
 from wakeful_protocol.offers import RouteOffer
 from wakeful_protocol.rules import route_for
@@ -33,6 +32,15 @@ class PluginManager:
     async def listing(self, _: Empty) -> list[PluginState]:
         return [self._state_of(supervisor) for supervisor in self._host.present()]
 
+    def fall_backs(self) -> list[str]:
+        """A sentence for each plugin that is not used as the owner last chose."""
+        return [
+            f"The plugin {each.proxy.name}: {problem.rstrip('.')}."
+            for each in self._host.present()
+            for problem in [each.load_error if each.fell_back else None, self._backends.failure_of(each.proxy.name)]
+            if problem
+        ]
+
     async def log(self, query: messages.LogQuery) -> list[LogLine]:
         return [line for line in self._host.named(query.name).proxy.log.lines if line.number > query.after]
 
@@ -44,7 +52,7 @@ class PluginManager:
         if (schema := supervisor.settings_schema) is None:
             until = f" so far. It needs {supervisor.needs}" if supervisor.needs else ""
             raise ConflictError(f"The plugin {change.name} has declared no settings{until}.")
-        await self._shared.configurations.change(change.name, schema, change.values)
+        await self._shared.configurations.change(change.name, schema, change.values, supervisor.do_settings_work)
         return await self._reloaded(supervisor)
 
     async def grant(self, grant: messages.Grant) -> PluginState:
@@ -92,14 +100,14 @@ class PluginManager:
         except PluginError as error:
             proxy.log.note(f"it is removed all the same: {error}")
         async with self._host.folders_lock:
-            await asyncio.to_thread(_put_away, source)
+            await asyncio.to_thread(put_away, source, self._shared.folders, removal.name if removal.purge else None)
         await self._host.scan(removed=removal.name)
         if removal.purge:
             await self._shared.configurations.erase(removal.name)
             with suppress(TimeoutError):
                 async with asyncio.timeout(SETTLING_WAITS_S):
                     await supervisor.drained()  # or its stop handler might write there again
-            await asyncio.to_thread(delete_tree, self._shared.folders.data(removal.name))
+            await finish_purge(self._shared.folders, self._shared.configurations, removal.name)
         return Empty()
 
     async def choose_backend(self, choice: messages.BackendChoice) -> Empty:
@@ -138,11 +146,14 @@ class PluginManager:
         for entry in sorted(self._registry.entries_of(proxy.name), key=lambda entry: entry.name):
             offers.setdefault(entry.offer.kind(), []).append(entry.name)
         refusals = proxy.registrations.refusals if proxy.lifecycle else []
+        given_up = self._backends.failure_of(proxy.name)
         return PluginState(
             name=proxy.name,
             state=supervisor.phase,
-            error="; ".join(filter(None, [supervisor.load_error, proxy.problem, *refusals])) or None,
+            error="; ".join(filter(None, [supervisor.load_error, given_up, proxy.problem, *refusals])) or None,
             load_failed=supervisor.load_error is not None,
+            fell_back=supervisor.fell_back or ("backend" if given_up else None),
+            unreadable_secrets=self._shared.configurations.unreadable_of(proxy.name),
             tools=offers.pop("tool", []),
             needs=supervisor.needs,
             version=manifest.version,
@@ -161,16 +172,3 @@ class PluginManager:
 
 def _can_move(source: Source) -> bool:
     return os.access(source.path.parent, os.W_OK)
-
-
-def _put_away(source: Source) -> None:
-    """A dropped plugin may be its author's only copy, so it is only renamed to a name that is skipped."""
-    path = source.path
-    spare = path.with_name(f"_removed-{time.strftime('%Y%m%d-%H%M%S')}-{path.name}")
-    try:
-        with suppress(FileNotFoundError):  # deleted by hand a moment ago
-            path.rename(spare)
-    except OSError as error:
-        raise ConflictError(f"{path.name} could not be removed: {error.strerror}.") from None
-    if source.origin == "installed":
-        delete_tree(spare)

@@ -1,4 +1,8 @@
-"""Follows one plugin's files and configuration, and keeps the newest version that loads serving."""
+"""Follows one plugin's files and configuration, and keeps the newest version and settings that work serving.
+
+A new version or new settings are on trial until the plugin has answered a call or run for a while. Until then, what
+they replaced is kept. If they fail to load or to start, or keep crashing, they are rejected and that serves again.
+"""
 
 import asyncio
 import hashlib
@@ -10,17 +14,18 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 import msgspec
-from msgspec import Struct
 
 from wakeful_common.messages import Phase
+from wakeful_common.messages.plugins import FallBack
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import Background, Worker
 from wakeful_kernel.extensions.registry import PluginError
 from wakeful_kernel.plugins.bridge.proxy import PluginProxy
-from wakeful_kernel.plugins.install.configuration import Configurations, strings_in
+from wakeful_kernel.plugins.install.configuration import Configuration, Configurations, strings_in
 from wakeful_kernel.plugins.install.consent import Consent
 from wakeful_kernel.plugins.install.discovery import Source
 from wakeful_kernel.plugins.install.installer import Installer, environment_name
+from wakeful_kernel.plugins.install.versions import LoadedVersion, PluginRecord, Rejection
 from wakeful_kernel.plugins.runtime.confine import landlock_abi
 from wakeful_kernel.plugins.runtime.folders import Folders
 from wakeful_kernel.plugins.runtime.instance import Instance
@@ -37,21 +42,11 @@ from wakeful_protocol.spawning import arguments_of
 from wakeful_protocol.wire import Welcome
 
 _RETRY_S = (5, 30, 120, 900)  # a load may fail for want of a network
-
-
-class LoadedVersion(Struct, frozen=True):
-    fingerprint: str
-    code: Snapshot
-    welcome: Welcome
-
-
-class PluginRecord(Struct, frozen=True, omit_defaults=True):
-    """What is known of a plugin without starting it. So one that is idle, broken or slow still holds its names."""
-
-    good: LoadedVersion | None = None  # the last version that could serve
-    unconfigured: LoadedVersion | None = None
-    asked_at: dict[str, float] = {}
-    is_gated: bool = False  # False if it was stored when every plugin could see conversations
+_TRIAL_FAILURES = 3
+_STILL_SERVING = {
+    "version": "the change failed, so the last version still serves",
+    "settings": "the new settings failed, so the last good ones are still in use",
+}
 
 
 class SupervisorContext(NamedTuple):
@@ -78,6 +73,8 @@ class Supervisor:
         self.settings_schema: dict[str, Any] | None = None
         self.needs: str | None = None
         self.load_error: str | None = None
+        self.fell_back: FallBack | None = None
+        self._configuration = Configuration()  # of the version that serves
         self.is_settled = asyncio.Event()  # clear from a change until that has been tried
         self._cache = shared.folders.cache(self._name)
         self._lifecycles: dict[Lifecycle, asyncio.Task[None]] = {}  # also those that are draining
@@ -87,6 +84,7 @@ class Supervisor:
         self._loading = CancelScope()
         proxy.log.secrets.add_own(shared.settings.secrets())
         proxy.on_welcome, proxy.ask_to_see = self._remember_welcome, self._ask_to_see
+        proxy.on_proof, proxy.on_failure = self._end_trial, self._note_failure
         self._enforce_grants()
         if good := self._record.good:
             proxy.registrations.asked_at = self._record.asked_at
@@ -113,6 +111,19 @@ class Supervisor:
     @property
     def is_bundled(self) -> bool:
         return self.source is not None and self.source.origin == "bundled"
+
+    @property
+    def do_settings_work(self) -> bool:
+        lifecycle = self.proxy.lifecycle
+        return bool(
+            lifecycle and not lifecycle.crashes and lifecycle.phase in ("running", "idle") and self._is_up_to_date
+        )
+
+    @property
+    def _is_up_to_date(self) -> bool:
+        """Whether the version that serves has the saved settings."""
+        saved = self._shared.configurations.of(self._name)
+        return (saved.values, saved.secrets) == (self._configuration.values, self._configuration.secrets)
 
     async def ready(self) -> None:
         """Until it is known, and also up if a turn could not wait for it to start."""
@@ -206,34 +217,95 @@ class Supervisor:
 
     def _leave(self) -> None:
         self.proxy.clear()
-        self._fingerprint = self.load_error = self.needs = None
+        self._fingerprint = self.load_error = self.fell_back = self.needs = None
 
     async def _load(self, source: Source) -> None:
         try:
             if not PLUGIN_NAME.fullmatch(self._name):
                 raise PluginError(f"rename {source.path.name!r}: {NAME_RULE}")
             before = self._record.good
-            await self._take_up(await self._shared.files.run(take_snapshot, source.path, self._cache))
-            self.load_error = None
+            code = await self._shared.files.run(take_snapshot, source.path, self._cache)
+            await self._take_up(code, self._shared.configurations.of(self._name))
+            self.load_error = self.fell_back = None
+            self._forget_rejections()
+            if not self.proxy.lifecycle:  # the owner may have taken a secret away, which must then not come back
+                self._shared.configurations.forget_earlier(self._name)
             self._consent.narrow(self._code, before.code if before else None)
         except Exception as error:
             await self._fall_back(cause_of(error))
 
     async def _fall_back(self, cause: str) -> None:
         self._is_forced, self.needs = False, None
-        if good := self._record.good:
-            with suppress(PluginError):
-                await self._take_up(good.code)
-        outcome = "the change failed to load, so the last version still serves" if self.proxy.lifecycle else None
-        if (problem := self.proxy.log.masked(f"{outcome or 'it failed to load'}: {cause}")) != self.load_error:
+        if not (is_found := await self._take_up_last_good()):
+            self._forget_rejections()  # with nothing to fall back on, each start must try them
+        lifecycle, self.fell_back = self.proxy.lifecycle, None
+        if lifecycle and (is_found or not lifecycle.crashes):
+            self.fell_back = "version" if self._is_up_to_date else "settings"
+        outcome = _STILL_SERVING[self.fell_back] if self.fell_back else "it failed to load"
+        if (problem := self.proxy.log.masked(f"{outcome}: {cause}")) != self.load_error:
             self.proxy.log.note(problem, logging.WARNING)
         self.load_error = problem
+        if not self.fell_back:
+            self._give_up_as_backend(cause)
 
-    async def _take_up(self, code: Snapshot) -> None:
-        """Make this the version that serves, or find that it is unconfigured. Raises PluginError."""
-        if (release := await self._release_of(code)) is None:
+    async def _take_up_last_good(self) -> bool:
+        configurations = self._shared.configurations
+        for code in self._record.kept_code:
+            if await self._shared.files.run((self._cache / code.digest).is_dir):  # no backup holds the copies
+                for configuration in filter(
+                    None, (configurations.of(self._name), configurations.earlier_of(self._name))
+                ):
+                    with suppress(PluginError):
+                        await self._take_up(code, configuration, is_fall_back=True)
+                        return True
+        return False
+
+    def _note_failure(self, lifecycle: Lifecycle, problem: str) -> None:
+        if lifecycle.crashes + 1 != _TRIAL_FAILURES or not self._fingerprint:
             return
-        fingerprint, record, old = self._fingerprint_of(release), self._record, self.proxy.lifecycle
+        if self._record.before or (self._is_up_to_date and self._shared.configurations.earlier_of(self._name)):
+            self._reject(self._fingerprint, problem, is_final=lifecycle.has_run)
+            self.reload()
+        else:
+            self._give_up_as_backend(problem)
+
+    def _give_up_as_backend(self, cause: str) -> None:
+        if failure := self.proxy.backends.give_up_on(self._name, self.proxy.log.masked(cause)):
+            self.proxy.log.note(failure, logging.WARNING)
+
+    def _end_trial(self) -> None:
+        if self._record.before:
+            self._remember(msgspec.structs.replace(self._record, before=None))
+        if self._is_up_to_date:
+            self._shared.configurations.forget_earlier(self._name)
+
+    def _reject(self, fingerprint: str, cause: str, is_final: bool) -> None:
+        self._remember(self._record.rejecting(fingerprint, Rejection(self.proxy.log.masked(cause), is_final)))
+
+    def _forget_rejections(self) -> None:
+        if self._record.rejected:
+            self._remember(msgspec.structs.replace(self._record, rejected={}))
+
+    async def _take_up(self, code: Snapshot, configuration: Configuration, is_fall_back: bool = False) -> None:
+        """Make this the version that serves, or find that it is unconfigured. Raises PluginError."""
+        if (release := await self._release_of(code, configuration)) is None:
+            return
+        fingerprint, old = self._fingerprint_of(release, configuration), self.proxy.lifecycle
+        # Another try is safe only beside a version that serves, which it does not replace unless it starts.
+        may_retry = old and not is_fall_back and fingerprint != self._fingerprint
+        rejection = None if self._is_forced else self._record.rejected.get(fingerprint)
+        if rejection and (rejection.is_final or not may_retry):
+            raise PluginError(rejection.cause)
+        try:
+            await self._bring_up(release, fingerprint)
+        except PluginError as error:
+            if self._record.good and not is_fall_back and fingerprint != self._fingerprint:
+                self._reject(fingerprint, str(error), is_final=False)
+            raise
+        self._configuration = configuration
+
+    async def _bring_up(self, release: Release, fingerprint: str) -> None:
+        code, record, old = release.code, self._record, self.proxy.lifecycle
         if old and fingerprint == self._fingerprint and old.phase != "failed" and not self._is_forced:
             self._describe(old.welcome)
             return
@@ -258,7 +330,7 @@ class Supervisor:
         self._describe(welcome)
         self._adopt(release, LoadedVersion(fingerprint, code, welcome), instance)
 
-    async def _release_of(self, code: Snapshot) -> Release | None:
+    async def _release_of(self, code: Snapshot, configuration: Configuration) -> Release | None:
         """None if it lacks a grant. Then nothing of it is installed or run."""
         shared, self._code = self._shared, code
         for capability in code.manifest.capabilities:
@@ -266,15 +338,15 @@ class Supervisor:
                 raise PluginError(f"plugin.toml: {objection}")
         if not self._require_grants(code):
             return None
-        secrets = shared.configurations.secrets_of(self._name)
+        secrets = shared.configurations.secrets_in(configuration)
         variables = [os.environ.get(name) for name in arguments_of(code.manifest.capabilities, "env")]
         self.proxy.log.secrets.add_own(strings_in([secrets, variables]))
         environment = await shared.installer.ensure_environment(code.manifest.dependencies, self._cache)
-        return Release(self._name, code, environment, shared.configurations.of(self._name).values | secrets)
+        return Release(self._name, code, environment, configuration.values | secrets)
 
-    def _fingerprint_of(self, release: Release) -> str:
+    def _fingerprint_of(self, release: Release, configuration: Configuration) -> str:
         """Secrets count in their sealed form, so that this gives nothing away."""
-        configuration = msgspec.structs.replace(self._shared.configurations.of(self._name), granted=[])
+        configuration = msgspec.structs.replace(configuration, granted=[])
         identity = [_wakeful_version(), release.code, str(release.environment), configuration, list(release.settings)]
         identity += [os.uname().release, landlock_abi()]  # what it offers may depend on what the system can enforce
         return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()
@@ -293,13 +365,16 @@ class Supervisor:
             self._remember(msgspec.structs.replace(self._record, unconfigured=loaded if is_lasting else None))
             return
         old = self.proxy.lifecycle
+        is_failing = old is not None and old.phase in ("restarting", "failed")
         lifecycle = Lifecycle(self.proxy, release, loaded.welcome, instance, self._shared.settings.plugin_idle_s)
         self.proxy.hand_to(lifecycle)
         self._fingerprint = loaded.fingerprint
         if old or loaded != self._record.good:
             self.proxy.announce()
         self._lifecycles[lifecycle] = self._shared.tasks.spawn(self._run_lifecycle(lifecycle, old))
-        self._remember(PluginRecord(loaded, None, self.proxy.registrations.asked_at))
+        # A bundled plugin belongs with its Wakeful, so an earlier one is not kept.
+        before = None if self.is_bundled else self._record.version_before(loaded.code, is_failing)
+        self._remember(PluginRecord(loaded, None, self.proxy.registrations.asked_at, before, self._record.rejected))
 
     def _stand_down(self, needs: str) -> None:
         if needs != self.needs:
@@ -323,10 +398,10 @@ class Supervisor:
             self._changed.set()
 
     def _cached_in_use(self) -> set[str]:
-        releases, good = [lifecycle.release for lifecycle in self._lifecycles], self._record.good
-        manifests = [self.manifest, *(each.code.manifest for each in releases), *([good.code.manifest] if good else [])]
-        digests = {each.code.digest for each in releases} | ({good.code.digest} if good else set())
-        return digests | {environment_name(each.dependencies) for each in manifests if each.dependencies}
+        codes = [*(lifecycle.release.code for lifecycle in self._lifecycles), *self._record.kept_code]
+        manifests = [self.manifest, *(each.manifest for each in codes)]
+        environments = {environment_name(each.dependencies) for each in manifests if each.dependencies}
+        return {each.digest for each in codes} | environments
 
 
 @cache

@@ -23,13 +23,14 @@ class Folders:
         self.bundled = Path(bundled.submodule_search_locations[0])
         self.watched: dict[PluginOrigin, Path] = {"installed": self.installed, "dropped": home / "plugins"}
         self.temporary = home / "cache" / "tmp"
+        self.caches = home / "cache" / "plugins"
 
     def data(self, name: str) -> Path:
         return self.home / "data" / "plugins" / name
 
     def cache(self, name: str) -> Path:
         """Holds the copies of its code that run, and its environments."""
-        return self.home / "cache" / "plugins" / name
+        return self.caches / name
 
 
 def walk(folder: str | Path) -> Iterator[os.DirEntry[str]]:

@@ -26,13 +26,15 @@ _STEADY_AFTER_S = 30
 
 
 class LifecycleOwner(Protocol):
-    """Starts a lifecycle's processes, and hears when one has loaded or gone down."""
+    """Starts a lifecycle's processes, and hears when one has loaded, proved itself or gone down."""
 
     async def load(self, release: Release) -> Instance: ...
 
     def must_be_ready(self, welcome: Welcome) -> bool: ...
 
     def on_loaded(self, lifecycle: "Lifecycle", instance: Instance) -> None: ...
+
+    def on_steady(self, lifecycle: "Lifecycle") -> None: ...
 
     def on_down(self, lifecycle: "Lifecycle", problem: str) -> None: ...
 
@@ -66,8 +68,8 @@ class Lifecycle:
         self.phase: Phase = "starting" if loaded or self._stays_up else "idle"
         self.tasks_have_ended = asyncio.Event()
         self._users, self._used_at = 0, time.monotonic()
-        self._crashes = 0  # since it last answered a call, or ran for a while
-        self._is_retired = False
+        self.crashes = 0  # since it last answered a call, or ran for a while
+        self.has_run = self._has_been_steady = self._is_retired = False
         self._changed = asyncio.Event()
 
     @property
@@ -84,8 +86,14 @@ class Lifecycle:
             answer = await (await self._serving()).process.call(method, params, result, on)
         finally:
             self._let_go()
-        self._crashes = 0
+        self._note_steady()
         return answer
+
+    def _note_steady(self) -> None:
+        self.crashes = 0
+        if not self._has_been_steady:
+            self._has_been_steady = True
+            self._owner.on_steady(self)
 
     async def uninstall(self) -> None:
         if "uninstall" in self.welcome.hooks:
@@ -146,20 +154,21 @@ class Lifecycle:
                 raise PluginError(f"it now needs {needs}")
             self.welcome = self.instance.welcome
             self._enter("starting")
-        instance, started_at = self.instance, time.monotonic()
+        instance = self.instance
         instance.process.ended.add_done_callback(lambda _: self._announce())
         await instance.start()
         if is_new:  # only now, so that the last process's guards deny until a start handler has registered its own
             self._owner.on_loaded(self, instance)
         self._used_at = time.monotonic()
         self._enter("running")
+        self.has_run = True
+        steadying = asyncio.get_running_loop().call_later(_STEADY_AFTER_S, self._note_steady)
+        instance.process.ended.add_done_callback(lambda _: steadying.cancel())
         if predecessor_done:
             await predecessor_done.wait()
         await instance.try_hook("begin_tasks")
         await self._serve(instance)
         exited = await asyncio.shield(instance.process.ended)
-        if time.monotonic() - started_at > _STEADY_AFTER_S:
-            self._crashes = 0
         if exited.is_crash:
             raise PluginError(f"it crashed: {exited.cause}")
         self.instance = None
@@ -187,13 +196,13 @@ class Lifecycle:
     async def _back_off(self, problem: str) -> None:
         if self.instance:
             self.instance.process.kill("it failed")
-        self.instance, is_parked = None, self._crashes >= len(BACK_OFF_S)
+        self.instance, is_parked = None, self.crashes >= len(BACK_OFF_S)
         self._enter("failed" if is_parked else "restarting")
         if is_parked:
-            problem += f". That is {self._crashes + 1} failures in a row, so it is parked for {PARKED_S // 60} minutes"
+            problem += f". That is {self.crashes + 1} failures in a row, so it is parked for {PARKED_S // 60} minutes"
         self._owner.on_down(self, problem)
-        await self._until(lambda: self._is_retired, PARKED_S if is_parked else BACK_OFF_S[self._crashes])
-        self._crashes += 1
+        await self._until(lambda: self._is_retired, PARKED_S if is_parked else BACK_OFF_S[self.crashes])
+        self.crashes += 1
         if not self._is_retired:
             count_plugin_restart(self.release.name)
         await asyncio.sleep(0)  # so that waiting calls see that it is down

@@ -54,6 +54,8 @@ export const PluginEntry = ({ plugin, isOpen, onToggle, onChange }) => html`
       </span>
       <${Badge} tone=${STATE_TONES[plugin.state]}>${t(plugin.state)}<//>
     </button>
+    <${Notice} tone="warn">${plugin.fell_back && t(`fellBack_${plugin.fell_back}`)}<//>
+    <${Notice} tone="warn">${plugin.unreadable_secrets.length > 0 && t("unreadable", { names: plugin.unreadable_secrets.join(", ") })}<//>
     <${Notice} tone="bad">${plugin.error}<//>
     ${plugin.needs && html`<p class="plugin-needs fine">${t(lacksGrant(plugin) ? "needsGrant" : "needs", plugin)}</p>`}
     ${isOpen &&

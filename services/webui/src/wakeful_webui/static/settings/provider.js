@@ -23,6 +23,8 @@ const t = words({
   custom: ["Other server", "其他服务器"],
   locked: ["Already set", "已由环境设置"],
   saved: ["Saved", "已保存"],
+  enterAgain: ["Enter it again", "需重新输入"],
+  unreadable: ["The saved key and address cannot be decrypted, because the encryption key is missing or wrong. Put the old encryption key back and restart, or enter them again.", "加密密钥丢失或不正确，无法解密已保存的 API 密钥和地址。请放回原来的加密密钥并重启，或重新输入。"],
   local: ["Local, no key", "本地，无需密钥"],
   compatible: ["OpenAI's format", "OpenAI 兼容"],
   needsKey: ["Needs a key", "需要密钥"],
@@ -57,6 +59,7 @@ export function offered(providers) {
 
 function noteOn(provider) {
   if (provider.locked) return t("locked");
+  if (provider.unreadable) return t("enterAgain");
   if (isSetUp(provider)) return t("saved");
   if (provider.origin === "address") return t("compatible");
   return t(provider.name === "ollama" ? "local" : "needsKey");
@@ -108,6 +111,7 @@ export function ProviderAccess({ provider, onSaved }) {
   const addressHint = provider.address ? "addressSaved" : provider.origin === "address" ? "addressExample" : "addressOptional";
   return html`
     <form class="stack" onSubmit=${submit}>
+      <${Notice} tone="warn">${provider.unreadable && t("unreadable")}<//>
       <div class="pair">
         <${Field} label=${t("key")} type="password" autocomplete="new-password" error=${errorOf("api_key", t("key"))}
           hint=${t(provider.has_key ? "keySaved" : isKeyless(provider) ? "keyOptional" : "keyHint")}
@@ -118,7 +122,7 @@ export function ProviderAccess({ provider, onSaved }) {
       <${Notice} tone="bad">${provider.error ?? (!field && save.error?.message)}<//>
       <div class="row">
         <${Button} type="submit" kind=${!isSetUp(provider) && "primary"} busy=${save.busy}>${t("connect")}<//>
-        ${isSetUp(provider) && html`<${Button} kind="quiet" onClick=${forget}>${t("forget")}<//>`}
+        ${(isSetUp(provider) || provider.unreadable) && html`<${Button} kind="quiet" onClick=${forget}>${t("forget")}<//>`}
       </div>
     </form>
   `;
