@@ -9,6 +9,7 @@ import uvloop
 from msgspec.structs import replace
 
 from wakeful_backup.checking import Checked, put_back
+from wakeful_backup.damage import refuse_damage
 from wakeful_backup.files import FOLDERS, PERSONA, paths_under
 from wakeful_backup.layouts import LAYOUTS
 from wakeful_backup.placing import ASIDE, FileRestorer, read_only_roots
@@ -139,6 +140,7 @@ async def _stores_hold_data(settings: Settings) -> bool:
     stores = {*replaced_names(settings)} - {*FOLDERS}
     if not servers_of(settings) and not any((settings.home / name).exists() for name in stores):
         return False  # and opening them would make them
+    refuse_damage(settings)
     async with open_as_it_is(settings) as storage:
         for layout in LAYOUTS:
             if {*await storage.stores[layout.service].tables()} - {*layout.startup_tables}:

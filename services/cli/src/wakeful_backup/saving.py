@@ -3,10 +3,11 @@
 import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable
+from functools import partial
 from typing import IO
 
 from wakeful_backup.archive import ArchiveWriter
-from wakeful_backup.damage import all_embedded_stores
+from wakeful_backup.damage import all_embedded_stores, refuse_damage, refuse_empty_server
 from wakeful_backup.files import read_files
 from wakeful_backup.records import Blob, Content, End, Fact, Keys, Point, Row
 from wakeful_backup.sealed import opened, secret_names, without_secrets
@@ -48,7 +49,8 @@ async def save_stopped(settings: Settings, output: IO[bytes], request: ArchiveRe
     """Raises ConflictError, with nothing written, if Wakeful runs."""
     for embedded in all_embedded_stores(settings):
         embedded.examine()  # or an archive of what is left might replace a good one
-    async with open_storage(settings) as storage:
+    refuse_damage(settings)
+    async with open_storage(settings, partial(refuse_empty_server, settings)) as storage:
         for store in storage.stores.values():
             await refuse_half_restored(store)
         saver = Saver(storage, output, request)

@@ -1,7 +1,7 @@
 """All that one Wakeful keeps, opened while none of it runs."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -44,13 +44,15 @@ class Storage(NamedTuple):
 
 
 @asynccontextmanager
-async def open_storage(settings: Settings) -> AsyncIterator[Storage]:
-    """Holds the leases, so that Wakeful cannot start meanwhile."""
+async def open_storage(settings: Settings, if_empty: Callable[[], None] | None = None) -> AsyncIterator[Storage]:
+    """Holds the leases, so that Wakeful cannot start meanwhile. `if_empty` may refuse a server that is not set up."""
     prepare_home(settings.home)
     vaults = vaults_of(settings)
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        stores = {layout.service: await enter(backends.open_store_as_it_is(settings, layout)) for layout in LAYOUTS}
+        stores = {
+            layout.service: await enter(backends.open_store_as_it_is(settings, layout, if_empty)) for layout in LAYOUTS
+        }
         for layout in LAYOUTS:
             try:
                 if layout.lease:
@@ -59,7 +61,7 @@ async def open_storage(settings: Settings) -> AsyncIterator[Storage]:
                 raise still_running(layout.service) from None
         if settings.nats_url and await _gateway_answers(settings):  # it holds no lease
             raise still_running("provider-gw")
-        vectors, graph = await enter(open_vectors(settings)), await enter(open_graph(settings))
+        vectors, graph = await enter(open_vectors(settings, if_empty)), await enter(open_graph(settings, if_empty))
         blobs = await enter(open_blobs(settings))
         await blobs.check()
         yield Storage(settings.home, stores, vaults, vectors, graph, blobs, webui_of(settings))

@@ -23,6 +23,7 @@ import uvloop
 from msgspec.structs import replace
 
 from wakeful_backup.checking import check, prove
+from wakeful_backup.damage import repair
 from wakeful_backup.drafts import writing_archive
 from wakeful_backup.files import ROOTS, paths_under
 from wakeful_backup.live.beside import is_any_running, open_beside
@@ -102,6 +103,14 @@ async def _fetch(settings: Settings, output: IO[bytes], request: ArchiveRequest)
 def _put(output: IO[bytes], data: bytes) -> None:
     output.write(data)
     output.flush()
+
+
+def run_repair(settings: Settings) -> None:
+    if not settings.home.is_dir():
+        raise InvalidError(f"There is nothing to repair at {settings.home}. Check WAKEFUL_HOME.")
+    with _explained("The repair"):
+        for line in repair(settings) or ["No store is damaged."]:
+            _say(line)
 
 
 def run_restore(settings: Settings, name: str, may_replace: bool, with_keys: bool) -> None:

@@ -192,6 +192,15 @@ def backup(
 
 
 @app.command()
+def repair() -> None:
+    """Go on without a backup: set damaged stores aside and start them anew, while Wakeful is stopped."""
+    from wakeful_cli.backup import run_repair
+
+    with command_settings() as settings:
+        run_repair(settings)
+
+
+@app.command()
 def restore(
     file: Annotated[str, typer.Argument(help="The archive to read, or - for standard input.")],
     replace: Annotated[bool, typer.Option("--replace", help="Erase what Wakeful holds now.")] = False,

@@ -20,6 +20,7 @@ from wakeful_memory.changes.stamps import reserve_stamps
 from wakeful_memory.changes.writing import Writer
 from wakeful_memory.embedders.embeddings import JointEmbeddings, TextEmbeddings
 from wakeful_memory.media import MediaStore
+from wakeful_memory.missing_media import media_problem
 from wakeful_memory.search.reader import Reader
 from wakeful_memory.stores import Stores
 from wakeful_memory.upkeep.backfill import VectorBackfill, texts_without
@@ -69,7 +70,7 @@ async def run_memory(
             bus.serve(messages.GET_DOCUMENT, reader.get),
             bus.serve(messages.GET_MEDIA, media.get),
             bus.serve(messages.EMBED, lambda texts: _embed(text, texts)),
-            bus.serve(messages.MEMORY_HEALTH, lambda _: _health(stores, text, joint, upkeep)),
+            bus.serve(messages.MEMORY_HEALTH, lambda _: _health(settings, stores, text, joint, upkeep)),
         ):
             await running.enter_async_context(endpoint)
         yield
@@ -91,7 +92,9 @@ async def _embed(text: TextEmbeddings, texts: list[str]) -> Embedded:
     return Embedded(text.vector_name, without_direction(vectors, empty))
 
 
-async def _health(stores: Stores, text: TextEmbeddings, joint: JointEmbeddings, upkeep: Upkeep) -> Health:
+async def _health(
+    settings: Settings, stores: Stores, text: TextEmbeddings, joint: JointEmbeddings, upkeep: Upkeep
+) -> Health:
     await stores.vectors.check()
     await stores.graph.check()
     detail = "recall by words"
@@ -103,4 +106,5 @@ async def _health(stores: Stores, text: TextEmbeddings, joint: JointEmbeddings, 
         detail += "; the embedder is loading"
     refusal = await stores.vectors.refusal()
     problems = [refusal and f"Nothing new is remembered, because {refusal}.", text.problem, joint.problem]
-    return Health(detail, " ".join(filter(None, [*problems, *upkeep.problems.values()])) or None)
+    lost = await media_problem(stores.vectors, stores.blobs, settings.home)
+    return Health(detail, " ".join(filter(None, [*problems, *upkeep.problems.values(), lost])) or None)

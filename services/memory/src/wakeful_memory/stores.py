@@ -41,13 +41,12 @@ class Stores(NamedTuple):
 
 @asynccontextmanager
 async def open_memory_stores(settings: Settings) -> AsyncIterator[Stores]:
+    folder = _embedded(settings).get("media")
     async with (
         open_store(settings, MEMORY_STORE) as records,
         _guarded(settings, "vectors", open_vectors) as vectors,
         _guarded(settings, "graph", open_graph) as graph,
-        open_blobs(settings)
-        if settings.nats_url
-        else _embedded(settings)["media"].guarding(open_blobs(settings)) as blobs,
+        folder.guarding(open_blobs(settings)) if folder else open_blobs(settings) as blobs,
     ):
         yield Stores(vectors, graph, blobs, records)
 

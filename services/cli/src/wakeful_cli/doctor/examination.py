@@ -7,7 +7,7 @@ from functools import partial
 
 from wakeful_cli.client import Client, connect
 from wakeful_cli.doctor.checks.backups import examine_backups
-from wakeful_cli.doctor.checks.containers import examine_containers, examine_from_inside
+from wakeful_cli.doctor.checks.containers import examine_containers, examine_from_inside, name_newest_backup
 from wakeful_cli.doctor.checks.embedder import embedder_finding, examine_embedder_files
 from wakeful_cli.doctor.checks.encryption import examine_key
 from wakeful_cli.doctor.checks.files import embedded_checks, examine_folder
@@ -43,6 +43,7 @@ async def examine(settings: Settings, may_ask: bool) -> Report:
         is_explained = any(each.state == "fault" for each in folder)
         return Report(folder if is_explained else [fault("data folder", str(error), _CHECK_DISK)])
     report.findings[:0] = [*folder, *deployment.remarks, *containers]
+    report.findings = await name_newest_backup(deployment.members, report.findings)
     return report
 
 

@@ -30,11 +30,18 @@ class DamageError(UnavailableError):
         super().__init__(f"{cause} {self.fix}")
 
 
+def restore_advice(newest: Path | None) -> str:
+    if newest:
+        return f"`wakeful restore --replace {shlex.quote(str(newest))}`, which puts back the newest backup"
+    return "`wakeful restore --replace FILE`, if you have a backup"
+
+
+def has_witnesses(home: Path) -> bool:
+    return (home / _FOLDER).is_dir()
+
+
 def way_back(home: Path) -> str:
-    if kept := kept_backups(home):
-        restore = f"`wakeful restore --replace {shlex.quote(str(kept[0]))}`, which puts back the newest backup"
-    else:
-        restore = "`wakeful restore --replace FILE`, if you have a backup"
+    restore = restore_advice(next(iter(kept_backups(home)), None))
     return (
         f"Stop Wakeful and run {restore}. Or run `wakeful repair`, which goes on without what was lost. "
         f"Under compose, write `{_COMPOSE}` for `wakeful`."

@@ -13,6 +13,7 @@ from wakeful_common.tasks import Worker
 _Result = TypeVar("_Result")
 
 _INTEGRITY_LIMIT_BYTES = 32 * MIB  # about 0.1 s of a start
+_THOROUGH_LIMIT_BYTES = 2048 * MIB
 
 
 class Database:
@@ -85,3 +86,7 @@ def checked_format(path: Path, limit_bytes: int = _INTEGRITY_LIMIT_BYTES) -> int
         if size_bytes <= limit_bytes and (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
             raise ValueError(verdict.splitlines()[-1])
     return int(found)
+
+
+def checked_throughout(path: Path) -> int:
+    return checked_format(path, _THOROUGH_LIMIT_BYTES)

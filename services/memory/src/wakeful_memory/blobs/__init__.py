@@ -1,6 +1,7 @@
 """Where the bytes of media are kept, by key: lower-case hex of up to 64 characters."""
 
 import re
+from collections.abc import Collection
 from typing import Protocol
 
 from wakeful_common.errors import InvalidError
@@ -19,6 +20,9 @@ class BlobStore(Protocol):
 
     async def keys(self) -> list[str]:
         """Sorted."""
+
+    async def lost(self, expected: Collection[str] = ()) -> list[str]:
+        """Those of `expected` that are not there, and any others that the store knows to have gone missing."""
 
     async def check(self) -> None: ...
 

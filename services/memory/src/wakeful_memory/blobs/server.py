@@ -10,7 +10,7 @@ import base64
 import hashlib
 import json
 import uuid
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
 
 import nats.errors
@@ -71,6 +71,9 @@ class _Object:
         if await asyncio.to_thread(_digest_of, data) != info.digest:
             raise ConnectionError(f"the file {self._key} is damaged")
         return data
+
+    async def exists(self) -> bool:
+        return (await self._info())[1] is not None
 
     async def delete(self) -> None:
         await self._jetstream.purge_stream(self._stream, subject=self._info_subject)
@@ -140,6 +143,13 @@ class _NatsBlobs:
                     if not info.deleted:
                         keys.add(info.name)
         return sorted(keys)
+
+    async def lost(self, expected: Collection[str] = ()) -> list[str]:
+        lost = []
+        for key in expected:
+            async with self._object(key) as stored:
+                lost += [] if await stored.exists() else [key]
+        return lost
 
     async def refuse_newer_format(self) -> None:
         try:

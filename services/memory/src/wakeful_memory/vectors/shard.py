@@ -72,9 +72,11 @@ class Shard:
         await self._run(self._open)
 
     async def close(self) -> None:
-        await self._run(self._close)
-        self._lock.close()
-        self._worker.close()
+        try:
+            await self._run(self._close)
+        finally:
+            self._lock.close()
+            self._worker.close()
 
     async def read(self, work: Callable[[edge.EdgeShard], _Result]) -> _Result:
         """On the event loop, which would wait for Python's lock anyway. A thread only adds its waking."""

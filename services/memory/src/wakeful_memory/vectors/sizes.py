@@ -38,6 +38,15 @@ def read_current(folder: Path) -> tuple[Path, int]:
     return folder / name, int(indexed)
 
 
+def forget_damage(folder: Path) -> None:
+    """Lets the engine load what is left, in a copy that is made to be read once."""
+    (folder / _FILE).unlink(missing_ok=True)
+    try:
+        read_current(folder)
+    except (ValueError, OSError):
+        (folder / "current").unlink(missing_ok=True)
+
+
 @contextmanager
 def changing(shard: Path) -> Iterator[None]:
     """For a step in which the engine may shorten or delete files. Damage that came before it stays on record."""

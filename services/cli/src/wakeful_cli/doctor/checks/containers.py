@@ -1,15 +1,19 @@
 """Checks the compose project: each container from outside, and the rest from within, where the token is."""
 
 import asyncio
+from contextlib import suppress
+from pathlib import Path
 
 import msgspec
 
 from wakeful_cli.doctor.checks.gateways import ANSWER_LIMIT_S
 from wakeful_cli.doctor.docker_engine import ProjectContainer, last_words
 from wakeful_cli.doctor.findings import CHECK_LIMIT_S, Finding, Report, bounded, fault, ok, together, warning
+from wakeful_common.store.damage import restore_advice
 from wakeful_common.tasks import in_daemon_thread
 
 _INSIDE_LIMIT_S = 4 * CHECK_LIMIT_S
+_NEWEST_BACKUP = ["python", "-c", "from wakeful_common.backups import *; print(kept_backups(Path('/data'))[0])"]
 _UP = "`docker compose up -d`"
 
 
@@ -35,6 +39,21 @@ async def examine_from_inside(members: list[ProjectContainer], may_ask: bool) ->
     except (OSError, msgspec.DecodeError):
         fix = "Run `docker compose exec webui wakeful doctor`. After an upgrade, run `docker compose up -d --build`."
         return Report([fault("service webui", "Its container gave no report.", fix)])
+
+
+async def name_newest_backup(members: list[ProjectContainer], findings: list[Finding]) -> list[Finding]:
+    """The container that found damage may not be one that sees the backups."""
+    unnamed, newest = restore_advice(None), ""
+    keeper = next((each for each in members if each.service == "backups" and each.status == "running"), None)
+    if keeper and any(unnamed in each.detail for each in findings):
+        with suppress(OSError):
+            async with asyncio.timeout(CHECK_LIMIT_S):
+                result = await in_daemon_thread(lambda: keeper.container.exec_run(_NEWEST_BACKUP, stderr=False))
+            newest = (
+                result.output.decode().strip() if result.exit_code == 0 and isinstance(result.output, bytes) else ""
+            )
+    advice = restore_advice(Path(newest)) if newest else unnamed
+    return [msgspec.structs.replace(each, detail=each.detail.replace(unnamed, advice)) for each in findings]
 
 
 def _finding_of(member: ProjectContainer) -> Finding:

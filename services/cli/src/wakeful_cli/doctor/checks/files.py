@@ -12,14 +12,13 @@ from wakeful_cli.doctor.findings import Finding, fault, ok, warning
 from wakeful_common.errors import UnavailableError
 from wakeful_common.limits import MIB
 from wakeful_common.settings import Settings
-from wakeful_common.store.damage import DamageError, EmbeddedStore
+from wakeful_common.store.damage import DamageError, EmbeddedStore, way_back
 from wakeful_common.store.embedded import peek_table
 from wakeful_common.store.layout import StoreLayout
-from wakeful_common.store.sqlite import checked_format
 from wakeful_common.tasks import in_daemon_thread
+from wakeful_memory.blobs.embedded import lost_in
 
 _PEEK_LIMIT_S = 2
-_INTEGRITY_LIMIT_BYTES = 1024 * MIB
 _FOLDER = "data folder"
 _FULL_BELOW_MIB, _LOW_BELOW_MIB = 50, 1024
 
@@ -42,7 +41,9 @@ def examine_folder(home: Path) -> list[Finding]:
 
 def embedded_checks(settings: Settings) -> dict[str, Callable[[], list[Finding]]]:
     """By subject, for the stores that no server replaces."""
-    return {f"store {store.title}": partial(_examine, store) for store in all_embedded_stores(settings)}
+    return {
+        f"store {store.title}": partial(_examine, store) for store in all_embedded_stores(settings, is_thorough=True)
+    }
 
 
 async def peek_rows(settings: Settings, layout: StoreLayout, table: str) -> list[tuple[str, bytes]]:
@@ -68,12 +69,12 @@ def _examine(store: EmbeddedStore) -> list[Finding]:
     subject, path = f"store {store.title}", store.path
     if os.path.lexists(path) and not os.access(path, os.R_OK | os.W_OK):
         return [fault(subject, f"{path} cannot be written.", f"Make it writable for the user with id {os.getuid()}.")]
-    if store.inspect is checked_format:
-        store = store._replace(inspect=partial(checked_format, limit_bytes=_INTEGRITY_LIMIT_BYTES))
     try:
         found = store.examine()
     except DamageError as error:
         return [fault(subject, error.cause, error.fix)]
     except UnavailableError as error:  # no sign of damage, so no reason to restore
         return [fault(subject, str(error), "Check its disk and permissions, and try again.")]
+    if store.title == "media" and (lost := lost_in(path)):
+        return [fault(subject, f"{path} has lost {len(lost):,} of its files.", way_back(path.parent))]
     return [format_finding(subject, path.name, found, store.known_format)] if os.path.lexists(path) else []
