@@ -128,7 +128,7 @@ def _erase_and_restore(compose, archive):
     with archive.open("wb") as file:
         compose(*one_off, "backup", "-", stdin=subprocess.DEVNULL, stdout=file)
     compose("down", "--volumes", "--timeout", "5")
-    compose("up", "--detach", "--wait", "nats", "redis", "qdrant", "neo4j")
+    compose("up", "--detach", "--wait", "nats", "redis", "qdrant", "neo4j", "backups")
     with archive.open("rb") as file:
         compose(*one_off, "restore", "-", stdin=file)
     compose("up", "--detach", "--wait")

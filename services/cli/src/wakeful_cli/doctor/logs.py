@@ -17,7 +17,7 @@ from wakeful_common.errors import NotFoundError, UnavailableError, WakefulError
 from wakeful_common.home import has_served, saved_log_place
 from wakeful_common.settings import Settings
 
-_SERVICES = ("kernel", "memory", "provider-gw", "webui")
+_SERVICES = ("backups", "kernel", "memory", "provider-gw", "webui")
 _BLOCK_BYTES = 64 * 1024
 _POLL_S = 0.2
 _ELSEWHERE = (
