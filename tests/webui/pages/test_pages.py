@@ -312,7 +312,9 @@ def test_usage_is_plotted_against_the_cap(embedded, visit):
     embedded.ask(embedded.model.on("Spend", [*chunks, {"choices": [], "usage": usage}, done]))
     with visit("usage") as page:
         expect(region(page, "Today")).to_contain_text(re.compile(r"\$1.25.*cap of \$5.00"))
-        expect(region(page, "By model or service").get_by_role("row").last).to_contain_text(re.compile(r"scripted.*\$1.25.*75%"))
+        expect(region(page, "By model or service").get_by_role("row").last).to_contain_text(
+            re.compile(r"scripted.*\$1.25.*75%")
+        )
         plot = page.get_by_role("img", name="Cost by day")
         expect(plot.locator("rect")).to_contain_text("openai/scripted: $1.25")
         bar, cap_y = plot.locator("rect"), float(plot.locator(".limit").get_attribute("y1"))
