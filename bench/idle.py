@@ -43,8 +43,9 @@ def _measure(name: str, wakeful: Wakeful) -> float:
     switches = context_switches(pid) - before
     for thread, count in switches.most_common():
         print(f"{count / _MEASURE_S:6.2f} {thread}", file=sys.stderr)
-    print(f"| {name} | {switches.total() / _MEASURE_S:.1f} | {len(wakeful.plugin_processes()) + 1} |", flush=True)
-    return switches.total() / _MEASURE_S
+    rate = float(switches.total() / _MEASURE_S)
+    print(f"| {name} | {rate:.1f} | {len(wakeful.plugin_processes()) + 1} |", flush=True)
+    return rate
 
 
 def main() -> None:
@@ -59,7 +60,7 @@ def main() -> None:
         fresh = _measure("After a first start", wakeful)
         _use(wakeful)
         with wakeful.events():
-            used = _measure("After use, with a page open", wakeful)
+            used = _measure("After use, with an event stream open", wakeful)
     sys.exit(max(fresh, used) >= _TARGET)
 
 
