@@ -109,6 +109,7 @@ async def test_a_forgetting_that_is_cut_off_is_finished_at_the_next_start(home):
         forgetting.cancel()
     async with home.life():
         assert await home.copies() == []
+        await eventually(lambda: home.stores.vectors.count(Where([home.scope])), operator.not_)
 
 
 async def test_a_document_that_is_recalled_stays_warm(home, monkeypatch):
@@ -123,6 +124,16 @@ async def test_a_document_that_is_recalled_stays_warm(home, monkeypatch):
         await asyncio.sleep(0.3)
         assert home.times_distilled == 0
         home.now += 5 * DAY_S
+        await eventually(home.copies, lambda copies: copies[0].tier == "graph")
+
+
+async def test_a_document_from_a_clock_that_was_years_ahead_still_goes_cold(home):
+    async with home.life("after vectors.set_fields", "used_at"):
+        await home.store(key=SAID)
+        home.now -= 900 * DAY_S
+        await home.has_stopped.wait()
+        home.go_on()
+        home.now += 15 * DAY_S
         await eventually(home.copies, lambda copies: copies[0].tier == "graph")
 
 

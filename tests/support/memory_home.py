@@ -22,7 +22,7 @@ from wakeful_common.vault import Vault
 from wakeful_kernel.assembly import assemble
 from wakeful_memory.service import run_memory
 from wakeful_memory.stores import Stores, open_memory_stores
-from wakeful_sdk import ChatMessage, Sender
+from wakeful_sdk import ChatMessage, Document, Sender
 
 SAID = "The spare key is under the heron, as it has been for years."
 DAY_S = 86_400
@@ -94,6 +94,27 @@ class Home:
             messages.SUBMIT, Submission(id=uuid.uuid4().hex, text=text, sender=self.sender, **fields)
         )
         return await self.bus.call(messages.GET_MESSAGE, MessageQuery(sent.id, 9))
+
+    async def store(self, *documents, media=(), **texts):
+        documents = [*documents, *(Document(id=name, text=text) for name, text in texts.items())]
+        await self.bus.call(messages.REMEMBER, messages.StoreRequest(self.scope, documents, list(media)), 60)
+
+    async def correct(self, document_id, text):
+        await self.bus.call(messages.CORRECT, messages.Correction(self.scope, document_id, text), 60)
+
+    async def forget(self, *ids):
+        await self.bus.call(messages.FORGET_MANY, messages.Addresses(self.scope, ids), 60)
+
+    async def texts(self):
+        """By id, oldest first."""
+        page = await self.bus.call(messages.LIST_MEMORIES, Listing(self.scope, None, 1000))
+        return {each.id: each.text for each in page.documents}
+
+    async def search(self, query):
+        return [each.text for each in await self.bus.call(messages.FIND_MEMORIES, Search([self.scope], query, 10))]
+
+    async def problem(self, endpoint):
+        return (await self.bus.call(endpoint, messages.Empty())).problem
 
     async def copies(self):
         page = await self.bus.call(messages.LIST_MEMORIES, Listing(self.scope, None, 100))

@@ -29,7 +29,7 @@ class SlowLink:
             await asyncio.sleep(0.01)
 
     async def deliver(self):
-        """Returns once the server has answered each."""
+        """Returns once the server has answered each, or hung up."""
         assert self._held
         self._is_open.set()
         await asyncio.gather(*(answered.wait() for answered in self._held))
@@ -45,6 +45,7 @@ class SlowLink:
             while data := await answers.read(2**16):
                 answered.set()
                 to_client.write(data)
+            answered.set()
 
         answering = asyncio.create_task(answer())
         with suppress(ConnectionError):
@@ -54,6 +55,8 @@ class SlowLink:
                     self._held.append(answered)
                     await self._is_open.wait()
                 to_server.write(data)
+        if answered in self._held:  # Neo4j drops what it has not begun when the sender hangs up
+            await answered.wait()
         to_server.write_eof()
         await answering
         to_server.close()
