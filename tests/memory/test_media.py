@@ -76,12 +76,12 @@ def test_a_file_may_be_as_large_as_the_limit_and_is_never_served_as_a_page(wakef
     assert upload(wakeful, data + b" ", "page.html", user=user).status_code == 413
 
 
-def test_the_media_of_a_replaced_document_goes_even_if_the_first_try_failed(launch):
+def test_the_media_of_a_replaced_document_goes_even_if_it_could_not_be_deleted_at_first(launch):
     wakeful = launch()
     reference = upload(wakeful, picture("red"), "a.png", id="door").json()["reference"]
     away = (wakeful.home / "media").rename(wakeful.home / "away")
-    replacement = {"id": "door", "text": "The door is red."}
-    assert wakeful.http.post("/api/v1/memory/documents", json={"documents": [replacement]}).status_code == 503
+    wakeful.remember({"id": "door", "text": "The door is red."})
     away.rename(wakeful.home / "media")
-    wakeful.remember(replacement)
     assert fetch(wakeful, reference).status_code == 404
+    wakeful.restart("memory")
+    assert not [*(wakeful.home / "media").glob(f"*{reference[-17:-1]}")]

@@ -86,6 +86,14 @@ def test_forgetting_removes_it_from_one_scope(wakeful, user):
     assert wakeful.search("boiler", user=f"other {user}") == [BOILER["id"]]
 
 
+def test_many_are_forgotten_in_one_request(wakeful, user):
+    ids = wakeful.remember(BOILER, BINS, {"text": "The shed is locked."}, user=user)
+    for refused in ([], ["x"] * 1001):
+        assert wakeful.http.post("/api/v1/memory/forget", json={"ids": refused, "user": user}).status_code == 400
+    wakeful.api("POST", "memory/forget", {"ids": [*ids[:2], "absent"], "user": user})
+    assert [each["id"] for each in everything(wakeful, user=user)] == ids[2:]
+
+
 @one_way
 def test_the_part_of_a_long_document_that_matters_is_recalled(wakeful, user):
     filler = "Keep this manual somewhere dry. " * 3000
