@@ -128,11 +128,11 @@ async def test_a_document_that_is_recalled_stays_warm(home, monkeypatch):
 
 
 async def test_a_document_from_a_clock_that_was_years_ahead_still_goes_cold(home):
-    async with home.life("after vectors.set_fields", "used_at"):
+    async with home.life():
         await home.store(key=SAID)
         home.now -= 900 * DAY_S
-        await home.has_stopped.wait()
-        home.go_on()
+        ahead = Where([home.scope], between=("used_at", home.now + 1, None))
+        await eventually(lambda: home.stores.vectors.count(ahead), operator.not_)
         home.now += 15 * DAY_S
         await eventually(home.copies, lambda copies: copies[0].tier == "graph")
 
