@@ -1,5 +1,6 @@
 """`wakeful backup` and `wakeful restore`."""
 
+import asyncio
 import gzip
 import os
 import re
@@ -12,16 +13,21 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from redis import Redis
 from typer.testing import CliRunner
 
+from tests.backup import states
+from tests.backup.killing import is_killed_at
+from tests.release.whole import BACKUPS, assert_restores_whole
 from tests.support import prepare, servers
 from tests.support.memory import EAGER, await_tier, everything, fact, fetch, results, upload
 from tests.support.model import call
-from tests.support.processes import until
+from tests.support.processes import Program, free_port, until
 from tests.support.two_towers import make_two_towers, picture
-from tests.support.wakeful import Wakeful, clean_environment
+from tests.support.wakeful import COMMAND, Wakeful, clean_environment
 from wakeful_backup import archive, placing
-from wakeful_backup.records import Chunk, End, File, Folder, Link
+from wakeful_backup.records import Chunk, End, File, Folder, Link, Row
+from wakeful_backup.switching import DRAFT
 from wakeful_cli.main import app
 from wakeful_common import backends
 from wakeful_common.errors import WakefulError
@@ -90,22 +96,31 @@ def fill(wakeful, model):
     return placeholder, photos[0].json()["reference"]
 
 
-@pytest.mark.timeout(300)
-@pytest.mark.slow
-def test_a_home_moves_onto_the_servers_and_back(tmp_path, model):
-    """On servers of its own, since a restore erases all that they hold."""
-    common = {"WAKEFUL_TOKEN": None, "WAKEFUL_IMAGE_EMBEDDING_MODEL": make_two_towers(tmp_path / "towers")}
-    common["WAKEFUL_RECALL_TIMEOUT_S"] = 20  # a cold Neo4j is slow
+@pytest.fixture(scope="module")
+def own_servers(tmp_path_factory):
+    """Their settings. They are this module's own, since a restore erases all that they hold."""
+    folder = tmp_path_factory.mktemp("servers")
     own = {
-        "NATS": servers.nats_server(tmp_path),
-        "REDIS": servers.redis_server(tmp_path),
-        "QDRANT": servers.qdrant_stand_in(tmp_path),
-        "NEO4J": servers.neo4j_server(tmp_path),
+        "NATS": servers.nats_server(folder),
+        "REDIS": servers.redis_server(folder),
+        "QDRANT": servers.qdrant_stand_in(folder),
+        "NEO4J": servers.neo4j_server(folder),
     }
     with ExitStack() as stack:
         for server in own.values():
             server.launch()
             stack.callback(server.kill)
+        for server in own.values():
+            server.await_ready()
+        yield {f"WAKEFUL_{name}_URL": server.url for name, server in own.items()}
+
+
+@pytest.mark.timeout(300)
+@pytest.mark.slow
+def test_a_home_moves_onto_the_servers_and_back(tmp_path, model, own_servers):
+    common = {"WAKEFUL_TOKEN": None, "WAKEFUL_IMAGE_EMBEDDING_MODEL": make_two_towers(tmp_path / "towers")}
+    common["WAKEFUL_RECALL_TIMEOUT_S"] = 20  # a cold Neo4j is slow
+    with ExitStack() as stack:
 
         def new(name, **settings):
             (tmp_path / name).mkdir()
@@ -160,10 +175,7 @@ def test_a_home_moves_onto_the_servers_and_back(tmp_path, model):
         said = succeed(first, "restore", tmp_path / "keyless", WAKEFUL_HOME=str(tmp_path / "bare")).stderr.decode()
         assert all(each in said for each in ("provider acme", "key of the plugin weather", "pasted", "token"))
 
-        for server in own.values():
-            server.await_ready()
-        urls = {name: server.url for name, server in own.items()}
-        served = new("b", **{f"WAKEFUL_{name}_URL": url for name, url in urls.items()})
+        served = new("b", **own_servers)
         gateways_key = "a key that only the gateway has"
         served.programs["provider-gw"].environment = served.environment | {"WAKEFUL_ENCRYPTION_KEY": gateways_key}
         both = PASSPHRASE | {"WAKEFUL_GATEWAY_ENCRYPTION_KEY": gateways_key}
@@ -176,6 +188,82 @@ def test_a_home_moves_onto_the_servers_and_back(tmp_path, model):
         succeed(last := new("c"), "restore", tmp_path / "two", **PASSPHRASE)
         start(last)
         assert_whole(last)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("released", BACKUPS, ids=lambda path: path.name)
+def test_a_backup_of_each_release_restores_onto_the_servers(released, tmp_path, model, own_servers):
+    assert_restores_whole(released, tmp_path, model, **own_servers, WAKEFUL_RECALL_TIMEOUT_S=20)
+
+
+@pytest.fixture
+def served(own_servers, tmp_path):
+    """The settings of a home that has the old state on the servers, and its token elsewhere as under compose."""
+    settings = own_servers | {"WAKEFUL_WEBUI_HOME": tmp_path / "webui"}
+    old = states.write_archive(tmp_path / "old", "old")
+    states.succeed(states.environment_of(tmp_path / "home", **settings), "restore", "--replace", old)
+    return settings
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(300)
+def test_a_kill_at_any_write_to_the_servers_leaves_the_old_state_or_the_new(served, tmp_path):
+    environment, outcomes = states.environment_of(home := tmp_path / "home", **served), []
+    new = states.write_archive(tmp_path / "new", "new")
+    while is_killed_at(len(outcomes), environment, "restore", "--replace", new, on_servers=True):
+        if (home / DRAFT / "way-back").exists():  # a service with another data folder must not start on this
+            with pytest.raises(WakefulError, match="A restore has not finished"):
+                asyncio.run(open_journal(Settings(home=tmp_path, redis_url=served["WAKEFUL_REDIS_URL"])))
+        outcomes.append(states.state_in(home, **served))
+        if outcomes[-1] == "new":
+            states.succeed(environment, "restore", "--replace", tmp_path / "old")
+    assert outcomes == sorted(outcomes, reverse=True), "there is one commit point"
+    assert {*outcomes} == {"old", "new"}
+
+
+@pytest.mark.slow
+def test_the_backups_service_undoes_a_restore_that_a_kernel_can_only_wait_for(served, tmp_path):
+    """As under compose, where the kernel has the data folder but only two of the servers."""
+    environment = states.environment_of(home := tmp_path / "home", **served)
+    new = states.write_archive(tmp_path / "new", "new")
+    environment |= {"WAKEFUL_BUNDLED_PLUGINS": "none"}
+    kernels = {name: value for name, value in environment.items() if not re.search("QDRANT|NEO4J|WEBUI", name)}
+    assert is_killed_at(14, environment, "restore", "--replace", new, on_servers=True)
+    assert (home / DRAFT / "way-back").exists()
+    with ExitStack() as stack:
+        for name, settings, awaited in (("kernel", kernels, "Waiting"), ("backups", environment, "is undone")):
+            line, log = [COMMAND, "serve", name], tmp_path / f"{name}.log"
+            program = Program(line, log, settings, lambda said, awaited=awaited: awaited in said)
+            stack.callback(program.kill, 15)
+            program.start()
+        until(lambda: "kernel is serving" in (tmp_path / "kernel.log").read_text(), "the kernel to start")
+    assert [path.name for path in (home / "workspace").iterdir()] == ["old.txt"]
+    with Redis.from_url(served["WAKEFUL_REDIS_URL"]) as redis:
+        assert redis.hkeys("wakeful:values:marks") == [b"old"]
+
+
+async def open_journal(settings):
+    async with backends.open_store(settings, KERNEL_STORE):
+        pass
+
+
+@pytest.mark.slow
+def test_a_server_that_runs_out_of_room_gets_its_old_state_back(served, tmp_path):
+    rows = [Row("kernel", "large", str(number), os.urandom(1 << 20)) for number in range(30)]
+    large = states.write_archive(tmp_path / "large", "new", *rows)
+    with Redis.from_url(served["WAKEFUL_REDIS_URL"]) as redis:
+        redis.config_set("maxmemory", redis.info("memory")["used_memory"] + (20 << 20))
+        try:
+            assert "maxmemory" in run_in(tmp_path, "home", "restore", "--replace", large, **served).stderr
+            assert states.state_in(tmp_path / "home", **served) == "old"
+        finally:
+            redis.config_set("maxmemory", 0)
+
+
+def test_a_server_that_is_down_does_not_leave_a_restore_to_settle(run, saved, tmp_path):
+    down = f"redis://127.0.0.1:{free_port()}"
+    assert "cannot be used" in run("old", "restore", "--replace", saved, WAKEFUL_REDIS_URL=down).stderr
+    assert not (tmp_path / "old" / DRAFT).exists()
 
 
 def test_every_use_of_the_vault_is_known_to_the_backup():

@@ -1,7 +1,10 @@
 """Putting a checked archive back, in place of all that Wakeful holds. `switching` makes that one step."""
 
 import fcntl
-from contextlib import ExitStack
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -9,7 +12,7 @@ import uvloop
 from msgspec.structs import replace
 
 from wakeful_backup.checking import Checked, put_back
-from wakeful_backup.damage import refuse_damage
+from wakeful_backup.damage import all_embedded_stores, refuse_empty_server
 from wakeful_backup.files import FOLDERS, PERSONA, paths_under
 from wakeful_backup.layouts import LAYOUTS
 from wakeful_backup.placing import ASIDE, FileRestorer, read_only_roots
@@ -17,13 +20,13 @@ from wakeful_backup.records import Blob, Fact, Point, Row
 from wakeful_backup.room import require_room
 from wakeful_backup.scratch import clear_scratch, locked
 from wakeful_backup.storage import open_as_it_is, open_storage, still_running, webui_of
-from wakeful_backup.switching import DRAFT, Draft, Place, servers_of, settle
+from wakeful_backup.switching import DRAFT, Draft, Place, is_unsettled, servers_of, settle
 from wakeful_backup.way_back import empty_servers
 from wakeful_common.backups import BACKUPS_FOLDER
-from wakeful_common.errors import ConflictError, WakefulError
+from wakeful_common.errors import ConflictError
 from wakeful_common.home import prepare_home, saved_encryption_key, write_file
 from wakeful_common.settings import Settings
-from wakeful_memory.stores import embedded_stores
+from wakeful_common.store.damage import DamageError
 from wakeful_memory.vectors import Where
 
 _TOKEN, _KEY = "token", "encryption-key"
@@ -48,14 +51,13 @@ def restore(settings: Settings, file: IO[bytes], checked: Checked, may_replace: 
             set_aside = uvloop.run(_build(settings, draft, file, checked))
             draft.commit()
         finally:
-            settle(settings)
+            settle(settings, is_cut_off=False)
         return set_aside
 
 
-def replaced_names(settings: Settings) -> list[str]:
+def _replaced_names(settings: Settings) -> list[str]:
     """What a restore replaces in the data folder, apart from the keys."""
-    stores = [layout.sqlite_path(settings.home) for layout in LAYOUTS if not settings.redis_url]
-    stores += [store.path for store in embedded_stores(settings)]
+    stores = [store.path for store in all_embedded_stores(settings)]
     names = [path.name + ending for path in stores for ending in (_SQLITE_ENDINGS if path.suffix else ("",))]
     return [*_writable_roots(settings.home), PERSONA, ASIDE, *names]
 
@@ -63,12 +65,27 @@ def replaced_names(settings: Settings) -> list[str]:
 def _keep_stopped(home: Path, held: ExitStack) -> None:
     """The embedded stores' leases are taken as the file locks that they are, since the stores may not open."""
     try:
-        held.enter_context(locked(home, fcntl.LOCK_EX | fcntl.LOCK_NB))
+        held.enter_context(_alone_in(home))
         for path in (home / f"{layout.lease}.lock" for layout in LAYOUTS if layout.lease):
             if path.exists():
                 held.enter_context(locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB))
     except BlockingIOError:
         raise still_running(str(home)) from None
+
+
+@contextmanager
+def _alone_in(home: Path) -> Iterator[None]:
+    """Waits for whoever is ending an earlier restore."""
+    with ExitStack() as held:
+        while True:
+            try:
+                held.enter_context(locked(home, fcntl.LOCK_EX | fcntl.LOCK_NB))
+                break
+            except BlockingIOError:
+                if not is_unsettled(home):
+                    raise
+                time.sleep(0.2)
+        yield
 
 
 def _writable_roots(home: Path) -> list[str]:
@@ -86,7 +103,7 @@ def _needs(settings: Settings, checked: Checked) -> dict[str, int]:
 
 
 def _places(settings: Settings, checked: Checked) -> list[Place]:
-    home, names, elsewhere = settings.home, replaced_names(settings), list[Place]()
+    home, names, elsewhere = settings.home, _replaced_names(settings), list[Place]()
     folders = [name for name in names if (home / name).is_dir() and name != ASIDE and not Path(name).suffix]
     if not saved_encryption_key(settings):
         names.append(_KEY)
@@ -123,10 +140,8 @@ def _refuse_links(settings: Settings) -> None:
 async def _refuse_data(settings: Settings) -> None:
     try:
         holds_data = _holds_files(settings.home) or await _stores_hold_data(settings)
-    except WakefulError as error:
-        if servers_of(settings):  # which are likelier to be down than damaged
-            raise
-        raise ConflictError(f"This Wakeful holds data that cannot be read. {_ADD_REPLACE} {error}") from None
+    except DamageError as error:
+        raise ConflictError(f"{error.cause} {_ADD_REPLACE}") from None
     if holds_data:
         raise ConflictError(f"This Wakeful already holds data. {_ADD_REPLACE}")
 
@@ -137,11 +152,10 @@ def _holds_files(home: Path) -> bool:
 
 
 async def _stores_hold_data(settings: Settings) -> bool:
-    stores = {*replaced_names(settings)} - {*FOLDERS}
-    if not servers_of(settings) and not any((settings.home / name).exists() for name in stores):
+    formats = [store.examine() for store in all_embedded_stores(settings)]  # opening one would hide its damage
+    if not (servers_of(settings) or any(formats)):
         return False  # and opening them would make them
-    refuse_damage(settings)
-    async with open_as_it_is(settings) as storage:
+    async with open_as_it_is(settings, partial(refuse_empty_server, settings)) as storage:
         for layout in LAYOUTS:
             if {*await storage.stores[layout.service].tables()} - {*layout.startup_tables}:
                 return True

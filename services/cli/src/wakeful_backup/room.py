@@ -19,11 +19,11 @@ def room_for(record: Content) -> int:
     """In bytes, on the generous side: a store keeps a log and indexes beside what it is given."""
     match record:
         case Row():
-            return len(record.value) * 5 // 4 + 2 * len(record.table + record.key) + 64
+            return len(record.value) + min(len(record.value), _BLOCK_BYTES) + 2 * len(record.table + record.key) + 64
         case Point():
             return 2 * (len(record.block) + len(record.meaning)) + 32 * len(record.words) + 1024
         case Fact():
-            return 2048
+            return 1024
         case Blob():
             return len(record.data) + _BLOCK_BYTES
         case Chunk():

@@ -68,12 +68,14 @@ async def open_storage(settings: Settings, if_empty: Callable[[], None] | None =
 
 
 @asynccontextmanager
-async def open_as_it_is(settings: Settings) -> AsyncIterator[Storage]:
+async def open_as_it_is(settings: Settings, if_empty: Callable[[], None] | None = None) -> AsyncIterator[Storage]:
     """With no lease, and with one key for all secrets."""
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
-        stores = {layout.service: await enter(backends.open_store_as_it_is(settings, layout)) for layout in LAYOUTS}
-        vectors, graph = await enter(open_vectors(settings)), await enter(open_graph(settings))
+        stores = {
+            layout.service: await enter(backends.open_store_as_it_is(settings, layout, if_empty)) for layout in LAYOUTS
+        }
+        vectors, graph = await enter(open_vectors(settings, if_empty)), await enter(open_graph(settings, if_empty))
         blobs = await enter(open_blobs(settings))
         await blobs.check()
         vaults = dict.fromkeys(stores, _vault_of(settings))

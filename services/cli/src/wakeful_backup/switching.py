@@ -6,8 +6,10 @@ replaced has a draft of its own inside it, since it may be a mount. For the serv
 """
 
 import fcntl
+import logging
 import os
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -22,9 +24,12 @@ from wakeful_common.disk import sync, writing_privately
 from wakeful_common.errors import WakefulError
 from wakeful_common.settings import Settings, address_of
 
+_log = logging.getLogger(__name__)
+
 DRAFT = ".wakeful-restore"
 _PLAN, _COMMITTED, _WAY_BACK, _ON_SERVERS = "plan", "committed", "way-back", "on-servers"
 _NEVER_MOVED = (DRAFT, "lost+found")
+_WATCH_EVERY_S = 5
 
 
 class Place(Struct, frozen=True):
@@ -112,7 +117,7 @@ class Draft:
 
 
 def is_unsettled(home: Path) -> bool:
-    return any((home / DRAFT / name).exists() for name in (_PLAN, _COMMITTED))
+    return any(os.access(home / DRAFT / name, os.F_OK) for name in (_PLAN, _COMMITTED))
 
 
 @contextmanager
@@ -139,9 +144,7 @@ def _try_to_enter(settings: Settings, held: ExitStack) -> str | None:
     """Returns what there is to wait for."""
     home = settings.home
     try:
-        if (home / DRAFT).exists():
-            with suppress(BlockingIOError), locked(home, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                settle(settings)
+        _settle_if_free(settings)
         held.enter_context(locked(home, fcntl.LOCK_SH | fcntl.LOCK_NB))
         if not is_unsettled(home):
             return None
@@ -153,7 +156,34 @@ def _try_to_enter(settings: Settings, held: ExitStack) -> str | None:
     return "A restore is running."
 
 
-def settle(settings: Settings) -> None:
+@contextmanager
+def watching(settings: Settings) -> Iterator[None]:
+    """For a service that goes on during a restore. Under compose, it alone reaches all that there is to settle."""
+    has_ended = threading.Event()
+
+    def watch() -> None:
+        said = None
+        while not has_ended.wait(_WATCH_EVERY_S):
+            try:
+                _settle_if_free(settings)
+            except (WakefulError, OSError) as error:
+                if str(error) != said:
+                    _log.warning("%s", said := str(error))
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        has_ended.set()
+
+
+def _settle_if_free(settings: Settings) -> None:
+    if (settings.home / DRAFT).exists():
+        with suppress(BlockingIOError), locked(settings.home, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            settle(settings)
+
+
+def settle(settings: Settings, is_cut_off: bool = True) -> None:
     """For the holder of the data folder's exclusive lock."""
     folder = settings.home / DRAFT
     giving_up = f"To give it up, delete {folder} and run `wakeful restore --replace`."
@@ -166,6 +196,9 @@ def settle(settings: Settings) -> None:
                     f"Start Wakeful with the same back ends, or run that restore again. {giving_up}"
                 )
             Draft(settings.home, plan).settle(settings)
+            if is_cut_off:
+                outcome = "is now finished" if path.name == _COMMITTED else "is undone: the data is as it was before"
+                print(f"A restore was cut off, and {outcome}.", file=sys.stderr, flush=True)
     except OtherServersError:
         raise
     except (WakefulError, OSError, msgspec.DecodeError) as error:

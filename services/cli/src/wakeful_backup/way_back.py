@@ -16,7 +16,8 @@ from msgspec.structs import replace
 from wakeful_backup.archive import ArchiveWriter, read_archive
 from wakeful_backup.filling import fill
 from wakeful_backup.layouts import LAYOUTS
-from wakeful_backup.records import Blob, Content, End, Fact, Point, Row
+from wakeful_backup.records import Blob, Content, End, Row
+from wakeful_backup.saving import documents_and_facts
 from wakeful_backup.scratch import scratch_in
 from wakeful_backup.storage import Storage, open_as_it_is
 from wakeful_common.backends import RESTORING, open_store_as_it_is
@@ -80,12 +81,9 @@ async def _everything(storage: Storage) -> AsyncIterator[Content]:
         async for rows in storage.rows(service):
             for row in filter(_is_data, rows):
                 yield row
-    async for entries in storage.vectors.everything():
-        for entry in entries:
-            yield Point.of(entry)
-    async for edges in storage.graph.everything():
-        for scope, edge in edges:
-            yield Fact(scope, edge)
+    async for page in documents_and_facts(storage):
+        for record in page:
+            yield record
     for key in await storage.blobs.keys():
         if (data := await _blob_unless_damaged(storage, key)) is not None:
             yield Blob(key, data)

@@ -3,7 +3,7 @@
 import logging
 import os
 import sys
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal, get_args
@@ -63,11 +63,11 @@ def serve(
     ] = None,
 ) -> None:
     """Run one service, joined to the others by WAKEFUL_NATS_URL."""
-    from wakeful_backup.switching import settled
+    from wakeful_backup.switching import settled, watching
     from wakeful_cli.server.run import run_services
 
     # Between backups, that service does not stand in the way of a restore.
-    with command_settings() as settings, nullcontext() if service == "backups" else settled(settings):
+    with command_settings() as settings, (watching if service == "backups" else settled)(settings):
         if not settings.nats_url:
             raise InvalidError("A service by itself needs WAKEFUL_NATS_URL to reach the others. `wakeful up` runs all.")
         run_services(settings, [service], host, port, heartbeat)

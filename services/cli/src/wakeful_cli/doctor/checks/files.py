@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from wakeful_backup.damage import all_embedded_stores
+from wakeful_backup.switching import is_unsettled
 from wakeful_cli.doctor.findings import Finding, fault, ok, warning
 from wakeful_common.errors import UnavailableError
 from wakeful_common.limits import MIB
@@ -30,6 +31,9 @@ def examine_folder(home: Path) -> list[Finding]:
     if not os.access(nearest, os.R_OK | os.W_OK | os.X_OK):
         fix = f"Make it writable for the user with id {os.getuid()}, or set WAKEFUL_HOME to another folder."
         return [fault(_FOLDER, f"{nearest} cannot be written.", fix)]
+    if is_unsettled(home):
+        fix = "If none is running, start Wakeful, which goes on with the old data or the new, whole."
+        return [fault(_FOLDER, "A restore has not ended.", fix)]
     free_mib = shutil.disk_usage(nearest).free // MIB
     if free_mib < _LOW_BELOW_MIB:
         kind = fault if free_mib < _FULL_BELOW_MIB else warning
@@ -41,6 +45,8 @@ def examine_folder(home: Path) -> list[Finding]:
 
 def embedded_checks(settings: Settings) -> dict[str, Callable[[], list[Finding]]]:
     """By subject, for the stores that no server replaces."""
+    if is_unsettled(settings.home):  # they may have been moved aside
+        return {}
     return {
         f"store {store.title}": partial(_examine, store) for store in all_embedded_stores(settings, is_thorough=True)
     }
