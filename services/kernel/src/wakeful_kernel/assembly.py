@@ -217,7 +217,7 @@ def _endpoints(
 
     async def health(_: Empty) -> Health:
         await core.journal.check()
-        found = await problems() if problems else []
+        found = [*(await problems() if problems else []), memories.forgetter.problem]
         return Health(f"{agents.open_count} open messages", " ".join(filter(None, found)) or None)
 
     async def message(query: MessageQuery) -> MessageState:
