@@ -12,6 +12,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
+import nats
 import pytest
 from redis import Redis
 from typer.testing import CliRunner
@@ -240,6 +241,28 @@ def test_the_backups_service_undoes_a_restore_that_a_kernel_can_only_wait_for(se
     assert [path.name for path in (home / "workspace").iterdir()] == ["old.txt"]
     with Redis.from_url(served["WAKEFUL_REDIS_URL"]) as redis:
         assert redis.hkeys("wakeful:values:marks") == [b"old"]
+
+
+@pytest.mark.slow
+def test_replace_is_the_way_out_of_damaged_servers(served, tmp_path):
+    async def spoil_the_media():
+        async with await nats.connect(served["WAKEFUL_NATS_URL"]) as client:
+            (stream,) = await (jetstream := client.jetstream()).streams_info()
+            for subject in (await jetstream.stream_info(stream.config.name, "$O.*.C.>")).state.subjects:
+                if b"old".hex() in subject:
+                    await jetstream.purge_stream(stream.config.name, subject=subject)
+                    await jetstream.publish(subject, b"odd")
+
+    asyncio.run(spoil_the_media())
+    assert "is damaged" in run_in(tmp_path, "home", "backup", tmp_path / "seen", **served).stderr
+    put(tmp_path / "other", {"in-use/journal": "Redis"})
+    with Redis.from_url(served["WAKEFUL_REDIS_URL"]) as redis:
+        redis.flushall()
+        new = states.write_archive(tmp_path / "new", "new")
+        assert "add --replace" in run_in(tmp_path, "other", "restore", new, **served).stderr
+        assert redis.dbsize() == 0, "the loss must stay plain to the next start"
+    assert run_in(tmp_path, "other", "restore", "--replace", new, **served).exit_code == 0
+    assert states.state_in(tmp_path / "other", **served) == "new"
 
 
 async def open_journal(settings):
