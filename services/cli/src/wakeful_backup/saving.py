@@ -2,16 +2,16 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from functools import partial
 from typing import IO
 
 from wakeful_backup.archive import ArchiveWriter
 from wakeful_backup.damage import all_embedded_stores, refuse_damage, refuse_empty_server
 from wakeful_backup.files import read_files
-from wakeful_backup.records import Blob, Content, End, Fact, Keys, Point, Row
+from wakeful_backup.records import Blob, Content, End, Keys, Row
 from wakeful_backup.sealed import opened, secret_names, without_secrets
-from wakeful_backup.storage import Storage, open_storage
+from wakeful_backup.storage import Storage, documents_and_facts, open_storage
 from wakeful_common.backends import refuse_half_restored
 from wakeful_common.home import saved_token
 from wakeful_common.messages import ArchiveRequest, Saved
@@ -61,13 +61,6 @@ async def save_stopped(settings: Settings, output: IO[bytes], request: ArchiveRe
 
 def _names_in(rows: list[Row]) -> list[str]:
     return sorted({name for row in rows for name in secret_names(row)})
-
-
-async def documents_and_facts(storage: Storage) -> AsyncIterator[Iterable[Content]]:
-    async for entries in storage.vectors.everything():
-        yield map(Point.of, entries)
-    async for edges in storage.graph.everything():
-        yield (Fact(scope, edge) for scope, edge in edges)
 
 
 async def _everything(storage: Storage) -> AsyncIterator[Content]:

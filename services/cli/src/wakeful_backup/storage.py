@@ -1,7 +1,7 @@
 """All that one Wakeful keeps, opened while none of it runs."""
 
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from wakeful_backup.layouts import LAYOUTS
-from wakeful_backup.records import Row
+from wakeful_backup.records import Content, Fact, Point, Row
 from wakeful_common import backends, messages
 from wakeful_common.errors import ConflictError, InvalidError, UnavailableError
 from wakeful_common.home import ensure_encryption_key, prepare_home
@@ -80,6 +80,13 @@ async def open_as_it_is(settings: Settings, if_empty: Callable[[], None] | None 
         await blobs.check()
         vaults = dict.fromkeys(stores, _vault_of(settings))
         yield Storage(settings.home, stores, vaults, vectors, graph, blobs, settings)
+
+
+async def documents_and_facts(storage: Storage) -> AsyncIterator[Iterable[Content]]:
+    async for entries in storage.vectors.everything():
+        yield map(Point.of, entries)
+    async for edges in storage.graph.everything():
+        yield (Fact(scope, edge) for scope, edge in edges)
 
 
 def vaults_of(settings: Settings) -> dict[Service, Vault]:

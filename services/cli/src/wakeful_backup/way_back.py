@@ -17,9 +17,8 @@ from wakeful_backup.archive import ArchiveWriter, read_archive
 from wakeful_backup.filling import fill
 from wakeful_backup.layouts import LAYOUTS
 from wakeful_backup.records import Blob, Content, End, Row
-from wakeful_backup.saving import documents_and_facts
 from wakeful_backup.scratch import scratch_in
-from wakeful_backup.storage import Storage, open_as_it_is
+from wakeful_backup.storage import Storage, documents_and_facts, open_as_it_is
 from wakeful_common.backends import RESTORING, open_store_as_it_is
 from wakeful_common.disk import sync, writing_privately
 from wakeful_common.errors import UnavailableError

@@ -16,8 +16,8 @@ from msgspec.structs import replace
 from wakeful_backup.live.file_copy import FileCopy
 from wakeful_backup.live.spool import Extent, Spool, open_spool
 from wakeful_backup.records import Blob, Content
-from wakeful_backup.saving import Saver, documents_and_facts
-from wakeful_backup.storage import Storage
+from wakeful_backup.saving import Saver
+from wakeful_backup.storage import Storage, documents_and_facts
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.errors import UnavailableError, WakefulError
