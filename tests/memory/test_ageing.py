@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from tests.support.memory_home import DAY_S, SAID, Home, eventually
+from tests.memory.home import DAY_S, SAID, Home, eventually
 from tests.support.two_towers import make_two_towers
 from wakeful_common import messages
 from wakeful_common.errors import ConflictError

@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack
 import msgspec
 import pytest
 
-from tests.support.memory_home import SAID, Home, eventually
+from tests.memory.home import SAID, Home, eventually
 from tests.support.slow_link import SlowLink
 from wakeful_common import messages
 from wakeful_common.errors import NotFoundError, UnavailableError

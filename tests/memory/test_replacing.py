@@ -9,7 +9,7 @@ import signal
 
 import pytest
 
-from tests.support.memory_home import DAY_S, SAID, Home, eventually
+from tests.memory.home import DAY_S, SAID, Home, eventually
 from wakeful_common import messages
 from wakeful_common.messages import Address, Attachment, Listing
 from wakeful_common.settings import Settings

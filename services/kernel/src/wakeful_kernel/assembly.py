@@ -217,7 +217,8 @@ def _endpoints(
 
     async def health(_: Empty) -> Health:
         await core.journal.check()
-        found = [*(await problems() if problems else []), memories.forgetter.problem]
+        found = await problems() if problems else []
+        found.insert(1, memories.forgetter.problem)  # doctor finds the first and the last by their places
         return Health(f"{agents.open_count} open messages", " ".join(filter(None, found)) or None)
 
     async def message(query: MessageQuery) -> MessageState:

@@ -132,8 +132,7 @@ async def run_plugins(
 
         async def problems() -> list[str | None]:
             """Doctor finds the first and the last by their places."""
-            others = [core.persona.problem]
-            return [sandbox_lack, *others, *manager.fall_backs(), await key_check.problem()]
+            return [sandbox_lack, core.persona.problem, *manager.fall_backs(), await key_check.problem()]
 
         tasks.spawn(Auditors(core.journal.audit, core.registry, timeout_s).run())
 
