@@ -18,10 +18,10 @@ from hypothesis import strategies as st
 from tests.support.credentials import HEX, github_token, noise, password, private_key, self_evident
 from wakeful_common.errors import NotFoundError
 from wakeful_common.limits import MIB
-from wakeful_common.logs import _LogSecrets, _RedactingFormatter
 from wakeful_common.masking import MASK, KeyLines, KnownSecrets, Secret, find, mask
 from wakeful_common.messages import SIGN_IN_PREFIX
 from wakeful_common.secret_shapes import SHAPES, SLICE_CHARS, shapes_in
+from wakeful_common.telemetry.logs import _LogSecrets, _RedactingFormatter
 from wakeful_common.vault import Vault
 from wakeful_kernel.household.keyring import CONVERSATION_LIMIT, LIFETIME_S, PLACEHOLDER, Keyring
 from wakeful_kernel.household.secret_filter import PASS_LIMIT, SecretFilter

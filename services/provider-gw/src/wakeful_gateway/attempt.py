@@ -3,7 +3,7 @@
 from typing import Literal
 
 from wakeful_common.errors import WakefulError
-from wakeful_common.logs import redact
+from wakeful_common.telemetry.logs import redact
 
 _LEAST_WINDOW_TOKENS = 512
 _CAUSE_LIMIT_CHARS = 500

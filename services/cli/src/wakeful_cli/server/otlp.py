@@ -20,8 +20,8 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan, Span, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
 
-from wakeful_common.metrics import Instruments, record_with
 from wakeful_common.telemetry import is_tracing, switch_tracing
+from wakeful_common.telemetry.metrics import Instruments, record_with
 
 _log = logging.getLogger(__name__)
 

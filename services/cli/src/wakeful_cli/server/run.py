@@ -24,10 +24,10 @@ from wakeful_common.bus import Bus
 from wakeful_common.errors import WakefulError
 from wakeful_common.home import ensure_encryption_key, ensure_token, prepare_home, save_url
 from wakeful_common.limits import MIB
-from wakeful_common.logs import start_logging
 from wakeful_common.messages import DIAGNOSE, Empty, liveness_of
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
+from wakeful_common.telemetry.logs import start_logging
 from wakeful_common.vault import Vault
 
 _log = logging.getLogger(__name__)

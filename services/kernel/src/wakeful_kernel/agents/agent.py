@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
 from wakeful_common.messages import MessageState, Preemption, StopRequest, TaskView
-from wakeful_common.metrics import count_preemption
+from wakeful_common.telemetry.metrics import count_preemption
 from wakeful_kernel.agents.task import ResidentSpec, Task, conversation_of
 from wakeful_kernel.extensions.registry import Reach
 from wakeful_kernel.scheduling import scheduler

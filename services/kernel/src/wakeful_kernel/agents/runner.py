@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import MessageState
-from wakeful_common.metrics import record_queue_wait, timed
 from wakeful_common.telemetry import Attributes, keep_trace, past_span, span
+from wakeful_common.telemetry.metrics import record_queue_wait, timed
 from wakeful_kernel.agents.agent import Agent
 from wakeful_kernel.agents.task import Task
 from wakeful_kernel.conversation.context import Conversations

@@ -7,10 +7,10 @@ from typing import Any
 import msgspec
 
 from wakeful_common.errors import NotFoundError
-from wakeful_common.logs import withheld
 from wakeful_common.masking import MASK, KnownSecrets, Secret, mask, substitute
 from wakeful_common.messages import audience_of
 from wakeful_common.secret_shapes import OWN
+from wakeful_common.telemetry.logs import withheld
 from wakeful_common.vault import Vault
 from wakeful_kernel.household.keyring import PLACEHOLDER, Keyring
 from wakeful_sdk import Sender

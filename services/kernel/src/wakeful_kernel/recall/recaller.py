@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import Address, Recall
-from wakeful_common.metrics import timed
 from wakeful_common.notes import for_prompt, shortened
 from wakeful_common.scopes import readable_from
 from wakeful_common.settings import Settings
 from wakeful_common.telemetry import Attributes, span
+from wakeful_common.telemetry.metrics import timed
 from wakeful_common.terms import is_telling, telling_terms
 from wakeful_kernel.conversation.context import Context
 from wakeful_kernel.conversation.long_term import LongTerm

@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from wakeful_common.errors import NotFoundError, WakefulError
 from wakeful_common.messages import Event, Source
-from wakeful_common.metrics import timed
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_common.telemetry import Attributes, span
+from wakeful_common.telemetry.metrics import timed
 from wakeful_kernel.extensions.events import Events
 from wakeful_kernel.extensions.registry import Handler, Registry, Tool
 from wakeful_kernel.extensions.stages import StageHandlers

@@ -13,9 +13,9 @@ from opentelemetry.trace import SpanKind
 
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import ModelDelta, ModelReply, ModelRequest, Spending, Usage
-from wakeful_common.metrics import count_tokens, timed
 from wakeful_common.settings import Settings
 from wakeful_common.telemetry import Attributes, span
+from wakeful_common.telemetry.metrics import count_tokens, timed
 from wakeful_common.tokens import estimate_tokens
 from wakeful_gateway.attempt import AttemptError, cause_of
 from wakeful_gateway.catalog.choices import Choices

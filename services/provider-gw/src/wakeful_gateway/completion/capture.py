@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from opentelemetry.trace import Span
 
-from wakeful_common.logs import redact, withheld
 from wakeful_common.messages import ModelRequest
+from wakeful_common.telemetry.logs import redact, withheld
 from wakeful_gateway.call.redaction import map_texts
 from wakeful_sdk import ChatMessage
 

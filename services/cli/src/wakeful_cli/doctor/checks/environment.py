@@ -9,8 +9,8 @@ import msgspec
 
 from wakeful_cli.doctor.findings import Finding, fault, ok, warning
 from wakeful_common.errors import InvalidError
-from wakeful_common.logs import redact
 from wakeful_common.settings import Settings, address_of, variable_of
+from wakeful_common.telemetry.logs import redact
 
 _FIELDS = {
     "TZ" if each.name == "system_time_zone" else f"WAKEFUL_{each.name.upper()}": each

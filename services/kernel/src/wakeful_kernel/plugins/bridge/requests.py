@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 
 from wakeful_common.bus import Bus
 from wakeful_common.errors import ForbiddenError, InvalidError, TooLargeError, UnavailableError
-from wakeful_common.logs import recent_lines
 from wakeful_common.messages import DIAGNOSE, Address, Empty, Search, Source, StoreRequest, audience_of
 from wakeful_common.scopes import readable_from
 from wakeful_common.telemetry import span
+from wakeful_common.telemetry.logs import recent_lines
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.conversation.media import MediaCache
 from wakeful_kernel.extensions.backends import KERNELS_JOBS, Backends

@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from wakeful_common.errors import InvalidError, TooLargeError, WakefulError
-from wakeful_common.logs import redact
 from wakeful_common.messages import Grant, PluginSettings
+from wakeful_common.telemetry.logs import redact
 from wakeful_common.vault import Vault
 from wakeful_kernel.extensions.schema import Schema
 from wakeful_kernel.state.records import Records

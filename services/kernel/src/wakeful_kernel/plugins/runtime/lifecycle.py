@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Protocol, TypeVar
 
 from wakeful_common.messages import Phase
-from wakeful_common.metrics import count_plugin_restart
+from wakeful_common.telemetry.metrics import count_plugin_restart
 from wakeful_kernel.extensions.registry import PluginError
 from wakeful_kernel.plugins.runtime.instance import Instance
 from wakeful_kernel.plugins.runtime.launch import Release

@@ -5,9 +5,9 @@ import logging
 import time
 from collections import deque
 
-from wakeful_common.logs import withheld
 from wakeful_common.masking import KeyLines, KnownSecrets
 from wakeful_common.messages import LogLine
+from wakeful_common.telemetry.logs import withheld
 
 _log = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""Spans, and trace context that can be stored or sent."""
+"""Spans, and trace context that can be stored or sent. Metrics and logs are in the modules beside this."""
 
 import asyncio
 from collections.abc import Iterator
