@@ -84,7 +84,7 @@ def _set_aside(store: EmbeddedStore) -> Path | None:
 
 def _salvage(damaged: Path, new: Path) -> None:
     with scratch_in(new.parent) as scratch:
-        program = [sys.executable, "-P", "-m", "wakeful_memory.vectors.salvage", scratch / "copy", new]
+        program = [sys.executable, "-P", "-m", "wakeful_memory.vectors.salvage", str(scratch / "copy"), str(new)]
         if subprocess.run(["cp", "-RH", damaged, scratch / "copy"], capture_output=True).returncode == 0:
             subprocess.run(program, capture_output=True)  # what it wrote before any crash stays
 
