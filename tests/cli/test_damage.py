@@ -28,7 +28,7 @@ from wakeful_cli.doctor.checks.servers import examine_servers
 from wakeful_common.backends import open_store
 from wakeful_common.messages import ArchiveRequest
 from wakeful_common.settings import Settings
-from wakeful_common.store.damage import DamageError
+from wakeful_common.store.damage import LOSSES, DamageError
 from wakeful_memory.blobs.server import open_nats_blobs
 from wakeful_memory.missing_media import media_problem
 from wakeful_memory.stores import open_memory_stores, open_vectors
@@ -137,6 +137,8 @@ def test_damage_is_noticed_and_left_as_it_is(used, tmp_path, title, pattern, har
     assert list(faults) == [f"store {title}"]
     assert command in faults[f"store {title}"].fix
     assert command in str(refusal.value)
+    assert "erases all that is newer" in str(refusal.value)
+    assert f"gives up {LOSSES[title]}" in str(refusal.value)
 
 
 @pytest.mark.parametrize("left_out", ["nothing", "*-shm", "in-use", "vectors/sizes.json", "media/held"])
@@ -154,7 +156,7 @@ def test_after_a_kill_damage_is_noticed_and_the_log_of_an_emptied_file_is_kept(u
     cut_in_half(next(home.glob("vectors/**/*.mappings")))
     log = (home / "store.sqlite-wal").read_bytes()
     assert set(faults_of(settings)) == {"store journal", "store vectors"}
-    repair(settings)
+    assert "You have lost open messages" in repair(settings)[0]
     assert next(home.glob("damaged-journal-*/store.sqlite-wal")).read_bytes() == log
 
 

@@ -34,7 +34,7 @@ def test_a_change_takes_effect_while_calls_in_flight_finish_on_the_old_version(w
 
 
 def test_the_manuals_task_and_channel(embedded):
-    _, doorbell, intercom = python_examples("docs/plugins.md")
+    _, doorbell, _, intercom = python_examples("docs/plugins.md")
     embedded.add_plugin("doorbell", doorbell)
     embedded.configure("doorbell", token="anything", check_every_s=0.05)
     embedded.touch("doorbell", "rang")

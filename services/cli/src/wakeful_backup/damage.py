@@ -16,7 +16,7 @@ from wakeful_backup.storage import open_storage, still_running
 from wakeful_backup.switching import settle
 from wakeful_common.backends import sqlite_store
 from wakeful_common.settings import Settings
-from wakeful_common.store.damage import DamageError, EmbeddedStore, has_witnesses
+from wakeful_common.store.damage import LOSSES, DamageError, EmbeddedStore, has_witnesses
 from wakeful_common.store.sqlite import checked_format, checked_throughout
 from wakeful_memory.missing_media import give_up_missing_media
 from wakeful_memory.stores import embedded_stores
@@ -60,7 +60,7 @@ def repair(settings: Settings) -> list[str]:
             try:
                 store.examine()
             except DamageError as error:
-                said.append(error.cause)
+                said.append(f"{error.cause} You have lost {LOSSES[store.title]}.")
                 if store.title == "media":  # whose files are each of use alone
                     (store.path / "format").unlink(missing_ok=True)
                 elif aside := _set_aside(store):

@@ -22,7 +22,7 @@ async def media_problem(vectors: VectorStore, blobs: BlobStore, home: Path) -> s
     ]
     with suppress(UnavailableError):  # memory for text works through an outage
         if await blobs.lost(expected):
-            return f"{_MISSING} {way_back(home)}"
+            return f"{_MISSING} {way_back(home, 'media')}"
     return None
 
 

@@ -22,11 +22,19 @@ _Store = TypeVar("_Store")
 
 _FOLDER = "in-use"
 _COMPOSE = "docker compose run --rm -T backup"
+LOSSES = {  # what a repair gives up, by the store's title
+    "journal": "open messages, the chat, people, residents, and plugins' settings and grants",
+    "gateway": "saved keys, the choice of models, the daily cap, prices and the record of spending",
+    "memory": "memory's bookkeeping, but no document or fact",
+    "vectors": "the documents that cannot be read",
+    "graph": "the facts that were distilled from documents",
+    "media": "the missing pictures and files",
+}
 
 
 class DamageError(UnavailableError):
-    def __init__(self, cause: str, home: Path) -> None:
-        self.cause, self.fix = cause, way_back(home)
+    def __init__(self, cause: str, home: Path, title: str = "") -> None:
+        self.cause, self.fix = cause, way_back(home, title)
         super().__init__(f"{cause} {self.fix}")
 
 
@@ -40,10 +48,11 @@ def has_witnesses(home: Path) -> bool:
     return (home / _FOLDER).is_dir()
 
 
-def way_back(home: Path) -> str:
+def way_back(home: Path, title: str) -> str:
     restore = restore_advice(next(iter(kept_backups(home)), None))
     return (
-        f"Stop Wakeful and run {restore}. Or run `wakeful repair`, which goes on without what was lost. "
+        f"Stop Wakeful. `wakeful repair` gives up {LOSSES.get(title, 'what was lost')}, and keeps the rest. "
+        f"Or run {restore}. That erases all that is newer than the backup, the workspace's files included. "
         f"Under compose, write `{_COMPOSE}` for `wakeful`."
     )
 
@@ -58,7 +67,8 @@ class Witness(NamedTuple):
     def refuse_empty(self, shown: Path | None = None) -> None:
         """For a store that was found empty. Raises DamageError unless it is new."""
         if self._has_seen_it():
-            raise DamageError(f"{shown or self.place} has lost its data: the {self.title} store is empty.", self.home)
+            cause = f"{shown or self.place} has lost its data: the {self.title} store is empty."
+            raise DamageError(cause, self.home, self.title)
 
     def record(self) -> None:
         if not self._has_seen_it():
@@ -94,7 +104,7 @@ class EmbeddedStore(NamedTuple):
         except (sqlite3.OperationalError, OSError) as error:
             raise UnavailableError(f"{self.path} cannot be read: {error}.") from None
         except (sqlite3.DatabaseError, ValueError) as error:
-            raise DamageError(f"{self.path} is damaged: {error}.", home) from None
+            raise DamageError(f"{self.path} is damaged: {error}.", home, self.title) from None
         if not found:
             self.witness.refuse_empty(self.path)
         return found

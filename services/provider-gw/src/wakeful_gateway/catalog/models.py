@@ -174,7 +174,8 @@ class Models:
         known = ", ".join(sorted({*self._adapters.bundled, *self._adapters.dropped}))
         return (
             f"there is no provider {provider!r}, only {known} and those of plugins; "
-            f"for an OpenAI-compatible server, set {variable_of(provider)}_BASE_URL"
+            f"for an OpenAI-compatible server, save it on the Settings page (again, after a restore without keys or "
+            f"a lost encryption key), or set {variable_of(provider)}_BASE_URL"
         )
 
 

@@ -82,5 +82,5 @@ def _examine(store: EmbeddedStore) -> list[Finding]:
     except UnavailableError as error:  # no sign of damage, so no reason to restore
         return [fault(subject, str(error), "Check its disk and permissions, and try again.")]
     if store.title == "media" and (lost := lost_in(path)):
-        return [fault(subject, f"{path} has lost {len(lost):,} of its files.", way_back(path.parent))]
+        return [fault(subject, f"{path} has lost {len(lost):,} of its files.", way_back(path.parent, "media"))]
     return [format_finding(subject, path.name, found, store.known_format)] if os.path.lexists(path) else []
