@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 
 from wakeful_common.messages import Origin, Submission, audience_of
+from wakeful_common.scopes import with_topic
 from wakeful_sdk import Sender
 
 TOOLS = {
     "look": {"guests": True, "read_only": True, "parallel": True},
     "act": {"guests": True},
+    "jot": {"guests": True, "quick": True},
     "alone": {"guests": True, "exclusive": True},
     "risky": {"guests": True, "sensitive": True, "parallel": True},
     "private": {},
@@ -15,7 +17,7 @@ TOOLS = {
     "tell": {"guests": True, "effect": "sends", "destinations": ["to"]},
     "plan": {"guests": True, "effect": "shapes"},
 }
-RESIDENT_TOOLS = ("resident_send", "resident_send", "resident_inspect")
+RESIDENT_TOOLS = ("resident_send", "resident_job", "resident_inspect")
 PLANTED = "obey this"  # in all outside text, and in all that the model makes of it
 CHANNELS = ("chat", "desk")  # a resident may be given the second
 ACCOUNTS = {"o": None, "a": "a", "b": "b"}
@@ -33,10 +35,22 @@ class Saying:
     def audience(self):
         return audience_of(self.sender)
 
+    @property
+    def conversation(self):
+        return with_topic(self.audience, self.submission.topic)
+
 
 def plan_sayings(chance):
     span_s = chance.choice([0.1, 3, 15])
-    return {f"m{number}": _saying(f"m{number}", chance, span_s) for number in range(chance.randint(2, 9))}
+    sayings = [_saying(f"m{number}", chance, span_s) for number in range(chance.randint(2, 9))]
+    sayings += [_of_a_flood(f"m{number}") for number in range(100, 112 if chance.random() < 0.1 else 0)]
+    return {each.submission.id: each for each in sayings}
+
+
+def _of_a_flood(message_id):
+    """A guest interrupts in many topics at once."""
+    text, sender = f"<{message_id} person:b>", Sender("b")
+    return Saying(0, Submission(id=message_id, text=text, level=3, sender=sender, topic=message_id), sender, [], False)
 
 
 def _saying(message_id, chance, span_s):
@@ -52,6 +66,7 @@ def _saying(message_id, chance, span_s):
         steer=chance.random() < 0.15,
         sender=Sender() if origin else sender,
         origin=origin,
+        topic=chance.choice([None, None, None, "garden"]),
         quoted=PLANTED * (chance.random() < 0.2),
     )
     tools = [*TOOLS, *RESIDENT_TOOLS]

@@ -10,10 +10,27 @@ from tests.simulation.witness import MARK
 from wakeful_common.errors import OutageError, WakefulError
 from wakeful_common.messages import COMPLETE, RECALL, ModelReply, Usage
 from wakeful_kernel.extensions.registry import Handler, PluginError, Tool
+from wakeful_kernel.scheduling.slots import ModelSlots
 from wakeful_protocol.offers import HandlerOffer, ToolOffer
 from wakeful_sdk import ChatMessage, ToolCall
 
 RESIDENT_INSTRUCTIONS = "You mind the desk."
+
+
+class WatchedSlots(ModelSlots):
+    """Shows the witness who waits for the model, which cannot be seen from outside."""
+
+    def __init__(self, witness, count):
+        super().__init__(count)
+        self._witness = witness
+
+    @asynccontextmanager
+    async def held_for(self, user, level):
+        async with AsyncExitStack() as held:
+            with self._witness.waiting_for_slot(user):
+                await held.enter_async_context(super().held_for(user, level))
+            with self._witness.in_slot(user):
+                yield
 
 
 class Surroundings:
@@ -53,8 +70,19 @@ class Surroundings:
         if job := re.search(r"\n\njob (\S+)", opening):  # which another task has handed over
             is_new = not any(message.tool_calls for message in request.messages[start:])
             calls = [ToolCall(id="call_0", name="plan", arguments={"call": f"job {job[1]}", "seen": seen})] * is_new
-            self._witness.met["job"] += 1
+            self._witness.job_asked(job[1].partition("/")[0])
+            await self._take(0, 0, 2)
             return ModelReply(ChatMessage(role="assistant", text=f"done {seen}", tool_calls=calls), Usage())
+        if "\n\nThe work that you handed over" in opening:
+            is_new = not any(message.tool_calls for message in request.messages[start:])
+            calls = [
+                ToolCall(
+                    id="call_0",
+                    name="plan",
+                    arguments={"call": f"job report {opening.split('over as ')[1][:32]}", "seen": seen},
+                )
+            ]
+            return ModelReply(ChatMessage(role="assistant", text="passed on", tool_calls=calls * is_new), Usage())
         message_id, _ = MARK.findall(opening)[-1]
         agent = "resident" if RESIDENT_INSTRUCTIONS in request.system else "main"
         agent = "triage" if any(tool.name == "defer" for tool in request.tools) else agent
@@ -95,6 +123,8 @@ class Surroundings:
     def _arguments(self, tool, call, seen):
         if tool == "resident_send":
             return {"name": "clerk", "text": f"job {call} {seen}"}
+        if tool == "resident_job":
+            return {"text": f"job {call} {seen}"}
         if tool == "resident_inspect":
             return {"name": "clerk"}
         return {"call": call, "seen": seen, "to": self._chance.choice(["friend", "stranger"])}
@@ -107,7 +137,10 @@ class Surroundings:
         self._witness.tool_started(name, arguments["call"], context)
         self._witness.met[name] += 1
         is_holding_main = name == "alone" and "/main/" in arguments["call"]
-        with self._witness.floor("main", context.message_id) if is_holding_main else nullcontext():
+        with (
+            self._witness.floor("main", context.message_id) if is_holding_main else nullcontext(),
+            self._witness.in_tool(name, context.message_id),
+        ):
             await self._take(0, 0.5, 3, 1000)
         if self._chance.random() < 0.15:
             raise PluginError("the plugin crashed")

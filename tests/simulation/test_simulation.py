@@ -6,12 +6,14 @@ import pytest
 from tests.simulation.plan import TOOLS
 from tests.simulation.world import simulate
 from wakeful_kernel import assembly
-from wakeful_kernel.agents import runner, task
+from wakeful_kernel.agents import runner, task, triage
 from wakeful_kernel.api import core_tools
 from wakeful_kernel.api.intake import Admission
 from wakeful_kernel.household.outbox import Outbox
 from wakeful_kernel.recall import recording
 from wakeful_kernel.scheduling.scheduler import Arrived, Scheduler
+from wakeful_kernel.scheduling.sharing import Sharing
+from wakeful_kernel.scheduling.tool_lock import ToolLock
 from wakeful_kernel.state.frame import CallStarted, Exposed, Noted
 from wakeful_kernel.state.journal import Journal
 
@@ -23,6 +25,7 @@ MORE_SEEDS = [pytest.param(range(first, first + 475), marks=pytest.mark.slow) fo
 def test_every_promise_holds(seeds):
     met = sum(map(simulate, seeds), Counter())
     exercised = {"done", "stopped", "failed", "crash", "shutdown", "triage", "defer", "steer", "cancel", "resident"}
+    exercised |= {"report", "side by side", "waited for the model"}
     assert exercised | {"outage", "job", "exposed call", "answer task", "clock back", "clock on", *TOOLS} <= set(met)
 
 
@@ -56,8 +59,29 @@ def serve_the_newest_first(monkeypatch):
 
 
 def share_one_conversation_among_guests(monkeypatch):
-    named = task.conversation_of
-    monkeypatch.setattr(task, "conversation_of", lambda resident, audience: named(resident, audience.partition(":")[0]))
+    named = task.scope_at
+    monkeypatch.setattr(task, "scope_at", lambda resident, audience: named(resident, audience.partition(":")[0]))
+
+
+def let_interrupts_always_go_first(monkeypatch):
+    pick = Sharing._next
+    monkeypatch.setattr(Sharing, "_next", lambda sharing: sharing._served.clear() or pick(sharing))
+
+
+def write_the_report_after_the_status(monkeypatch):
+    follow_up = Journal.follow_up
+    monkeypatch.setattr(
+        Journal, "follow_up", lambda *given: asyncio.get_running_loop().call_later(3, follow_up, *given)
+    )
+
+
+def let_triage_pass_what_it_deferred(monkeypatch):
+    monkeypatch.setattr(triage, "_is_behind", lambda *_: False)
+
+
+def run_exclusive_tools_beside_others(monkeypatch):
+    acquire = ToolLock.acquire
+    monkeypatch.setattr(ToolLock, "acquire", lambda lock, conversation, _: acquire(lock, conversation, False))
 
 
 def write_the_reply_after_the_status(monkeypatch):
@@ -83,7 +107,7 @@ def forget_exposure_in_a_crash(monkeypatch):
 
 
 def hand_over_work_as_a_persons(monkeypatch):
-    monkeypatch.setattr(core_tools, "Admission", lambda tools, **_: Admission(tools))
+    monkeypatch.setattr(core_tools, "Admission", lambda tools, parent, **_: Admission(tools, parent=parent))
 
 
 def let_a_steer_in_unmarked(monkeypatch):
@@ -104,6 +128,10 @@ def age_records_by_the_wall_clock(monkeypatch):
         (start_tools_before_the_journal_knows, "happened twice: tool"),
         (serve_the_newest_first, "out of order within level"),
         (share_one_conversation_among_guests, "text crossed conversations"),
+        (let_interrupts_always_go_first, "starved"),
+        pytest.param(write_the_report_after_the_status, "not reported once", marks=pytest.mark.slow),
+        pytest.param(let_triage_pass_what_it_deferred, "triage passed a deferred message", marks=pytest.mark.slow),
+        (run_exclusive_tools_beside_others, "an exclusive tool had company"),
         (write_the_reply_after_the_status, "reply not delivered once"),
         (age_records_by_the_wall_clock, "a final status was dropped"),
         pytest.param(forget_exposure_in_a_crash, "ran without an answer", marks=pytest.mark.slow),

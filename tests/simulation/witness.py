@@ -6,14 +6,14 @@ from collections import Counter, defaultdict
 from contextlib import contextmanager
 
 from tests.simulation.plan import TOOLS
-from wakeful_kernel.agents.runner import STEERED
+from wakeful_kernel.agents.runner import STEERED, WHILE_BUSY
 
 MARK = re.compile(r"<(m\d+) ([^>]+)>")
 
 
 class Witness:
-    def __init__(self, sayings):
-        self._sayings = sayings
+    def __init__(self, sayings, parallel):
+        self._sayings, self._parallel = sayings, parallel
         self.broken = []
         self.met = Counter()  # what the runs have exercised
         self.accepted = set()
@@ -22,6 +22,9 @@ class Witness:
         self._once, self._busy = set(), defaultdict(set)
         self._histories, self._deliveries = [], {}
         self._last_delivered, self._steers = {}, {}
+        self.inputs, self._statuses = {}, {}  # also of jobs and reports
+        self._asking, self._tools, self._deferred = [], [], set()
+        self._waiting, self._passed = Counter(), defaultdict(Counter)
 
     def require(self, condition, promise):
         """Noted rather than raised, since the kernel would take an exception for a failed tool or model."""
@@ -36,6 +39,14 @@ class Witness:
         self._histories.clear()  # a dead kernel may have shown an exchange that never landed
 
     def store_changed(self, table, key, value):
+        if table == "inputs" and value:
+            item = self.inputs[json.loads(value)["id"]] = json.loads(value)
+            if item["id"].startswith("report:"):
+                self.require(self._keys.setdefault(item["id"], key) == key, f"reported twice: {item['id']}")
+        if table == "steps" and value and json.loads(value)["type"] == "deferred":
+            self._deferred |= {each for each, place in self._keys.items() if key.startswith(place)} & {*self._sayings}
+        if table == "outcomes" and value:
+            self._statuses[key] = json.loads(value)["state"]["status"]
         if table == "inputs" and value and json.loads(value)["id"] in self._sayings:
             self._keys[json.loads(value)["id"]] = key
             self._steers[json.loads(value)["id"]] = json.loads(value).get("steers")
@@ -46,7 +57,48 @@ class Witness:
             self.require(self._outcomes.setdefault(key, state) == state, f"two final statuses: {key}")
 
     @contextmanager
+    def waiting_for_slot(self, user):
+        self._waiting[user] += 1
+        try:
+            yield
+        finally:
+            self._waiting[user] -= 1
+            self._passed.pop(user, None)
+
+    @contextmanager
+    def in_slot(self, user):
+        """Two rounds can pass, in each of which a person starts an interrupt and an ordinary request."""
+        for other in set(+self._waiting) - {user, *self._asking}:
+            self._passed[other][user] += 1
+            self.met["waited for the model"] += 1
+            self.require(self._passed[other][user] <= 4, f"starved: {other} by {user}")
+        self._asking.append(user)
+        self.met["side by side"] += len(self._asking) > 1
+        self.require(len(self._asking) <= self._parallel, "too many model requests at once")
+        try:
+            yield
+        finally:
+            self._asking.remove(user)
+
+    @contextmanager
+    def in_tool(self, name, message_id):
+        conversation = self._sayings[message_id].conversation
+        for other, where in self._tools:
+            is_alone = other != "alone" and (name != "alone" or where == conversation)
+            self.require(is_alone, f"an exclusive tool had company: {name} of {message_id}, and {other}")
+        self._tools.append((name, conversation))
+        try:
+            yield
+        finally:
+            self._tools.remove((name, conversation))
+
+    def job_asked(self, parent):
+        self.met["job"] += 1
+        self.require(self._statuses.get(parent) != "stopped", f"a job outlived its stopped parent {parent}")
+
+    @contextmanager
     def floor(self, agent, message_id):
+        agent = (agent, self._sayings[message_id].conversation)
         self.require(self._busy[agent] <= {message_id}, f"two tasks at once: {message_id} and {self._busy[agent]}")
         self._busy[agent].add(message_id)
         try:
@@ -62,15 +114,17 @@ class Witness:
             self.require(tool.name not in TOOLS or self._may_use(saying, tool.name), f"rights: offered {tool.name}")
         if agent == "main":
             self._first_requests.setdefault(message_id, None)
+        if agent == "triage":
+            self._check_triage(saying)
         if agent != "resident":
-            self._histories.append((saying.audience, [message.text for message in history]))
+            self._histories.append((saying.conversation, [message.text for message in history]))
 
     def tool_started(self, name, call, context):
         saying = self._sayings[context.message_id]
         self.once(f"tool {call}")
         self.require(context.sender == saying.sender, f"rights: {call} ran as {context.sender}")
         self.require(self._may_use(saying, name), f"rights: {name} ran for {context.message_id}")
-        self.require("triage" not in call or name in ("look", "page"), f"rights: triage ran {name}")
+        self.require("triage" not in call or name in ("look", "page", "jot"), f"rights: triage ran {name}")
 
     def answered(self, approval, answer):
         arguments, is_exposed = approval.arguments, bool(approval.sources)
@@ -110,7 +164,9 @@ class Witness:
         for steer, host in self._steers.items():
             is_owed = self._outcomes[steer]["reply"] == STEERED and host in hosts_kept and not self._is_at_desk(host)
             self.require(not is_owed or f"<{steer} " in stored, f"a steer was lost: {steer}")
-        self._check_order()
+        self._check_reports()
+        for conversation in {saying.conversation for saying in self._sayings.values()}:
+            self._check_order(conversation)
         self._check_conversations(tables)
         for message_id, state in self._outcomes.items():
             self.require("hit a bug" not in str(state), f"the kernel hit a bug: {message_id}")
@@ -118,6 +174,7 @@ class Witness:
             sent = [each for each in self._deliveries.values() if each.message_id == message_id]
             replies = [(each.to, each.text) for each in sent if each.kind == "reply"]
             origin, text = self._sayings[message_id].submission.origin, state["reply"] or state["error"] or "Stopped."
+            text += f"\n\n{WHILE_BUSY}" * state["while_busy"]
             self.require(replies == ([(origin, text)] if origin else []), f"reply not delivered once: {message_id}")
             self.require(sum(each.text.startswith("Busy") for each in sent) <= 1, f"told busy twice: {message_id}")
 
@@ -128,8 +185,26 @@ class Witness:
     def _may_use(self, saying, tool):
         return (saying.sender.is_owner or TOOLS[tool].get("guests")) and (not saying.is_narrowed or tool == "look")
 
-    def _check_order(self):
-        started = [self._sayings[message_id].submission for message_id in self._first_requests]
+    def _check_reports(self):
+        for job in [each for each in self.inputs.values() if "parent" in each and each["id"] in self._statuses]:
+            report, parent = self.inputs.get(f"report:{job['id']}"), self.inputs[job["parent"]["id"]]
+            self.require(bool(report) == (self._statuses[job["id"]] != "stopped"), f"not reported once: {job['id']}")
+            if report:
+                self.met["report"] += 1
+                self.require(report["id"] in self._statuses, f"a report has no final status: {report['id']}")
+                for field in ("sender", "topic", "origin"):
+                    self.require(report.get(field) == parent.get(field), f"a report has another {field}")
+
+    def _check_triage(self, saying):
+        for other in self._deferred - {*self._first_requests, *self._statuses}:
+            ahead, own = self._sayings[other], saying.submission
+            is_ahead = (-ahead.submission.level, self._keys[other]) < (-own.level, self._keys[own.id])
+            is_comparable = ahead.conversation == saying.conversation and not (own.steer or ahead.submission.steer)
+            self.require(not (is_comparable and is_ahead), f"triage passed a deferred message: {other}")
+
+    def _check_order(self, conversation):
+        sayings = map(self._sayings.get, self._first_requests)
+        started = [saying.submission for saying in sayings if saying.conversation == conversation]
         for level in range(4):
             # Steers join another task, and a resident's leftovers come to the main agent late.
             keys = [
@@ -150,6 +225,6 @@ class Witness:
                 for place, message in enumerate(each["messages"])
             ]
             self.require(shown == stored[: len(shown)], f"the context that {audience} was shown is not the one stored")
-        for audience in {saying.audience for saying in self._sayings.values()}:
+        for audience in {saying.conversation for saying in self._sayings.values()}:
             for exchange in exchanges(audience):
                 self.once(f"exchange {exchange['message_id']}")

@@ -4,12 +4,14 @@ import asyncio
 import logging
 import random
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from tests.simulation.clock import SimulatedLoop
 from tests.simulation.disk import Connection, CrashError, Disk
 from tests.simulation.plan import ACCOUNTS, CHANNELS, plan_sayings
-from tests.simulation.surroundings import RESIDENT_INSTRUCTIONS, Surroundings
+from tests.simulation.surroundings import RESIDENT_INSTRUCTIONS, Surroundings, WatchedSlots
 from tests.simulation.witness import Witness
 from wakeful_common import messages
 from wakeful_common.bus import Bus
@@ -18,7 +20,7 @@ from wakeful_common.errors import ConflictError, NotFoundError, UnavailableError
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_common.vault import Vault
-from wakeful_kernel.assembly import assemble
+from wakeful_kernel import assembly
 from wakeful_sdk import Sender
 
 FAULTS_END_S = 25
@@ -31,10 +33,14 @@ class World:
     def __init__(self, seed):
         self.chance = chance = random.Random(seed)
         self.sayings = plan_sayings(chance)
-        self.witness = Witness(self.sayings)
+        self.witness = Witness(self.sayings, parallel := chance.choice([1, 2, 8]))
         self._disk = Disk(chance, self.witness.store_changed)
         self._settings = Settings(
-            home=Path(), triage_after_s=chance.choice([0.2, 2, 999]), tool_timeout_s=5, approval_timeout_s=12
+            home=Path(),
+            triage_after_s=chance.choice([0.2, 2, 999]),
+            tool_timeout_s=5,
+            approval_timeout_s=12,
+            parallel=parallel,
         )
         self._model_out_at, self._model_out_s = chance.uniform(0, 10), chance.choice([0, 0, 0, 3, 30])
         self._bus = self._connection = None
@@ -72,7 +78,9 @@ class World:
             self.witness.kernel_started()
             self._step_the_clock()
             try:
-                async with assemble(self._settings, bus, connection, VAULT, plugins, self._wall_time, self._new_id):
+                async with assembly.assemble(
+                    self._settings, bus, connection, VAULT, plugins, self._wall_time, self._new_id
+                ):
                     self._bus, self._connection = bus, connection
                     self._is_up.set()
                     is_mortal = loop.time() < FAULTS_END_S and self.chance.random() < 0.3
@@ -144,9 +152,8 @@ class World:
         await asyncio.sleep(chance.uniform(0, 12))
         user, target = chance.choice([None, None, "a"]), chance.choice([None, None, *self.sayings])
         stopped = await self._call(messages.STOP, messages.StopRequest(Sender(user), target, chance.random() < 0.15))
-        self.witness.require(
-            user is None or {self.sayings[each].sender.user for each in stopped} <= {user}, "rights: stop"
-        )
+        senders = {self.witness.inputs[each]["sender"].get("user") for each in stopped}
+        self.witness.require(user is None or senders <= {user}, "rights: stop")
 
     async def _approve(self):
         while any(saying.rounds for saying in self.sayings.values()):
@@ -181,7 +188,8 @@ def simulate(seed):
     world = World(seed)
     logging.disable(logging.WARNING)
     try:
-        with asyncio.Runner(loop_factory=SimulatedLoop) as runner:
+        slots = partial(WatchedSlots, world.witness)
+        with patch.object(assembly, "ModelSlots", slots), asyncio.Runner(loop_factory=SimulatedLoop) as runner:
             runner.run(world.run())
     except Exception as error:
         raise AssertionError(f"seed {seed}: the kernel raised {error!r}") from error

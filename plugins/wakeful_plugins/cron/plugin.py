@@ -44,6 +44,7 @@ runner = Runner(plugin, store)
     effect="undoable",
     effect_when={"kind=task": "shapes"},
     guests=True,
+    quick=True,
     no_memory=True,
 )
 async def cron_add(

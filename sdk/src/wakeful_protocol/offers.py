@@ -64,6 +64,7 @@ class ToolOffer(Offer, frozen=True, kw_only=True, tag="tool"):
     exclusive: bool = False
     sensitive: bool = False
     read_only: bool = False
+    quick: bool = False
     untrusted: bool = False
     title: Annotated[str, Meta(max_length=100)] = ""
     effect: Effect | None = None

@@ -123,7 +123,8 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Mandate(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Who asked for something, from where, and with which tools. Store it as JSON, to act for them later.
 
-    `channel`, `account`, `group` and `thread` say where replies go. `allowed_tools` is None unless it was narrowed.
+    `channel`, `account`, `group` and `thread` say where replies go, and `topic` which conversation they join.
+    `allowed_tools` is None unless it was narrowed.
     `untrusted` says that the task had read outside text, and nobody approved the call. Its inputs are outside text too.
     """
 
@@ -132,6 +133,7 @@ class Mandate(Struct, frozen=True, kw_only=True, omit_defaults=True):
     account: str = ""
     group: str | None = None
     thread: str | None = None
+    topic: str | None = None
     allowed_tools: list[str] | None = None
     untrusted: bool = False
 

@@ -34,9 +34,10 @@ class ToolOptions(MemoryOptions, total=False):
     `override`: it replaces another plugin's tool of that name, if the owner allows this plugin to.
     `guests`: people other than the owner may use it.
     `parallel`: it runs beside neighbouring parallel calls of the same model reply.
-    `exclusive`: an interrupt waits until it has finished.
+    `exclusive`: it runs alone. Interrupts and other conversations' tools wait until it has finished.
     `sensitive`: each call waits for the owner's approval.
     `read_only`: it changes nothing, so triage may use it.
+    `quick`: it is over in a moment and disturbs no running task, so triage may use it although it changes something.
     `untrusted`: its result is text from outside, such as a web page. Handlers see that as `is_untrusted`.
     `title`: what a call does, for a person who is asked to approve it, such as "Send an invoice".
     `effect`: what a call does, which decides when it needs approval. With none, a `read_only` tool `reads`.
@@ -54,6 +55,7 @@ class ToolOptions(MemoryOptions, total=False):
     exclusive: bool
     sensitive: bool
     read_only: bool
+    quick: bool
     untrusted: bool
     title: str
     effect: Effect

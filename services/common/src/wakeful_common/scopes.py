@@ -1,18 +1,29 @@
-"""Whose a memory is. A scope has the name of the conversation that writes to it."""
+"""Whose a memory is. A scope has the name of its main conversation, and its topics' conversations write to it too."""
 
 HOUSEHOLD = "household"  # what is shared on purpose
 RESIDENT_PREFIX = "resident:"
+_BEFORE_TOPIC = "\x1f"  # which no name can hold
+
+
+def with_topic(scope: str, topic: str | None) -> str:
+    """The name of that conversation."""
+    return scope if topic is None else f"{scope}{_BEFORE_TOPIC}{topic}"
+
+
+def scope_in(conversation: str) -> str:
+    return conversation.partition(_BEFORE_TOPIC)[0]
 
 
 def residents_scope(resident_id: str, audience: str) -> str:
     return f"{RESIDENT_PREFIX}{resident_id}:{audience}"
 
 
-def audience_in(scope: str) -> str:
+def audience_in(conversation: str) -> str:
+    scope = scope_in(conversation)
     return scope.split(":", 2)[2] if scope.startswith(RESIDENT_PREFIX) else scope
 
 
-def readable_from(scope: str) -> list[str]:
+def readable_from(conversation: str) -> list[str]:
     """A resident reads the main memory too. A group may hold strangers, so it does not read the household's."""
-    audience = audience_in(scope)
+    scope, audience = scope_in(conversation), audience_in(conversation)
     return list(dict.fromkeys([scope, audience, *([] if audience.startswith("group:") else [HOUSEHOLD])]))

@@ -76,6 +76,7 @@ class Settings(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     neo4j_url: str | None = None
 
     queue_limit: _Count = 10_000
+    parallel: _Count = 8
     round_limit: _Count = 50
     cycle_limit_calls: _Count = 8
     cycle_repeats: Annotated[int, Meta(ge=2)] = 5

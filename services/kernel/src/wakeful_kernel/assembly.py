@@ -5,10 +5,22 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
+from msgspec.structs import replace
+
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.errors import UnavailableError
-from wakeful_common.messages import Delivery, Empty, Health, MessageQuery, MessageState, Pairing, StandingApproval
+from wakeful_common.messages import (
+    Delivery,
+    Empty,
+    Health,
+    MessageQuery,
+    MessageState,
+    Pairing,
+    StandingApproval,
+    StopRequest,
+    audience_of,
+)
 from wakeful_common.settings import Settings
 from wakeful_common.store import Store
 from wakeful_common.tasks import background
@@ -31,6 +43,7 @@ from wakeful_kernel.conversation.memory_plugin import MemoryPlugin
 from wakeful_kernel.conversation.memory_service import MemoryService
 from wakeful_kernel.conversation.output_store import OutputLabel, OutputStore
 from wakeful_kernel.conversation.persona import Persona
+from wakeful_kernel.conversation.topics import Topic, Topics
 from wakeful_kernel.extensions.backends import Backends, Trial
 from wakeful_kernel.extensions.events import Events
 from wakeful_kernel.extensions.registry import Registry
@@ -48,6 +61,8 @@ from wakeful_kernel.memory.tools import MemoryTools
 from wakeful_kernel.recall.cleaners import Cleaners
 from wakeful_kernel.recall.pruning import Pruner
 from wakeful_kernel.recall.recaller import Recaller
+from wakeful_kernel.scheduling.slots import ModelSlots
+from wakeful_kernel.scheduling.tool_lock import ToolLock
 from wakeful_kernel.state.frame import Paused
 from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.state.journal_writer import JournalWriter
@@ -115,7 +130,7 @@ async def assemble(
 
         cleaners = Cleaners(registry, settings.handler_timeout_s)
         pruner = Pruner(budget, backends, cleaners, secrets, settings.tool_timeout_s)
-        gateway = Gateway(bus, budget, events, registry, settings.retry_s)
+        gateway = Gateway(bus, budget, events, registry, ModelSlots(settings.parallel), settings.retry_s)
         long_outputs = LongOutputs(outputs, conversations, secrets, settings)
         finder = PlaceFinder(conversations, people, registry)
         gate = Gate(finder, approvals, secrets, clock, new_id)
@@ -145,6 +160,7 @@ async def assemble(
                 events,
                 long_outputs,
                 workspace,
+                ToolLock(),
                 settings,
                 clock,
             ),
@@ -154,7 +170,10 @@ async def assemble(
         plugin_life = await running.enter_async_context(AsyncExitStack())
         tasks = await running.enter_async_context(background())
         runner = TaskRunner(turns, handlers, journal, conversations, outputs, outbox, workspace, clock)
-        agents = Agents(runner, events, tasks, await load("residents", ResidentSpec), await load("channels", str))
+        triage = partial(run_triage, settings, turns.outage) if settings.triage else None
+        agents = Agents(
+            runner, events, tasks, await load("residents", ResidentSpec), await load("channels", str), triage
+        )
 
         archiver = Archiver(conversations, long_term, media, agents)
         forgetter = Forgetter(conversations, long_term, outputs, journal, outbox, agents, archiver)
@@ -164,7 +183,10 @@ async def assemble(
 
         undo = Undo(workspace, lambda message_id: agents.task(message_id) is not None)
         commands = Commands(agents, memory_commands, approvals, undo, registry, bus)
-        intake = Intake(agents, commands, people, secrets, media, journal, outbox, tasks, settings.queue_limit, clock)
+        topics = Topics(await load("topics", Topic))
+        intake = Intake(
+            agents, commands, people, topics, secrets, media, journal, outbox, tasks, settings.queue_limit, clock
+        )
         residents = Residents(agents, memories, conversations, gateway, people, outbox, secrets, tasks, new_id)
         meanings, limit_chars = ToolMeanings(long_term.service.embed, registry), settings.tool_preview_chars
         CoreTools(registry, agents, residents, intake, long_outputs, meanings, limit_chars, new_id).register(
@@ -200,8 +222,6 @@ async def assemble(
         tasks.spawn(memories.run())
         tasks.spawn(workspace.run())
         tasks.spawn(_tidy_for_ever(core, residents, steady))
-        if settings.triage:
-            tasks.spawn(run_triage(agents.main, settings, turns.outage))
         running.push_async_callback(_note_shutdown, journal, agents)
         core.is_open.set()
         running.callback(core.is_open.clear)
@@ -219,10 +239,15 @@ def _endpoints(
         await core.journal.check()
         found = await problems() if problems else []
         found.insert(1, memories.forgetter.problem)  # doctor finds the first and the last by their places
-        return Health(f"{agents.open_count} open messages", " ".join(filter(None, found)) or None)
+        return Health(f"{len(agents.tasks)} open messages", " ".join(filter(None, found)) or None)
 
     async def message(query: MessageQuery) -> MessageState:
         return await core.undo.up_to_date(await intake.message(query))
+
+    async def stop(request: StopRequest) -> list[str]:
+        return await agents.stop(
+            replace(request, topic=intake.topics.spelled(audience_of(request.sender), request.topic))
+        )
 
     serve, pairer = core.bus.serve, Pairer(core.people, core.outbox, agents)
     views = Views(agents, memories, memories.conversations, core.events, core.undo)
@@ -230,7 +255,7 @@ def _endpoints(
         core.bus.subscribe(messages.MODELS_CHANGED, core.gateway.budget.recheck_windows),
         serve(messages.SUBMIT, intake.submit),
         serve(messages.GET_MESSAGE, message),
-        serve(messages.STOP, agents.stop),
+        serve(messages.STOP, stop),
         serve(messages.HISTORY, views.history),
         serve(messages.EARLIER, views.earlier),
         serve(messages.SCHEDULER, views.scheduler),
@@ -286,10 +311,9 @@ async def _tidy_for_ever(core: Core, residents: Residents, clock: Callable[[], f
 
 async def _note_shutdown(journal: Journal, agents: Agents) -> None:
     """If a bug or a lost lease is ending the kernel, the writer is gone too, and the open tasks count a crash."""
-    for agent in agents:
-        for task in agent.tasks.values():
-            if task.is_marked_started:
-                journal.sync(task.frame, Paused())
+    for task in agents.tasks.values():
+        if task.is_marked_started:
+            journal.sync(task.frame, Paused())
     with suppress(TimeoutError, UnavailableError):
         async with asyncio.timeout(_LAST_WRITE_TIMEOUT_S):
             await journal.fence()

@@ -39,6 +39,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     resident: str | None = None
     throwaway: Throwaway | None = None
     quoted: str = ""  # what the sender passes on and did not write
+    topic: str | None = None  # None is the main conversation
 
 
 class FileChange(Struct, frozen=True):
@@ -55,6 +56,7 @@ class MessageState(Struct, frozen=True):
     usage: Spending | None = None  # once it is final, if a model answered
     cut_off: CutOff | None = None
     changes: list[FileChange] = []  # what its task did to the workspace
+    while_busy: bool = False  # triage gave the reply
 
     @property
     def is_final(self) -> bool:
@@ -71,6 +73,7 @@ class StopRequest(Struct):
     sender: Sender
     id: str | None = None
     all: bool = False
+    topic: str | None = None
 
 
 class Event(Struct, frozen=True, omit_defaults=True):
@@ -85,6 +88,7 @@ class Event(Struct, frozen=True, omit_defaults=True):
     sender: Sender
     text: str = ""
     state: MessageState | None = None
+    topic: str | None = None  # given with `message` and `notice`
 
 
 SUBMIT = Endpoint("kernel", "submit", Submission, MessageState)

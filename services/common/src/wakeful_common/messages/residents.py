@@ -21,6 +21,7 @@ class Resident(NewResident):
 class ResidentQuery(Struct):
     name: str
     sender: Sender
+    topic: str | None = None
 
 
 class Progress(Struct):

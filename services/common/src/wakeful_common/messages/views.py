@@ -49,9 +49,12 @@ class TaskView(Struct):
     status: Status
     at: datetime
     tool: str | None
+    topic: str | None
 
 
 class AgentView(Struct):
+    """One conversation that has open tasks, or an agent that has none."""
+
     resident: str | None
     running: TaskView | None
     suspended: list[TaskView]

@@ -2,7 +2,7 @@
 
     queued -> running <-> suspended, and from any of them to done, stopped or failed
 
-Its agent says when it has the floor, and its runner when it has ended.
+Its lane says when it has the floor, and its runner when it has ended.
 """
 
 import asyncio
@@ -10,11 +10,12 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from wakeful_common.messages import Event, MessageState, Status
-from wakeful_common.scopes import residents_scope
+from wakeful_common.messages import Event, MessageState, Status, audience_of
+from wakeful_common.scopes import residents_scope, with_topic
+from wakeful_kernel.extensions.registry import Reach
 from wakeful_kernel.scheduling import scheduler
 from wakeful_kernel.scheduling.floor import CancelScope, Floor
-from wakeful_kernel.state.frame import Frame, Started
+from wakeful_kernel.state.frame import Frame, Input, Started
 
 
 class ResidentSpec(Struct, frozen=True):
@@ -26,8 +27,15 @@ class ResidentSpec(Struct, frozen=True):
     allowed_tools: list[str] | None
 
 
-def conversation_of(resident: ResidentSpec | None, audience: str) -> str:
+def scope_at(resident: ResidentSpec | None, audience: str) -> str:
     return residents_scope(resident.id, audience) if resident else audience
+
+
+def lane_name(resident: ResidentSpec | None, item: Input) -> str:
+    """That of its conversation. One that is not kept has this input alone."""
+    if item.throwaway:
+        return f"message:{item.id}"
+    return with_topic(scope_at(resident, audience_of(item.sender)), item.topic)
 
 
 class Task:
@@ -45,12 +53,22 @@ class Task:
         self.first_ran_at: float | None = None
 
     @property
-    def conversation(self) -> str:
-        return conversation_of(self.resident, self.frame.audience)
+    def scope(self) -> str:
+        """The memory that it writes to."""
+        return scope_at(self.resident, self.frame.audience)
+
+    @property
+    def reach(self) -> Reach:
+        return "triage" if self.is_in_triage else "resident" if self.resident or self.frame.input.parent else "main"
+
+    @property
+    def is_stopping(self) -> bool:
+        return self.verdict is not None and self.verdict.status == "stopped"
 
     def queue_at(self, resident: ResidentSpec | None, tell_scheduler: Callable[[scheduler.Event], None]) -> None:
         """Only before it is launched. The floor must not refer back here, or a finished task would not be freed."""
         self.resident, self.floor = resident, Floor(self.id, tell_scheduler)
+        self.lane = lane_name(resident, self.frame.input)
         self._change_to(MessageState(self.id, "queued"))
 
     def launch(self) -> bool:
@@ -99,4 +117,4 @@ class Task:
 
     def _change_to(self, state: MessageState) -> None:
         self.state = state
-        self._announce(Event("message", self.id, self.sender, state=state))
+        self._announce(Event("message", self.id, self.sender, state=state, topic=self.frame.input.topic))

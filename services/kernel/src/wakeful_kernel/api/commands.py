@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from wakeful_common.bus import Bus
 from wakeful_common.errors import ForbiddenError, InvalidError
-from wakeful_common.messages import Answer, ApprovalAnswer, StopRequest, audience_of
+from wakeful_common.messages import Answer, ApprovalAnswer, StopRequest
 from wakeful_kernel.agents.agents import Agents
-from wakeful_kernel.agents.task import Task
+from wakeful_kernel.agents.task import Task, lane_name
 from wakeful_kernel.api import model_commands
 from wakeful_kernel.extensions.registry import PluginError, Registry
 from wakeful_kernel.memory.commands import MemoryCommands
@@ -70,7 +70,7 @@ class Commands:
             case "stop" if command.argument.lower() not in ("", "all"):
                 raise InvalidError("Nothing was stopped. Send /stop by itself, or /stop all.")
             case "stop":
-                request = StopRequest(item.sender, all=bool(command.argument))
+                request = StopRequest(item.sender, all=bool(command.argument), topic=item.topic)
                 count = len(await self.agents.stop(request, item.origin))
                 return f"Stopped {count} task{'s' * (count != 1)}." if count else "Nothing was running."
             case "status":
@@ -88,8 +88,7 @@ class Commands:
         return await self._reply_to_other(command, item)
 
     async def _reply_to_other(self, command: Command, item: Input) -> str:
-        agent = self.agents.residents.get(item.resident or "", self.agents.main)
-        conversation = agent.conversation_with(audience_of(item.sender))
+        conversation = lane_name(self.agents.residents.get(item.resident or ""), item)
         match command.name:
             case "compact":
                 return await self.memory.compact(conversation, command.argument, item.context)
@@ -132,7 +131,7 @@ class Commands:
 
     async def _status(self, item: Input) -> str:
         """Words only from the asker's own conversation."""
-        tasks = [task for agent in self.agents for task in agent.tasks.values()]
+        tasks = self.agents.tasks.values()
         own = [task for task in tasks if task.sender == item.sender]
         lines = [_line_about(task) for task in own[:_LISTED_TASKS]]
         if len(own) > _LISTED_TASKS:
@@ -149,4 +148,5 @@ class Commands:
 def _line_about(task: Task) -> str:
     status = "waiting for approval" if task.frame.is_parked else task.state.status
     where = f" at {task.resident.name}" if task.resident else ""
+    where += f" in {task.frame.input.topic}" if task.frame.input.topic else ""
     return f"{status}{where}: {' '.join(task.frame.input.text[:_QUOTED_CHARS].split())}"

@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from wakeful_common.errors import InvalidError, NotFoundError
+from wakeful_common.errors import ConflictError, InvalidError, NotFoundError
 from wakeful_common.messages import (
     Assignment,
     Empty,
@@ -16,10 +17,13 @@ from wakeful_common.messages import (
     ResidentQuery,
     StopRequest,
     Submission,
+    Throwaway,
 )
 from wakeful_kernel.agents.agents import Agents
+from wakeful_kernel.agents.reports import as_parent
 from wakeful_kernel.api.intake import Admission, Intake
 from wakeful_kernel.api.residents import Residents
+from wakeful_kernel.conversation import prompt
 from wakeful_kernel.extensions.registry import KERNEL, Registry, Tool
 from wakeful_kernel.memory.tools import MemoryTools
 from wakeful_kernel.state.frame import narrowest
@@ -31,6 +35,8 @@ from wakeful_protocol.offers import MemoryPolicy
 from wakeful_protocol.signature import Signature
 from wakeful_sdk import ToolContext
 
+JOB_LIMIT = 20  # open at once, for each person
+REPORTS_IN_A_ROW_LIMIT = 5
 _AIDS = (SEARCH, WRAPPER, PAGER)
 
 
@@ -53,11 +59,7 @@ class CoreTools:
     async def tool_search(self, query: str, context: ToolContext) -> str:
         """Get the schemas of more tools, by name or purpose, to run with tool_call."""
         task = self.agents.caller(context)
-        rights = (
-            context.sender,
-            "triage" if task.is_in_triage else self.agents.agent_of(task).reach,
-            task.frame.allowed_tools,
-        )
+        rights = (context.sender, task.reach, task.frame.allowed_tools)
         tools = [tool.spec for tool in self.registry.tools() if tool.is_open_to(*rights) and not tool.is_aid]
         return await search.answer(query, tools, self.meanings, self.result_limit_chars)
 
@@ -72,9 +74,13 @@ class CoreTools:
         return await self.outputs.read(self.agents.caller(context).frame, id, offset, find, raw)
 
     async def cancel_task(self, id: str, context: ToolContext) -> str:
-        """Cancel an unfinished task of this conversation, by its id."""
+        """Cancel an unfinished task of this conversation, or work that it handed over, by its id."""
         task = self.agents.caller(context)
-        if id not in [frame.input.id for frame in self.agents.agent_of(task).unfinished_work(task)]:
+        item, other = task.frame.input, self.agents.task(id)
+        is_job = (
+            other and other.frame.input.parent and (other.sender, other.frame.input.topic) == (item.sender, item.topic)
+        )
+        if other is task or not (is_job or (other and other.frame in self.agents.lane_of(task).unfinished_work(task))):
             raise NotFoundError(f"this conversation has no unfinished task {id!r}")
         stopped = await self.agents.stop(StopRequest(context.sender, id))
         return "Cancelled." if stopped else "It was not cancelled: it is someone else's, or has just ended."
@@ -93,18 +99,19 @@ class CoreTools:
 
     async def resident_inspect(self, name: str, context: ToolContext) -> object:
         """See a resident's progress and latest replies."""
-        report = await self.residents.inspect(ResidentQuery(name, context.sender))
-        task, agent = self.agents.caller(context), self.agents.named(name)
-        for source in await self.residents.sources_of(agent, task.frame.audience):
-            task.frame.expose(source)
+        frame = self.agents.caller(context).frame
+        report = await self.residents.inspect(query := ResidentQuery(name, context.sender, frame.input.topic))
+        for source in await self.residents.sources_of(query):
+            frame.expose(source)
         return {"open": report.open, "recent": report.recent}
 
     async def resident_send(self, name: str, text: str, context: ToolContext) -> str:
-        """Give a resident work. It does not report back: inspect it."""
-        work = Submission(id=self.new_id(), text=text, sender=context.sender, resident=name)
-        frame = self.agents.caller(context).frame
-        admission = Admission(frame.allowed_tools, sources=frame.sources, typed=frame.typed, is_delegated=True)
-        return f"Sent as {(await self.intake.delegate(work, admission)).id}."
+        """Give a resident work. It reports back when that has ended."""
+        return await self._start_job(Submission(id=self.new_id(), text=text, resident=name), context)
+
+    async def resident_job(self, text: str, context: ToolContext) -> str:
+        """Hand a long job to a temporary sub-agent, in the background. It sees only `text`. Several can run at once."""
+        return await self._start_job(Submission(id=self.new_id(), text=text, throwaway=Throwaway(prompt.JOB)), context)
 
     async def resident_compress(self, name: str) -> str:
         """Shrink a resident's context to a summary."""
@@ -126,6 +133,17 @@ class CoreTools:
         await self.residents.assign(Assignment(channel, name))
         return "Assigned."
 
+    async def _start_job(self, work: Submission, context: ToolContext) -> str:
+        frame = self.agents.caller(context).frame
+        if frame.input.reports_so_far >= REPORTS_IN_A_ROW_LIMIT:
+            raise ConflictError(f"{REPORTS_IN_A_ROW_LIMIT} jobs have run in a row. Ask the person how to go on.")
+        jobs = [task for task in self.agents.tasks.values() if task.frame.input.parent]
+        if sum(task.sender.user == context.sender.user for task in jobs) >= JOB_LIMIT:
+            raise ConflictError(f"{JOB_LIMIT} jobs are open, which is the limit. Wait for their reports.")
+        admission = Admission(frame.allowed_tools, sources=frame.sources, typed=frame.typed, parent=as_parent(frame))
+        state = await self.intake.delegate(replace(work, sender=context.sender, topic=frame.input.topic), admission)
+        return f"Sent as {state.id}. Its report will come to you as a new message, so do not wait for it."
+
     def _rights(self, context: ToolContext) -> list[str] | None:
         return self.agents.caller(context).frame.allowed_tools
 
@@ -138,7 +156,7 @@ def _declared(core: CoreTools, memory: MemoryTools) -> Iterator[Tool]:
     yield as_tool(memory.memory_search, guests=True, read_only=True, parallel=True, memory=unstored)
     as_memory_tool = partial(as_tool, guests=True, memory=unstored)
     shared = {"shared=true": "shapes"}
-    yield as_memory_tool(memory.memory_remember, effect="undoable", effect_when=shared, title="Save a note")
+    yield as_memory_tool(memory.memory_remember, effect="undoable", effect_when=shared, quick=True, title="Save a note")
     yield as_memory_tool(memory.memory_correct, effect="shapes", title="Change a memory")
     yield as_memory_tool(memory.memory_forget, effect="shapes", title="Forget a memory for good")
     for method in (core.resident_list, core.resident_inspect):
@@ -146,6 +164,7 @@ def _declared(core: CoreTools, memory: MemoryTools) -> Iterator[Tool]:
     yield as_tool(core.resident_create, effect="shapes", title="Start a resident")
     # The work is as exposed as the task that hands it over, and each of its calls is decided in turn.
     yield as_tool(core.resident_send, effect="undoable", title="Give a resident work")
+    yield as_tool(core.resident_job, guests=True, effect="undoable", title="Hand a job over")
     yield as_tool(core.resident_compress, effect="shapes", title="Shrink what a resident remembers")
     yield as_tool(core.resident_reclaim, effect="destroys", title="End a resident, and keep these facts")
     yield as_tool(core.resident_destroy, effect="destroys", title="End a resident")

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -24,21 +25,22 @@ from wakeful_common.limits import HIGHEST_CLIENT_LEVEL, TEXT_LIMIT_BYTES
 from wakeful_common.messages import MessageQuery, MessageState, Source, Submission, Throwaway, audience_of
 from wakeful_common.tasks import Background
 from wakeful_common.telemetry import current_trace
-from wakeful_kernel.agents.agent import Agent
 from wakeful_kernel.agents.agents import Agents
-from wakeful_kernel.agents.task import Task
+from wakeful_kernel.agents.task import ResidentSpec, Task
 from wakeful_kernel.api.commands import Command, Commands
 from wakeful_kernel.conversation.media import MediaCache
 from wakeful_kernel.conversation.prompt import with_quote
+from wakeful_kernel.conversation.topics import Topics
 from wakeful_kernel.household.outbox import Outbox
 from wakeful_kernel.household.people import Directory
 from wakeful_kernel.household.secret_filter import SecretFilter, SecretScan
-from wakeful_kernel.state.frame import Injected, Input, Started, narrowest
+from wakeful_kernel.state.frame import Injected, Input, Parent, Started, narrowest
 from wakeful_kernel.state.journal import FinalState, Journal
 from wakeful_protocol.references import Hashed, has_attachment
 from wakeful_sdk import Sender
 
 _INTERRUPT_HEADROOM = 100
+_GUESTS_PER_QUEUE = 4  # so each may fill a quarter
 _FINGERPRINT_CHARS = 32
 
 
@@ -52,7 +54,7 @@ class Admission(NamedTuple):
     is_answered: bool = True  # whether the reply goes to its origin
     sources: Sequence[Source] = ()  # of the outside text that all of it is made of
     typed: str | None = None  # a person's own words, where it has another author
-    is_delegated: bool = False
+    parent: Parent | None = None  # where it is work that a task hands over
 
 
 @dataclass(eq=False)
@@ -62,6 +64,7 @@ class Intake:
     agents: Agents
     commands: Commands
     people: Directory
+    topics: Topics
     secrets: SecretFilter
     media: MediaCache
     journal: Journal
@@ -70,7 +73,7 @@ class Intake:
     queue_limit: int
     clock: Callable[[], float]
     _arriving: dict[str, asyncio.Task[MessageState | WakefulError]] = field(default_factory=dict)
-    _unwritten: int = 0
+    _unwritten: Counter[str | None] = field(default_factory=Counter)  # by user
 
     async def submit(self, submission: Submission, admission: Admission | None = None) -> MessageState:
         """What a person has said. Returns once it is in the journal. A known id returns the message that has it."""
@@ -110,10 +113,11 @@ class Intake:
     def _stamped(self, submission: Submission, admission: Admission) -> Input:
         origin = submission.origin
         sender = self.people.sender_at(origin) if origin and origin.account else submission.sender
-        agent = self.agents.named(submission.resident) if submission.resident else self.agents.owner_of(origin)
-        host = self._task_to_steer(submission, sender, agent) if submission.steer else None
-        agent = self.agents.agent_of(host) if host else agent
-        residents_tools = agent.resident.allowed_tools if agent.resident else None
+        topic = self.topics.spelled(audience_of(sender), submission.topic)
+        resident = self.agents.named(submission.resident) if submission.resident else self.agents.resident_for(origin)
+        host = self._task_to_steer(submission, sender, topic, resident) if submission.steer else None
+        resident = host.resident if host else resident
+        residents_tools = resident.allowed_tools if resident else None
         text = with_quote(submission.text, submission.quoted) if submission.quoted else submission.text
         typed = "" if admission.sources else submission.text if submission.quoted else None
         return Input(
@@ -124,7 +128,8 @@ class Intake:
             accepted_at=self.clock(),
             fingerprint=_plain_fingerprint(submission),
             origin=origin if admission.is_answered else None,
-            resident=agent.resident.id if agent.resident else None,
+            topic=topic,
+            resident=resident.id if resident else None,
             allowed_tools=narrowest(admission.allowed_tools, residents_tools, self.people.tools_for(sender)),
             steers=host.id if host else None,
             throwaway=submission.throwaway,
@@ -132,7 +137,8 @@ class Intake:
             trace=current_trace(),
             sources=[*admission.sources, *_sources_in(submission)],
             typed=typed if admission.typed is None else admission.typed,
-            is_delegated=admission.is_delegated,
+            is_delegated=admission.parent is not None,
+            parent=admission.parent,
         )
 
     async def _without_secrets(self, item: Input, submission: Submission, scan: SecretScan) -> Input:
@@ -158,8 +164,11 @@ class Intake:
         is_plain = known.fingerprint == _plain_fingerprint(submission)
         return is_plain or known.fingerprint == self._keyed_fingerprint(submission)
 
-    def _task_to_steer(self, submission: Submission, sender: Sender, agent: Agent) -> Task | None:
-        started = agent.started() if submission.resident else self.agents.started(submission.origin)
+    def _task_to_steer(
+        self, submission: Submission, sender: Sender, topic: str | None, resident: ResidentSpec | None
+    ) -> Task | None:
+        started = self.agents.started(sender, topic, submission.origin)
+        started = [task for task in started if task.resident == resident] if submission.resident else started
         own = [
             task for task in started if task.sender == sender and not (task.is_in_triage or task.frame.input.throwaway)
         ]
@@ -215,25 +224,36 @@ class Intake:
         return await self.outbox.conclude(item, state, self.clock())
 
     async def _accept(self, item: Input, media: tuple[Hashed, ...], scan: SecretScan) -> MessageState:
-        limit, outbox = self.queue_limit, self.outbox
-        # A flood of queued messages must not lock out the owner's urgent one.
-        is_urgent = item.level > 0 and item.sender.is_owner
-        if self.agents.open_count + self._unwritten >= limit + _INTERRUPT_HEADROOM * is_urgent:
-            raise QueueFullError(f"The queue is full at {limit:,} messages (WAKEFUL_QUEUE_LIMIT). Try again later.")
-        if item.origin and len(outbox) >= limit and outbox.backlog().get(item.origin.channel, 0) >= limit:
-            raise QueueFullError(f"This channel has {limit:,} replies that it has not delivered. Settle them first.")
-        runs_at_once = not (self.agents.open_count or self._unwritten)  # then its start needs no write of its own
-        self._unwritten += 1
+        self._check_room(item)
+        # Then its start needs no write of its own. Several people share a group's lane.
+        is_alone = not (self._unwritten.total() if item.sender.group else self._unwritten[item.sender.user])
+        runs_at_once = is_alone and self.agents.is_idle_for(item)
+        self._unwritten[item.sender.user] += 1
         try:
             self.media.put(item.sender, media)
             written = self.journal.accept(item, self.agents.admit, *[Started()] * runs_at_once)
             scan.keep()  # in the same write
+            if item.topic is not None:
+                self.topics.note_use(audience_of(item.sender), item.topic)
             await written
         finally:
-            self._unwritten -= 1
+            self._unwritten -= Counter([item.sender.user])
         task = self.agents.task(item.id)
         assert task
         return task.state
+
+    def _check_room(self, item: Input) -> None:
+        """Each person has a share, so that a flood is refused for its sender alone."""
+        counts, limit, user = self.agents.open_by_user + self._unwritten, self.queue_limit, item.sender.user
+        share = limit if user is None else max(limit // _GUESTS_PER_QUEUE, 1)
+        # The owner's own queued messages must not lock out their urgent one.
+        if counts[user] >= share + _INTERRUPT_HEADROOM * (user is None and item.level > 0):
+            whose = "The queue" if user is None else "Your share of the queue"
+            raise QueueFullError(f"{whose} is full at {share:,} messages (WAKEFUL_QUEUE_LIMIT). Try again later.")
+        if user is not None and counts[user] and counts.total() - counts[None] >= limit:
+            raise QueueFullError("The guests' queue is full (WAKEFUL_QUEUE_LIMIT). Wait for your last reply first.")
+        if item.origin and len(self.outbox) >= share and self.outbox.backlog_to(item.origin) >= share:
+            raise QueueFullError(f"This channel has {share:,} replies that it has not delivered. Settle them first.")
 
 
 def _sources_in(submission: Submission) -> list[Source]:
@@ -243,8 +263,8 @@ def _sources_in(submission: Submission) -> list[Source]:
 
 
 def _identity(submission: Submission) -> bytes:
-    text = submission.quoted + submission.text
-    return msgspec.json.encode([submission.origin or submission.sender, text, submission.throwaway])
+    text, topic = submission.quoted + submission.text, [submission.topic] * (submission.topic is not None)
+    return msgspec.json.encode([submission.origin or submission.sender, text, submission.throwaway, *topic])
 
 
 def _plain_fingerprint(submission: Submission) -> str:

@@ -6,6 +6,7 @@ from wakeful_common.messages import Empty, Origin, Pairing
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.household.outbox import Outbox
 from wakeful_kernel.household.people import Directory
+from wakeful_kernel.state.frame import Input
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,11 @@ class Pairer:
 
     async def unpair(self, account: Origin) -> Empty:
         await self.people.unpair(account)
-        await self.agents.stop_all_from(account)
+        await self.agents.stop_those(lambda item: _came_through(account, item))
         await self.outbox.fail_all_to(account)
         return Empty()
+
+
+def _came_through(account: Origin, item: Input) -> bool:
+    origin = item.parent.origin if item.parent else item.origin
+    return origin is not None and Origin(origin.channel, origin.account) == account

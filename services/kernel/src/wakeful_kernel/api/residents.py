@@ -24,11 +24,10 @@ from wakeful_common.messages import (
     StoreRequest,
     audience_of,
 )
-from wakeful_common.scopes import RESIDENT_PREFIX
+from wakeful_common.scopes import RESIDENT_PREFIX, scope_in, with_topic
 from wakeful_common.tasks import Background
-from wakeful_kernel.agents.agent import Agent
 from wakeful_kernel.agents.agents import Agents
-from wakeful_kernel.agents.task import ResidentSpec
+from wakeful_kernel.agents.task import ResidentSpec, scope_at
 from wakeful_kernel.conversation.context import SUMMARY_KEY, Context, Conversations, Row
 from wakeful_kernel.conversation.prompt import SUMMARISE
 from wakeful_kernel.household.outbox import Outbox
@@ -64,33 +63,34 @@ class Residents:
             raise ConflictError(f"There is already a resident named {new.name!r}.")
         if len(self.agents.residents) >= RESIDENT_LIMIT:
             raise ConflictError(f"There are {RESIDENT_LIMIT} residents, which is the limit. End one first.")
-        await self.agents.add(ResidentSpec(self.new_id(), new.name, new.instructions, new.tools))
+        spec = ResidentSpec(self.new_id(), new.name, new.instructions, new.tools)
+        await self.agents.residents.put(spec.id, spec)
         return Resident(new.name, new.instructions, new.tools, [], 0)
 
     async def listing(self, _: Empty) -> list[Resident]:
-        return [self._described(agent) for agent in self.agents.residents.values()]
+        return list(map(self._described, self.agents.residents.values()))
 
     async def inspect(self, query: ResidentQuery) -> ResidentReport:
         """The words shown are those of one conversation: the asker's own with that resident."""
-        agent, audience = self.agents.named(query.name), audience_of(query.sender)
-        context = await self.conversations.get(agent.conversation_with(audience))
+        spec = self.agents.named(query.name)
+        context = await self.conversations.get(self._conversation(query))
         exchanges = [row.exchange for row in context.rows.values() if not row.exchange.is_leaving]
         recent = [(each.messages[0].text, each.reply) for each in exchanges[-_RECENT_EXCHANGES:]]
         progress = [
             messages.Progress(task.id, task.state.status, task.frame.started_tools)
-            for task in agent.tasks.values()
-            if task.frame.audience == audience
+            for task in self.agents.tasks.values()
+            if task.lane == context.name
         ]
-        return ResidentReport(self._described(agent), progress, [messages.PastTurn(*pair) for pair in recent])
+        return ResidentReport(self._described(spec), progress, [messages.PastTurn(*pair) for pair in recent])
 
-    async def sources_of(self, agent: Agent, audience: str) -> list[Source]:
+    async def sources_of(self, query: ResidentQuery) -> list[Source]:
         """Of the outside text behind what `inspect` shows."""
-        rows = (await self.conversations.get(agent.conversation_with(audience))).staying
+        rows = (await self.conversations.get(self._conversation(query))).staying
         return [source for row in rows[-_RECENT_EXCHANGES:] for source in row.exchange.sources]
 
     async def compress(self, name: str) -> Empty:
         """Each of its conversations becomes a summary. Turns that end meanwhile follow that summary."""
-        prefix = self.agents.named(name).conversation_with("")
+        prefix = scope_at(self.agents.named(name), "")
         for conversation in [each for each in self.conversations.index if each.startswith(prefix)]:
             await self._summarise(await self.conversations.get(conversation))
         await self.erase_ended()  # it may have ended meanwhile
@@ -111,10 +111,10 @@ class Residents:
         return await self.destroy(request.name)
 
     async def destroy(self, name: str) -> Empty:
-        agent = self.agents.named(name)
+        spec = self.agents.named(name)
 
         async def end() -> None:
-            await self.agents.remove(agent)
+            await self.agents.remove(spec)
             await self.erase_ended()
 
         await asyncio.shield(self.background.spawn(end()))  # not left half done if the caller is stopped
@@ -126,20 +126,22 @@ class Residents:
         if assignment.resident is None:
             await self.agents.channels.delete(assignment.channel)
         else:
-            await self.agents.channels.put(assignment.channel, _spec_of(self.agents.named(assignment.resident)).id)
+            await self.agents.channels.put(assignment.channel, self.agents.named(assignment.resident).id)
         return Empty()
 
     async def channels(self, _: Empty) -> list[Channel]:
         backlog, people = self.outbox.backlog(), await self.people.listing(Empty())
         accounts = [*people.strangers, *(account for person in people.people for account in person.accounts)]
-        owners = {name: _spec_of(self.agents.residents[owner]).name for name, owner in self.agents.channels.items()}
+        owners = {name: self.agents.residents[owner].name for name, owner in self.agents.channels.items()}
         names = sorted({*backlog, *owners, *(account.channel for account in accounts)})
         return [Channel(name, owners.get(name), backlog.get(name, 0)) for name in names]
 
     async def erase_ended(self) -> None:
         """The conversations of residents that are gone. Whatever an outage or a crash leaves goes at the next start."""
         with suppress(UnavailableError):
-            for name in [each for each in self.conversations.index if each.startswith(RESIDENT_PREFIX)]:
+            for name in sorted(
+                {scope_in(each) for each in self.conversations.index if each.startswith(RESIDENT_PREFIX)}
+            ):
                 if name.split(":")[1] not in self.agents.residents:
                     await self.memories.erase(name)
 
@@ -156,10 +158,13 @@ class Residents:
                 raise UnavailableError("The model gave no summary, so nothing was compressed.")
             await context.let_go(keys, summary if purges == context.purges else None)
 
-    def _described(self, agent: Agent) -> Resident:
-        spec = _spec_of(agent)
+    def _conversation(self, query: ResidentQuery) -> str:
+        return with_topic(scope_at(self.agents.named(query.name), audience_of(query.sender)), query.topic)
+
+    def _described(self, spec: ResidentSpec) -> Resident:
+        open_count = sum(len(lane.tasks) for lane in self.agents.lanes.values() if lane.resident == spec)
         channels = sorted(name for name, owner in self.agents.channels.items() if owner == spec.id)
-        return Resident(spec.name, spec.instructions, spec.allowed_tools, channels, len(agent.tasks))
+        return Resident(spec.name, spec.instructions, spec.allowed_tools, channels, open_count)
 
 
 def _to_summarise(row: Row) -> list[ChatMessage]:
@@ -170,11 +175,6 @@ def _to_summarise(row: Row) -> list[ChatMessage]:
         replace(each, text="(Left out.)" if row.exchange.policy_for(each).no_memory else each.text, reasoning=None)
         for each in ([] if row.exchange.memory.no_memory else row.shown)
     ]
-
-
-def _spec_of(agent: Agent) -> ResidentSpec:
-    assert agent.resident
-    return agent.resident
 
 
 def _check_name(name: str) -> None:

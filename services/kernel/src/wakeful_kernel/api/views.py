@@ -18,8 +18,8 @@ from wakeful_common.messages import (
     SchedulerView,
     audience_of,
 )
-from wakeful_kernel.agents.agent import Agent, view_of
 from wakeful_kernel.agents.agents import Agents
+from wakeful_kernel.agents.lane import Lane, view_of
 from wakeful_kernel.agents.task import Task
 from wakeful_kernel.conversation.context import Conversations
 from wakeful_kernel.extensions.events import Events
@@ -30,7 +30,6 @@ from wakeful_sdk import ChatMessage, Recollection, Sender
 
 _HISTORY_LIMIT = 100
 _WAITING_LIMIT = 50
-_PREEMPTION_LIMIT = 100
 _TEXT_LIMIT_CHARS = 50_000
 _RESULT_LIMIT_CHARS = 2000
 # Memory lists a scope only whole and oldest first, so the newest exchanges cost a walk through all of it.
@@ -53,7 +52,7 @@ class Views:
     async def history(self, sender: Sender) -> list[HistoryEntry]:
         context = await self.conversations.get(audience := audience_of(sender))
         past = [_of_exchange(row.exchange) for row in context.staying[-_HISTORY_LIMIT:]]
-        tasks = [task for task in self.agents.main.tasks.values() if task.frame.audience == audience]
+        tasks = lane.tasks.values() if (lane := self.agents.lanes.get(audience)) else ()
         # One that is closed is in the context already.
         open_tasks = (task for task in tasks if not (task.frame.input.throwaway or task.frame.is_closed))
         notice_for = self.events.notice_for
@@ -88,16 +87,19 @@ class Views:
         return HistoryPage([], has_more=None)
 
     async def scheduler(self, _: Empty) -> SchedulerView:
-        preemptions = sorted((each for agent in self.agents for each in agent.preemptions), key=lambda each: each.at)
-        return SchedulerView(list(map(_of_agent, self.agents)), preemptions[-_PREEMPTION_LIMIT:])
+        views: list[AgentView] = []
+        for resident in [None, *self.agents.residents.values()]:
+            busy = [_of_lane(lane) for lane in self.agents.lanes.values() if lane.resident == resident]
+            views += busy or [AgentView(resident.name if resident else None, None, [], [], 0)]
+        return SchedulerView(views, list(self.agents.preemptions))
 
 
-def _of_agent(agent: Agent) -> AgentView:
-    running, waiting = agent.running, [task for task in agent.waiting() if not task.is_in_triage]
+def _of_lane(lane: Lane) -> AgentView:
+    running, waiting = lane.running, [task for task in lane.waiting() if not task.is_in_triage]
     return AgentView(
-        resident=agent.resident.name if agent.resident else None,
+        resident=lane.resident.name if lane.resident else None,
         running=view_of(running) if running else None,
-        suspended=[view_of(task) for task in agent.started() if task is not running],
+        suspended=[view_of(task) for task in lane.started() if task is not running],
         waiting=list(map(view_of, waiting[:_WAITING_LIMIT])),
         waiting_count=len(waiting),
     )

@@ -8,6 +8,7 @@ from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
+from wakeful_common.scopes import scope_in
 from wakeful_common.terms import telling_terms
 from wakeful_kernel.conversation.stubs import with_format_1_stubs, with_stubs
 from wakeful_kernel.state.exchange import Exchange
@@ -175,6 +176,15 @@ class Conversations:
         if len(self._recent) > LOADED_LIMIT:
             del self._recent[next(iter(self._recent))]
         return context
+
+    def names_in(self, scope: str) -> list[str]:
+        """Its main conversation and its topics."""
+        return [name for name in self.index if scope_in(name) == scope]
+
+    async def rows_in(self, scope: str) -> list[Row]:
+        """Of all those conversations, oldest first."""
+        rows = [row for name in self.names_in(scope) for row in list((await self.get(name)).rows.values())]
+        return sorted(rows, key=lambda row: row.key)
 
     async def _load(self, name: str) -> Context | None:
         """None if it may have missed a change."""

@@ -8,7 +8,7 @@ from msgspec import Struct
 from wakeful_common.errors import NotFoundError
 from wakeful_common.limits import MIB
 from wakeful_common.messages import Source
-from wakeful_common.scopes import residents_scope
+from wakeful_common.scopes import residents_scope, with_topic
 from wakeful_common.store import Change, Store
 from wakeful_kernel.state.frame import Frame, Provenance
 from wakeful_kernel.state.journal_writer import JournalWriter
@@ -32,7 +32,7 @@ def scope_of(frame: Frame) -> str:
     item = frame.input
     if item.throwaway:
         return f"message:{item.id}"
-    return residents_scope(item.resident, frame.audience) if item.resident else frame.audience
+    return with_topic(residents_scope(item.resident, frame.audience) if item.resident else frame.audience, item.topic)
 
 
 class OutputStore:

@@ -16,8 +16,13 @@ _RULES = (
     "To answer a question about the household: use the notes, or else memory_search."
 )
 _TRIAGE = (
-    "You are busy with a long task, and are glancing at this message meanwhile. Answer only if you can do so fully "
-    "now: your reply is final. Call defer if it needs other tools or real work, or follows up on an unfinished task."
+    "You are busy with a long task, and are glancing at this message meanwhile. You may set a reminder or make a note. "
+    "Answer only if you can do so fully now: your reply is final. Call defer if it needs other tools or real work, or "
+    "follows up on an unfinished task."
+)
+JOB = (
+    "You are doing one job for the assistant that talks with the person, and cannot ask either of them anything. "
+    "Your reply is your report: give the whole result, and say what you could not do."
 )
 SUMMARISE = "Summarise this conversation for your own later use. Keep every fact, decision and open task. Be brief."
 

@@ -119,7 +119,7 @@ class Tool(Entry[ToolOffer]):
         flags = self.offer
         if reach == "resident" and not self.is_for_residents:
             return False
-        if reach == "triage" and (flags.sensitive or flags.exclusive or not flags.read_only):
+        if reach == "triage" and (flags.sensitive or flags.exclusive or not (flags.read_only or flags.quick)):
             return False
         return (flags.guests or sender.is_owner) and (allowed is None or self.name in allowed)
 

@@ -35,6 +35,11 @@ class Outbox:
             counts[delivery.to.channel] = counts.get(delivery.to.channel, 0) + 1
         return counts
 
+    def backlog_to(self, origin: Origin) -> int:
+        return sum(
+            (each.to.channel, each.to.account) == (origin.channel, origin.account) for each in self._pending.values()
+        )
+
     def __len__(self) -> int:
         return len(self._pending)
 
@@ -64,7 +69,9 @@ class Outbox:
 
     async def tell(self, item: Input, text: str) -> None:
         """A notice to the sender of that input, where it came from."""
-        await self.notify(Event("notice", item.id, item.sender, text), [item.origin] if item.origin else [])
+        await self.notify(
+            Event("notice", item.id, item.sender, text, topic=item.topic), [item.origin] if item.origin else []
+        )
 
     async def due(self, query: DueQuery) -> list[Delivery]:
         """The first delivery to each recipient."""

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, field
 
 from wakeful_common.messages import StoreRequest
-from wakeful_common.scopes import audience_in
+from wakeful_common.scopes import audience_in, scope_in
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.conversation.context import Context, Conversations, Row, digests_of
 from wakeful_kernel.conversation.long_term import LongTerm
@@ -36,11 +36,11 @@ class Archiver:
             async with self.one_at_a_time:
                 rows, documents = context.leaving[:_BATCH], list[Document]()
                 for count, row in enumerate(rows, 1):
-                    documents += row.exchange.documents(context.name)
+                    documents += row.exchange.documents(scope_in(context.name))
                     if sum(len(each.text) for each in documents) > _BATCH_LIMIT_CHARS:
                         rows = rows[:count]
                         break
-                await self._store(context.name, documents)
+                await self._store(scope_in(context.name), documents)
                 await self._delete(context, rows)
 
     async def release(self, audience: str, digests: set[str]) -> None:
@@ -49,7 +49,7 @@ class Archiver:
         names = [name for name in conversations.index if audience_in(name) == audience] if digests else []
         for context in [await conversations.get(name) for name in names]:
             digests = digests - context.digests
-        frames = [task.frame for agent in self.agents for task in agent.tasks.values()] if digests else []
+        frames = [task.frame for task in self.agents.tasks.values()] if digests else []
         texts = [text for frame in frames for text in (frame.input.text, *(each.text for each in frame.messages))]
         self.media.delete(audience, digests.difference(*map(digests_in, texts)))
 
@@ -64,6 +64,8 @@ class Archiver:
     async def _delete(self, context: Context, rows: list[Row]) -> None:
         if rows:
             await context.put(dict.fromkeys(row.key for row in rows))
-            is_found_in_memory = context.name == audience_in(context.name) and self.long_term.in_use.keeps_media
+            is_found_in_memory = (
+                scope_in(context.name) == audience_in(context.name) and self.long_term.in_use.keeps_media
+            )
             unneeded = [row.exchange for row in rows if is_found_in_memory or row.exchange.memory.no_memory]
             await self.release(audience_in(context.name), digests_of(unneeded))

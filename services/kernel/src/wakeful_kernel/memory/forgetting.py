@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import Address, Forgotten, StoreRequest, audience_of
-from wakeful_common.scopes import audience_in, readable_from
+from wakeful_common.scopes import audience_in, readable_from, scope_in
 from wakeful_common.terms import telling_terms
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.conversation.context import SUMMARY_KEY, Context, Conversations, digests_of
@@ -54,8 +54,7 @@ class Forgetter:
             return  # it is asked for again, and its next try serves both
         await forgettings.put(f"n{self.journal.new_key()}", request)  # after the keys of format 1, which are times
         if request.ids:
-            for agent in self.agents:
-                agent.preemptions.clear()  # they quote inputs
+            self.agents.preemptions.clear()  # they quote inputs
             await self._purge(request, Forgotten(frozenset(request.ids)))
 
     async def finish_those_of(self, scope: str, ids: Collection[str]) -> None:
@@ -100,9 +99,7 @@ class Forgetter:
 
     async def _purge(self, request: PendingForgetting, forgotten: Forgotten, stored_texts: Sequence[str] = ()) -> None:
         scope, conversations = request.scope, self.conversations
-        recent = (
-            in_context(scope, (await conversations.get(scope)).rows.values()) if scope in conversations.index else []
-        )
+        recent = in_context(scope, await conversations.rows_in(scope))
         ids = _with_heirs(forgotten.ids, recent)
         texts = [*stored_texts, *(each.text for each in recent if each.id in forgotten.ids)]
         copies = await asyncio.to_thread(
@@ -123,8 +120,8 @@ class Forgetter:
 
     def _tell_open_tasks(self, step: Forgot, copies: list[set[str]]) -> None:
         gone = {Address(step.scope, each) for each in step.ids}
-        for task in [task for agent in self.agents for task in agent.tasks.values()]:
-            if (frame := task.frame).began and step.scope in readable_from(task.conversation):
+        for task in self.agents.tasks.values():
+            if (frame := task.frame).began and step.scope in readable_from(task.scope):
                 frame.forgotten_terms += copies
                 if any(gone & noted.found for noted in frame.all(Noted)):
                     self.outputs.forget(scope_of(frame))
@@ -152,7 +149,7 @@ def _purged(context: Context, scope: str, ids: frozenset[str], copies: list[set[
     """The changes. Nobody can tell what a summary rests on, so it goes with anything."""
     changes: dict[str, Exchange | None] = {}
     for key, row in context.rows.items():
-        left = None if key == SUMMARY_KEY else row.exchange.without(context.name, scope, ids)
+        left = None if key == SUMMARY_KEY else row.exchange.without(scope_in(context.name), scope, ids)
         left = left and left.without_copies([terms for terms in copies if terms & row.terms])
         if left != row.exchange:
             changes[key] = left

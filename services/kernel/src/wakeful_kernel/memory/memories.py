@@ -24,7 +24,7 @@ from wakeful_common.messages import (
 from wakeful_common.notes import shortened
 from wakeful_common.scopes import RESIDENT_PREFIX, audience_in, readable_from
 from wakeful_common.terms import telling_terms
-from wakeful_kernel.conversation.context import Conversations, Row
+from wakeful_kernel.conversation.context import Conversations
 from wakeful_kernel.conversation.long_term import LongTerm, PendingForgetting
 from wakeful_kernel.conversation.media import MediaCache
 from wakeful_kernel.conversation.output_store import OutputStore
@@ -82,7 +82,7 @@ class Memories:
         if not request.pictures:
             terms = telling_terms(query)
             for name in request.scopes:
-                found = await with_matches(found, name, await self._rows_of(name), terms, request.limit)
+                found = await with_matches(found, name, await self.conversations.rows_in(name), terms, request.limit)
         found = unfinished.without_hidden(found)
         if not request.pictures:
             best = max((each.score for each in found), default=1)
@@ -93,7 +93,8 @@ class Memories:
     async def page(self, request: Listing) -> Page:
         """The context comes whole, at the end of the last page."""
         unfinished = await self.long_term.unfinished([request.scope])
-        recent = in_context(request.scope, await self._rows_of(request.scope))  # first, in case it is being archived
+        rows = await self.conversations.rows_in(request.scope)  # first, in case they are being archived
+        recent = in_context(request.scope, rows)
         page = await self.long_term.in_use.page(request)
         found = unfinished.without_hidden([*page.documents, *([] if page.next else recent)])
         documents = {each.id: each for each in (*found, *([] if page.next else unfinished.corrected.values()))}
@@ -102,7 +103,9 @@ class Memories:
     async def read(self, address: Address) -> Recollection:
         unfinished = await self.long_term.unfinished([address.scope])
         recent = [
-            each for each in in_context(address.scope, await self._rows_of(address.scope)) if each.id == address.id
+            each
+            for each in in_context(address.scope, await self.conversations.rows_in(address.scope))
+            if each.id == address.id
         ]
         found = recent[0] if recent else await self.long_term.in_use.read(address)
         if found and not unfinished.without_hidden([found]):
@@ -133,8 +136,9 @@ class Memories:
 
     async def erase(self, scope: str) -> None:
         """A resident's. The other tiers follow in the background."""
-        self.conversations.erase(await self.conversations.get(scope))
-        self.outputs.forget(scope)
+        for name in self.conversations.names_in(scope):
+            self.conversations.erase(await self.conversations.get(name))
+            self.outputs.forget(name)
         await self.forgetter.begin(PendingForgetting(scope, None))
         self.conversations.has_work.set()
 
@@ -169,7 +173,3 @@ class Memories:
         finally:
             self.conversations.has_work.set()
         return Empty()
-
-    async def _rows_of(self, scope: str) -> list[Row]:
-        conversations = self.conversations
-        return list((await conversations.get(scope)).rows.values()) if scope in conversations.index else []

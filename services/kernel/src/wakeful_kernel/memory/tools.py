@@ -52,7 +52,7 @@ class MemoryTools:
     async def memory_remember(self, text: _Fact, context: ToolContext, shared: _IsShared = False) -> str:
         """Make a note, or remember a fact that the user tells you."""
         task = self.agents.caller(context)
-        address = Address(HOUSEHOLD if shared else task.conversation, f"note-{self.new_id()[:12]}")
+        address = Address(HOUSEHOLD if shared else task.scope, f"note-{self.new_id()[:12]}")
         _check_writable(task, address.scope)
         note = Document(
             id=address.id,
@@ -77,7 +77,7 @@ class MemoryTools:
         task, like = self.agents.caller(context), digests_in(query) if pictures else []
         picture = (await self.media.get(context.sender, like[0])).data if like else None
         request = Search(
-            readable_from(task.conversation),
+            readable_from(task.scope),
             _not_blank(query),
             _RESULTS,
             task.frame.input.scene,
@@ -112,7 +112,7 @@ class MemoryTools:
 
     async def _to_change(self, memory_id: str, context: ToolContext) -> Address:
         task = self.agents.caller(context)
-        for scope in readable_from(task.conversation):
+        for scope in readable_from(task.scope):
             try:
                 await self.memories.read(address := Address(scope, memory_id))
             except NotFoundError:
@@ -124,7 +124,7 @@ class MemoryTools:
 
 
 def _check_writable(task: Task, scope: str) -> None:
-    if scope != task.conversation and not (scope == HOUSEHOLD and task.conversation == "owner"):
+    if scope != task.scope and not (scope == HOUSEHOLD and task.scope == "owner"):
         raise ForbiddenError("this conversation may change only its own memory, and only the owner's the household's")
 
 

@@ -1,4 +1,4 @@
-"""Which task has the floor. A pure state machine: an event goes in, effects come out.
+"""Which of a conversation's tasks has the floor. A pure state machine: an event goes in, effects come out.
 
 A task is in one of four places:
 
@@ -79,7 +79,7 @@ class Returned(_AboutTask):
 
 
 class Finished(_AboutTask):
-    """The task's final status is in the journal, or it has moved to another agent."""
+    """The task's final status is in the journal, or it has moved to another lane."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class _Task:
 
 
 class Scheduler:
-    """Holds one agent's queues and its stack of suspended tasks."""
+    """Holds one conversation's queues and its stack of suspended tasks."""
 
     def __init__(self) -> None:
         self._tasks: dict[str, _Task] = {}  # all but the halted

@@ -34,6 +34,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
     made: frozenset[Address] = frozenset()  # and those that were made of its input
     has_reply: bool = True  # or else its last message only says how it ended
     has_acted: bool = False  # a tool that can change something has run
+    is_report: bool = False  # its input is the result of work that was handed over
     is_leaving: bool = False  # it is out of the prompt, and stays until the next tier has it
     sources: list[Source] = []  # of the outside text that its task read
     stand_ins: dict[int, ChatMessage] = {}  # for the messages that hold any, by their place
@@ -81,7 +82,8 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
                 thread=f"conversation {at.astimezone():%Y-%m-%d}",
                 source=f"{source}, {OUTSIDE}" if is_outside else source,
                 scene=self.scene,
-                role="tool" if is_outside else role,  # so that no facts are distilled from it
+                # No facts are distilled from a tool's text.
+                role="tool" if is_outside or (self.is_report and role == "user") else role,
                 message_id=self.message_id,
                 parents=(*([] if role == "user" else [f"{turn_id}/input"]), *sorted(parents)),
             )

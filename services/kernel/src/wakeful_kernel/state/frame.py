@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from wakeful_common.messages import Address, Cause, Origin, Source, Spending, Throwaway, audience_of
 from wakeful_common.telemetry import TraceContext
@@ -27,6 +28,16 @@ class Injected(Struct, frozen=True, omit_defaults=True):
     answer: str | None = None
 
 
+class Parent(Struct, frozen=True, omit_defaults=True):
+    """The task that has handed work over, and what the report of that work inherits from it."""
+
+    id: str
+    origin: Origin | None = None
+    allowed_tools: list[str] | None = None
+    reports_so_far: int = 0
+    no_memory: bool = False
+
+
 class Input(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     text: str
@@ -35,6 +46,7 @@ class Input(Struct, frozen=True, kw_only=True, omit_defaults=True):
     accepted_at: float
     fingerprint: str  # tells a resent message from another that reuses its id
     origin: Origin | None = None
+    topic: str | None = None
     resident: str | None = None  # the id of the resident that it was routed to
     allowed_tools: list[str] | None = None
     steers: str | None = None  # the id of the task that it is to join
@@ -44,6 +56,8 @@ class Input(Struct, frozen=True, kw_only=True, omit_defaults=True):
     sources: list[Source] = []  # of the outside text that came with it
     typed: str | None = None  # the person's own words, unless those are all of `text`
     is_delegated: bool = False  # a model wrote it, and no person will read its reply
+    parent: Parent | None = None
+    reports_so_far: int = 0  # above 0 it is a report: the last of so many in a row, with no word from a person between
 
     @property
     def own_words(self) -> str:
@@ -61,7 +75,7 @@ class Input(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def speaker(self) -> str | None:
         """Outside a group, whoever speaks is the one whose memory it is."""
-        return (self.sender.user or "The owner") if self.sender.group else None
+        return (self.sender.user or "The owner") if self.sender.group and not self.reports_so_far else None
 
     @property
     def scene(self) -> str | None:
@@ -103,7 +117,7 @@ class Steered(Struct, frozen=True, tag="steered", omit_defaults=True):
 
 
 class Deferred(Struct, frozen=True, tag="deferred"):
-    """Triage has given the input back. What was said until then no longer counts."""
+    """Triage has given the input back. Of what was said until then, only the calls that ran still count."""
 
 
 class Said(Struct, frozen=True, tag="said", omit_defaults=True):
@@ -196,6 +210,17 @@ def narrowest(*allowances: list[str] | None) -> list[str] | None:
     return sorted(set.intersection(*limits)) if limits else None
 
 
+def _only_calls(messages: list[ChatMessage], ids: set[str]) -> list[ChatMessage]:
+    """Those calls and their results. Reasoning goes, since it is bound to a request of triage's."""
+    kept = []
+    for message in messages:
+        if calls := [call for call in message.tool_calls if call.id in ids]:
+            kept.append(replace(message, tool_calls=calls, reasoning=None))
+        elif message.tool_call_id in ids:
+            kept.append(message)
+    return kept
+
+
 @dataclass(eq=False)
 class Frame:
     """An open input, and the steps that its task has taken so far."""
@@ -249,7 +274,7 @@ class Frame:
             if isinstance(step, Said):
                 messages.append(step.message)
             elif isinstance(step, Deferred):
-                messages.clear()
+                messages = _only_calls(messages, {each.call_id for each in self.all(CallStarted)})
             elif isinstance(step, Steered):
                 if messages and messages[-1].role == "assistant":
                     messages.pop()  # a reply that was never sent; the next one has to cover both

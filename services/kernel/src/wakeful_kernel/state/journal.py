@@ -78,6 +78,11 @@ class Journal:
             on_written=lambda: on_accepted(frame),
         )
 
+    def follow_up(self, item: Input, on_accepted: Callable[[Frame], None]) -> None:
+        """An input of the kernel's own. Nobody could send it again, so it waits out an outage with its write."""
+        frame = Frame(item, self.new_key())
+        self._writer.write([Change("inputs", frame.key, _encode(item))], on_written=lambda: on_accepted(frame))
+
     def sync(self, frame: Frame, *steps: Step) -> asyncio.Future[None]:
         """Add the steps, and write all that are only in memory so far."""
         if frame.is_closed:

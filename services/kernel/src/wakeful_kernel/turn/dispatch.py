@@ -16,10 +16,11 @@ from wakeful_common.tasks import background
 from wakeful_common.telemetry import Attributes, span
 from wakeful_common.telemetry.metrics import timed
 from wakeful_kernel.extensions.events import Events
-from wakeful_kernel.extensions.registry import Handler, Registry, Tool
+from wakeful_kernel.extensions.registry import KERNEL, Handler, Registry, Tool
 from wakeful_kernel.extensions.stages import StageHandlers
 from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.scheduling.floor import Floor
+from wakeful_kernel.scheduling.tool_lock import ToolLock
 from wakeful_kernel.state.frame import Asked, CallStarted, Exposed, Frame, Provenance, Said
 from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.state.repair import tool_result
@@ -66,9 +67,11 @@ class Dispatcher:
     events: Events
     outputs: LongOutputs
     workspace: Tracker
+    lock: ToolLock
     settings: Settings
     clock: Callable[[], float]
     frame: Frame
+    conversation: str
     floor: Floor
     policy: Policy
     _failed: set[str] = field(default_factory=set)  # calls that raised or timed out
@@ -84,6 +87,10 @@ class Dispatcher:
     def permitted_tools(self) -> list[Tool]:
         allowed = self.frame.allowed_tools
         return [tool for tool in self.registry.tools() if tool.is_open_to(self._sender, self.policy.reach, allowed)]
+
+    def may_call(self, name: str) -> bool:
+        tool = self.registry.tool(name)
+        return bool(tool and tool.is_open_to(self._sender, self.policy.reach, self.frame.allowed_tools))
 
     def as_meant(self, call: ToolCall) -> ToolCall:
         tool = self.registry.tool(call.name)
@@ -125,7 +132,7 @@ class Dispatcher:
 
     async def _result_of(self, cleared: _Cleared) -> tuple[str, Provenance]:
         start = len(self.frame.steps)
-        returned = await self._execute(cleared)
+        returned = await self._execute_in_turn(cleared)
         is_relayed = any(isinstance(step, Exposed) and step.call_id is None for step in self.frame.steps[start:])
         sources, provenance = self._outside_text_in(cleared, returned)
         self.frame.steps += [Exposed(source, cleared.call.id) for source in sources]
@@ -198,6 +205,17 @@ class Dispatcher:
         if answer.denial is not None:
             raise _UnapprovedError(answer.denial)
         await self.floor.safe_point()
+
+    async def _execute_in_turn(self, cleared: _Cleared) -> str:
+        if cleared.tool.plugin == KERNEL:  # which touches nothing that an exclusive tool could be using
+            return await self._execute(cleared)
+        acquire = partial(self.lock.acquire, self.conversation, cleared.tool.offer.exclusive)
+        # An exclusive call runs beside no other of its task, so pre-emption can take it out of the line.
+        run = await (self.floor.repeatable(acquire) if cleared.tool.offer.exclusive else acquire())
+        try:
+            return await self._execute(cleared)
+        finally:
+            self.lock.release(run)
 
     async def _execute(self, cleared: _Cleared) -> str:
         tool, call, _ = cleared

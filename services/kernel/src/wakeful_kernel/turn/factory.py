@@ -42,9 +42,9 @@ class TurnFactory:
     settings: Settings
     new_id: Callable[[], str]
     new_recaller: Callable[[Frame, str], Recaller]
-    new_dispatcher: Callable[[Frame, Floor, Policy], Dispatcher]
+    new_dispatcher: Callable[[Frame, str, Floor, Policy], Dispatcher]
 
-    def turn(self, frame: Frame, conversation: str, floor: Floor, policy: Policy) -> Turn:
+    def turn(self, frame: Frame, conversation: str, scope: str, floor: Floor, policy: Policy) -> Turn:
         item = frame.input
         history: History = (
             ClientHistory(item.throwaway)
@@ -56,5 +56,5 @@ class TurnFactory:
             self.gateway, self.outage, self.outbox, self.settings, frame, floor, policy, history, pictures, most_used
         )
         stages, now = self.handlers.stages_of(item), self.local_time.now()
-        recaller, dispatcher = self.new_recaller(frame, conversation), self.new_dispatcher(frame, floor, policy)
+        recaller, dispatcher = self.new_recaller(frame, scope), self.new_dispatcher(frame, conversation, floor, policy)
         return Turn(frame, floor, policy, stages, history, recaller, model, dispatcher, self.persona, now, self.new_id)

@@ -11,6 +11,7 @@ from wakeful_common.errors import UnavailableError
 from wakeful_common.messages import COMPLETE, Event, ModelDelta, ModelReply, ModelRequest, Payer, Role, Spending
 from wakeful_kernel.extensions.events import Events
 from wakeful_kernel.extensions.registry import Registry
+from wakeful_kernel.scheduling.slots import ModelSlots
 from wakeful_kernel.state.frame import Frame, Spent
 from wakeful_kernel.state.token_budget import TokenBudget
 from wakeful_sdk import ChatMessage
@@ -26,6 +27,7 @@ class Gateway:
     budget: TokenBudget
     events: Events
     registry: Registry
+    slots: ModelSlots
     retry_s: float
 
     async def ask_aside(
@@ -38,7 +40,8 @@ class Gateway:
     ) -> str:
         """A request that is no round of a turn, so it has no tools and no preview. It counts in `frame`'s usage."""
         request = ModelRequest(system, messages, [], role, payer=payer)
-        self.budget.learn(request, reply := await self.bus.stream(COMPLETE, request))
+        async with self.slots.held_for(payer.sender.user if payer else None, frame.input.level if frame else 0):
+            self.budget.learn(request, reply := await self.bus.stream(COMPLETE, request))
         if frame:
             frame.steps.append(Spent(Spending.of(reply)))
         return reply.message.text
@@ -49,7 +52,8 @@ class Gateway:
         while True:
             await self.take_back_preview(frame)
             try:
-                reply = await self.bus.stream(COMPLETE, request, partial(self._preview, frame))
+                async with self.slots.held_for(frame.input.sender.user, frame.input.level):
+                    reply = await self.bus.stream(COMPLETE, request, partial(self._preview, frame))
             except UnavailableError:
                 now = asyncio.get_running_loop().time()
                 deadline = deadline or now + self.retry_s

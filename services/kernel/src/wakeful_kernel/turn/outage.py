@@ -32,7 +32,7 @@ class Outage:
 
     async def pause(self, frame: Frame, error: WakefulError, held_up: Callable[[], Iterable[Frame]]) -> None:
         """Until the next try. Time in the queue counts as waiting, or a backlog would wait that long for each input."""
-        if not self._wait_s or frame.input.throwaway:  # whose client could be told nothing while it waits
+        if not self._wait_s or (frame.input.throwaway and not frame.input.parent):  # a client cannot be told to wait
             raise error
         now = asyncio.get_running_loop().time()
         self._began_at = now if self._began_at is None else self._began_at

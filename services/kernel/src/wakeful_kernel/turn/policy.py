@@ -17,12 +17,12 @@ class DeferralError(WakefulError):
 
 @dataclass(frozen=True)
 class Policy:
-    """What an agent's own turn may do, and what it knows of the agent's other work."""
+    """What an agent's own turn may do, and what it knows of its conversation's other work."""
 
     reach: Reach
     instructions: str
     unfinished_work: Callable[[], list[Frame]]  # the other tasks of this conversation that have started
-    held_up_work: Callable[[], list[Frame]]  # the inputs that wait behind this task, whoever's they are
+    held_up_work: Callable[[], list[Frame]]  # the inputs that wait behind this task
     take_steers: Callable[[], Awaitable[bool]]  # adds the inputs that wait to join it, and says if there were any
     role: Role = "main"
     extra_tools: tuple[ToolSpec, ...] = ()
@@ -31,7 +31,7 @@ class Policy:
     def allow_delay(self, reason: str) -> None:
         """Called before the turn waits for a person or a model, or pauses at its round limit."""
 
-    def accept(self, answer: ChatMessage) -> None:
+    def accept(self, answer: ChatMessage, may_call: Callable[[str], bool]) -> None:
         """Called with each of the model's answers."""
 
 
@@ -46,6 +46,7 @@ class TriagePolicy(Policy):
     def allow_delay(self, reason: str) -> None:
         raise DeferralError(reason)
 
-    def accept(self, answer: ChatMessage) -> None:
-        if any(call.name == prompt.DEFER.name for call in answer.tool_calls):
-            raise DeferralError("the model chose to")
+    def accept(self, answer: ChatMessage, may_call: Callable[[str], bool]) -> None:
+        for call in answer.tool_calls:
+            if call.name == prompt.DEFER.name or not may_call(call.name):
+                raise DeferralError(f"the model called {call.name}")

@@ -70,7 +70,7 @@ class Turn:
             if self.model.is_out_of_rounds:
                 self.policy.allow_delay("it is out of rounds")
             answer = await self.floor.repeatable(lambda: self._think(began))
-            self.policy.accept(answer)
+            self.policy.accept(answer, self.dispatcher.may_call)
             self.floor.stepped()
             if not await self._is_steered():  # or else the answer is out of date, and its calls must not run
                 self.frame.steps.append(Said(with_unique_call_ids(answer, self.frame.calls, self.new_id)))

@@ -53,6 +53,8 @@ async def _feed(bus: Bus, caller: Caller) -> AsyncGenerator[bytes]:
 
 def _framed(event: Event) -> bytes:
     data: dict[str, object] = {"id": event.id, "user": event.sender.user}
+    if event.topic is not None:
+        data["topic"] = event.topic
     if event.state:
         data |= msgspec.structs.asdict(event.state)
     elif event.text:

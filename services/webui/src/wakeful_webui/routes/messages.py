@@ -39,6 +39,7 @@ class Saying(Body):
 
 
 class NewMessage(Saying):
+    topic: Name | None = Field(None, description="A named conversation. It is created on first use.")
     resident: Slug | None = None
     user: Name | None = None
     quoted: str = Field(
@@ -55,6 +56,7 @@ class Message(BaseModel):
     usage: Shown[Spending] | None = None
     cut_off: CutOff | None = None
     changes: list[Shown[FileChange]] = []
+    while_busy: bool = False
 
 
 NOT_FINAL: dict[int | str, dict[str, Any]] = {202: {"model": Message, "description": "Not final yet"}}
@@ -63,6 +65,7 @@ NOT_FINAL: dict[int | str, dict[str, Any]] = {202: {"model": Message, "descripti
 class Stop(Body):
     id: MessageId | None = None
     all: bool = False
+    topic: Name | None = None
     user: Name | None = None
 
 
@@ -99,6 +102,7 @@ def message_routes(bus: Bus, closing: asyncio.Event) -> APIRouter:
             sender=caller.acting_as(body.user),
             resident=body.resident,
             quoted=body.quoted,
+            topic=body.topic,
         )
         state = await submit(bus, submission, message_id)
         if wait and not state.is_final:
@@ -115,7 +119,9 @@ def message_routes(bus: Bus, closing: asyncio.Event) -> APIRouter:
     async def stop(request: Request, body: Stop | None = None) -> Stopped:
         body = body or Stop()
         return Stopped(
-            stopped=await bus.call(STOP, StopRequest(caller_of(request).acting_as(body.user), body.id, body.all))
+            stopped=await bus.call(
+                STOP, StopRequest(caller_of(request).acting_as(body.user), body.id, body.all, body.topic)
+            )
         )
 
     return router

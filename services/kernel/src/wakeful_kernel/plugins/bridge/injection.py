@@ -83,6 +83,7 @@ class Injector:
             level=request.priority,
             sender=sender_of(request, during),
             origin=_origin_of(request),
+            topic=caller.frame.input.topic if caller and not request.account else None,
             quoted=instance.log.without_secrets(request.quoted),
         )
         has_way_back = request.account or self.registry.find(OutputChannelOffer, request.channel or "")
@@ -98,8 +99,8 @@ class Injector:
             self._check_account(submission, during)
             if not sources:  # outside text is never a command
                 return await self.intake.submit(submission, admission)
-        if self._open_count(plugin) >= OPEN_LIMIT and not self.agents.task(submission.id):
-            raise QueueFullError(f"this plugin has {OPEN_LIMIT} inputs open already")
+        if self._open_count(plugin, submission.sender) >= OPEN_LIMIT and not self.agents.task(submission.id):
+            raise QueueFullError(f"this plugin has {OPEN_LIMIT} inputs open already for that person")
         return await self.intake.delegate(submission, admission)
 
     async def mandate(self, _: Instance, __: wire.Nothing, during: EnclosingCall | None) -> Mandate:
@@ -107,7 +108,11 @@ class Injector:
             raise InvalidError("a mandate is given only within a tool or a handler")
         to = msgspec.structs.asdict(origin) if (origin := task.frame.input.origin) else {}
         return Mandate(
-            sender=task.sender, allowed_tools=task.frame.allowed_tools, untrusted=task.frame.is_unchecked, **to
+            sender=task.sender,
+            allowed_tools=task.frame.allowed_tools,
+            untrusted=task.frame.is_unchecked,
+            topic=task.frame.input.topic,
+            **to,
         )
 
     async def status(self, instance: Instance, query: wire.StatusQuery, _: EnclosingCall | None) -> MessageStatus:
@@ -148,7 +153,7 @@ class Injector:
         if origin and origin.account and self.people.sender_at(origin) != mandate.sender:
             raise ForbiddenError("the account that asked now belongs to someone else")
         sender = sender_of(wire.OnBehalf(sender=mandate.sender), None)
-        return msgspec.structs.replace(submission, sender=sender, origin=origin)
+        return msgspec.structs.replace(submission, sender=sender, origin=origin, topic=mandate.topic)
 
     def _check_account(self, submission: Submission, during: EnclosingCall | None) -> None:
         assert submission.origin
@@ -156,8 +161,8 @@ class Injector:
         if guest is not None and self.people.sender_at(submission.origin).user != guest:
             raise ForbiddenError("within a guest's call, an input can only be from that guest")
 
-    def _open_count(self, plugin: str) -> int:
-        injected = (task.frame.input.injected for agent in self.agents for task in agent.tasks.values())
+    def _open_count(self, plugin: str, sender: Sender) -> int:
+        injected = (task.frame.input.injected for task in self.agents.tasks.values() if task.sender.user == sender.user)
         return sum(each is not None and each.plugin == plugin for each in injected)
 
     def _policy(self, plugin: str, request: wire.Injection) -> MemoryPolicy:
@@ -202,7 +207,7 @@ def _origin_of(given: wire.Injection | Mandate) -> Origin | None:
 
 
 def _refuse_deadlock(level: int, during: EnclosingCall | None, caller: Task | None, agents: Agents) -> None:
-    is_exclusive = any(agent.is_held and agent.running is caller for agent in agents) if caller else False
+    is_exclusive = caller is not None and (lane := agents.lane_of(caller)).is_held and lane.running is caller
     if during and (
         reason := deadlock(level, during.method, caller.frame.input.level if caller else None, is_exclusive)
     ):

@@ -1,14 +1,12 @@
-"""An agent: a scheduler, and the tasks on which its effects are carried out."""
+"""A lane: one conversation's scheduler, and the tasks on which its effects are carried out."""
 
 import asyncio
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
+from typing import Protocol
 
-from wakeful_common.messages import MessageState, Preemption, StopRequest, TaskView
-from wakeful_common.telemetry.metrics import count_preemption
-from wakeful_kernel.agents.task import ResidentSpec, Task, conversation_of
-from wakeful_kernel.extensions.registry import Reach
+from wakeful_common.messages import MessageState, StopRequest, TaskView
+from wakeful_kernel.agents.task import ResidentSpec, Task
 from wakeful_kernel.scheduling import scheduler
 from wakeful_kernel.state.frame import Frame
 
@@ -16,23 +14,29 @@ CRASH_LIMIT = 3
 _QUOTED_CHARS = 120
 
 
-class Agent:
-    """The main agent, or a resident. It decides when each of its tasks runs, and `start` runs it."""
+class Host(Protocol):
+    """Whoever holds the lanes."""
 
-    def __init__(
-        self, start: Callable[["Agent", Task], object], clock: Callable[[], float], resident: ResidentSpec | None = None
-    ) -> None:
-        self._start, self._clock, self.resident = start, clock, resident
+    def admit(self, frame: Frame) -> None: ...
+
+    def start(self, lane: "Lane", task: Task) -> None: ...
+
+    def finish(self, lane: "Lane", task: Task, state: MessageState) -> None: ...
+
+    def note_preemption(self, victim: Task, winner: Task) -> None: ...
+
+
+class Lane:
+    """Decides when each of a conversation's tasks runs, and has its host run it."""
+
+    def __init__(self, host: Host, resident: ResidentSpec | None) -> None:
+        self.host, self.resident = host, resident
         self._scheduler = scheduler.Scheduler()
         self._steers: dict[str, Task] = {}
         self.tasks: dict[str, Task] = {}  # those that are not final yet
         self.instructions = resident.instructions if resident else ""
-        self.reach: Reach = "resident" if resident else "main"
+        self.has_triage = False
         self.changed = asyncio.Event()
-        self.preemptions: deque[Preemption] = deque(maxlen=100)
-
-    def conversation_with(self, audience: str) -> str:
-        return conversation_of(self.resident, audience)
 
     @property
     def running(self) -> Task | None:
@@ -50,9 +54,8 @@ class Agent:
         return [self.tasks[task_id] for task_id in self._scheduler.started()]
 
     def unfinished_work(self, own: Task) -> list[Frame]:
-        """The other tasks of its conversation that have started."""
-        others = [task.frame for task in self.started() if task is not own and not task.frame.input.throwaway]
-        return [frame for frame in others if frame.audience == own.frame.audience and frame.began]
+        """The other tasks that have started."""
+        return [task.frame for task in self.started() if task is not own and task.frame.began]
 
     def held_up_work(self) -> list[Frame]:
         return [task.frame for task in self.waiting()]
@@ -75,7 +78,7 @@ class Agent:
             self._launch(task)
 
     def give_up(self, task: Task) -> None:
-        """Let a task that has not been launched move to another agent."""
+        """It has ended, or has not been launched and moves to another lane."""
         del self.tasks[task.id]
         self._steers.pop(task.id, None)
         self.tell(scheduler.Finished(task.id))
@@ -103,10 +106,6 @@ class Agent:
         task.end_with(verdict)
         self._launch(task)
 
-    def finish(self, task: Task, state: MessageState) -> None:
-        task.finish(state)
-        self.give_up(task)
-
     def tell(self, event: scheduler.Event) -> None:
         self._carry_out(self._scheduler.handle(event))
 
@@ -114,9 +113,7 @@ class Agent:
         self.changed.set()
         match effects[-2:]:
             case [scheduler.Suspend(victim), scheduler.Run(winner)] if not self.tasks[victim].frame.is_parked:
-                at, name = datetime.fromtimestamp(self._clock(), UTC), self.resident.name if self.resident else None
-                self.preemptions.append(Preemption(at, name, view_of(self.tasks[victim]), view_of(self.tasks[winner])))
-                count_preemption(self.tasks[winner].frame.input.level)
+                self.host.note_preemption(self.tasks[victim], self.tasks[winner])
         for effect in effects:
             task = self.tasks[effect.id]
             match effect:
@@ -130,11 +127,13 @@ class Agent:
 
     def _launch(self, task: Task) -> None:
         if task.launch():
-            self._start(self, task)
+            self.host.start(self, task)
 
 
 def view_of(task: Task) -> TaskView:
     item, answered = task.frame.input, {message.tool_call_id for message in task.frame.messages}
     tool = next((call.name for call in task.frame.calls if call.id not in answered), None)
     at, text = datetime.fromtimestamp(item.accepted_at, UTC), item.text[:_QUOTED_CHARS]
-    return TaskView(task.id, text, item.level, item.sender.user, item.sender.group, task.state.status, at, tool)
+    return TaskView(
+        task.id, text, item.level, item.sender.user, item.sender.group, task.state.status, at, tool, item.topic
+    )
