@@ -89,6 +89,7 @@ class Event(Struct, frozen=True, omit_defaults=True):
     text: str = ""
     state: MessageState | None = None
     topic: str | None = None  # given with `message` and `notice`
+    is_aside: bool = False  # given with `message`: it is handed-over work, or a request that is not kept
 
 
 SUBMIT = Endpoint("kernel", "submit", Submission, MessageState)

@@ -116,5 +116,6 @@ class Task:
             self._change_to(MessageState(self.id, status))
 
     def _change_to(self, state: MessageState) -> None:
-        self.state = state
-        self._announce(Event("message", self.id, self.sender, state=state, topic=self.frame.input.topic))
+        self.state, item = state, self.frame.input
+        is_aside = bool(item.parent or item.throwaway)
+        self._announce(Event("message", self.id, self.sender, state=state, topic=item.topic, is_aside=is_aside))

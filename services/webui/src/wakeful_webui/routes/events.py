@@ -53,8 +53,8 @@ async def _feed(bus: Bus, caller: Caller) -> AsyncGenerator[bytes]:
 
 def _framed(event: Event) -> bytes:
     data: dict[str, object] = {"id": event.id, "user": event.sender.user}
-    if event.topic is not None:
-        data["topic"] = event.topic
+    where = {"group": event.sender.group, "topic": event.topic, "aside": event.is_aside}
+    data |= {name: value for name, value in where.items() if value}
     if event.state:
         data |= msgspec.structs.asdict(event.state)
     elif event.text:
