@@ -23,6 +23,7 @@ Kind: TypeAlias = Literal[
     "route",
     "cleaner",
     "backend",
+    "person_hook",
 ]
 """The kinds of thing that a plugin can register."""
 
@@ -106,6 +107,10 @@ class AuditorOffer(Offer, frozen=True, kw_only=True, tag="auditor"):
     pass
 
 
+class PersonHookOffer(Offer, frozen=True, kw_only=True, tag="person_hook"):
+    """Its name says what it is for: `removed`, `revoked` or `export`."""
+
+
 class InputChannelOffer(Offer, frozen=True, kw_only=True, tag="input_channel"):
     memory: MemoryPolicy = MemoryPolicy()
 
@@ -165,6 +170,7 @@ AnyOffer = (
     | RouteOffer
     | CleanerOffer
     | BackendOffer
+    | PersonHookOffer
 )
 
 

@@ -58,6 +58,7 @@ _NAMES: dict[offers.Kind, tuple[str, str]] = {
     "skill": _WORD,
     "cleaner": _WORD,
     "backend": _WORD,
+    "person_hook": ("removed|revoked|export", "removed, revoked or export"),
 }
 _CAPABILITY_FOR: dict[str, str] = {  # by a request's method, or an offer's kind
     **dict.fromkeys([wire.REMEMBER, wire.SEARCH, wire.FORGET], "memory"),

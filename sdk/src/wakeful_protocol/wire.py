@@ -30,6 +30,7 @@ READ_SKILL = "skill.read"  # TextRequest -> str
 RUN_CLEANER = "cleaner.run"  # TextRequest -> str
 SERVE_ROUTE = "route.serve"  # RouteRequest -> RouteResult
 SERVE_BACKEND = "backend.serve"  # BackendRequest -> Loose
+RUN_PERSON_HOOK = "person_hook.run"  # PersonRequest -> ToolResult, which is empty but for an export
 
 # From the plugin
 REGISTER = "register"  # AnyOffer -> None
@@ -101,6 +102,11 @@ class Welcome(Version, kw_only=True):
 
 class HookRequest(Struct):
     name: Hook
+
+
+class PersonRequest(Struct):
+    name: str
+    user: str
 
 
 class ToolRequest(Struct):

@@ -128,6 +128,30 @@ class Plugin(RequestMethods):
         self._host.add(offers.AuditorOffer(name="audit"), function)
         return function
 
+    def on_person_removed(self, function: _Function) -> _Function:
+        """Call a function with the name of each guest whom the owner removes. It erases all that is kept of them.
+
+        The removal waits until it returns, so after a failure or a crash it is called again.
+        """
+        self._host.add(offers.PersonHookOffer(name="removed"), function)
+        return function
+
+    def on_person_revoked(self, function: _Function) -> _Function:
+        """Call a function with the name of each guest whose sign-in is revoked. It pauses what runs for them.
+
+        After a failure or a crash it is called again.
+        """
+        self._host.add(offers.PersonHookOffer(name="revoked"), function)
+        return function
+
+    def on_person_export(self, function: _Function) -> _Function:
+        """Call a function with a guest's name when their data is exported. That guest gets what it returns.
+
+        Like a tool, it returns text, JSON or `Media`. It returns None if nothing is kept of them.
+        """
+        self._host.add(offers.PersonHookOffer(name="export"), function)
+        return function
+
     def input_channel(self, outside_id: str, **options: Unpack[MemoryOptions]) -> InputChannel:
         """Open a way in, named `channel_name(outside_id)`. The options are the defaults of its inputs."""
         name, (policy, _) = channel_name(outside_id), split_memory_policy(options, MemoryOptions)

@@ -26,6 +26,7 @@ for name in ([[settings on_event on_start on_stop on_uninstall cleaner skill rou
                inject ask complete emit report_health check_spending record_spending sleep]]):gmatch("%S+") do
   plugin[name] = operation(name)
 end
+for name in ("removed revoked export"):gmatch("%S+") do plugin["on_person_" .. name] = operation("on_person_" .. name) end
 for name in ("tool command output_channel"):gmatch("%S+") do plugin[name] = with_options(operation(name)) end
 for name in ("remember search forget"):gmatch("%S+") do plugin.memory[name] = operation("memory." .. name) end
 

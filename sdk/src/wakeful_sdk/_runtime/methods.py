@@ -49,6 +49,7 @@ class Methods:
             wire.RUN_CLEANER: self._cleaner,
             wire.SERVE_ROUTE: self._route,
             wire.SERVE_BACKEND: self._backend,
+            wire.RUN_PERSON_HOOK: self._person_hook,
         }
 
     def _offered(self, kind: Kind, name: str) -> Offered:
@@ -114,6 +115,11 @@ class Methods:
     def _audit(self, body: Body) -> Work:
         batch = body.read(wire.AuditBatch)
         return Work(partial(self._offered("auditor", batch.name).serve, batch.entries))
+
+    def _person_hook(self, body: Body) -> Work:
+        request = body.read(wire.PersonRequest)
+        to_result = results.tool_result if request.name == "export" else lambda _: wire.ToolResult()
+        return Work(partial(self._offered("person_hook", request.name).serve, request.user), to_result)
 
     def _send(self, body: Body) -> Work:
         request = body.read(wire.SendRequest)

@@ -21,6 +21,7 @@ from wakeful_protocol.offers import (
     CommandOffer,
     Offer,
     OutputChannelOffer,
+    PersonHookOffer,
     RouteOffer,
     SkillOffer,
 )
@@ -244,6 +245,19 @@ class Harness:
         """Run the plugin's `on_uninstall` handlers."""
         self._session.run_hook("uninstall")
 
+    def remove_person(self, user: str) -> None:
+        """Run the plugin's `on_person_removed` function. Raises `ToolError` if that fails."""
+        self._run_person_hook("removed", user)
+
+    def revoke_person(self, user: str) -> None:
+        """Run the plugin's `on_person_revoked` function. Raises `ToolError` if that fails."""
+        self._run_person_hook("revoked", user)
+
+    def export_person(self, user: str) -> tuple[str, list[Media]]:
+        """Give the text and the files that the plugin's `on_person_export` function adds to an export."""
+        result = self._run_person_hook("export", user)
+        return result.text, result.media
+
     def next_injection(self) -> Injection:
         """Wait for the first input from the plugin that this method has not given yet."""
         injection = self.wait_for(lambda: self.injected[self._taken_injections :], "an injection")[0]
@@ -259,6 +273,10 @@ class Harness:
                 raise self._session.log.failure(f"waited {self._timeout_s:g} s for {what}")
             time.sleep(_POLL_EVERY_S)
         return value
+
+    def _run_person_hook(self, name: str, user: str) -> wire.ToolResult:
+        request = wire.PersonRequest(self._session.registry.get(PersonHookOffer, name).name, user)
+        return self._session.call(f"on_person_{name}", wire.RUN_PERSON_HOOK, request, wire.ToolResult)
 
     def _run_command(self, command: CommandOffer, argument: str, context: ToolContext) -> Turn:
         if not (context.sender.is_owner or command.guests):
