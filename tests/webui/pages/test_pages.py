@@ -95,16 +95,19 @@ def sign_in_of(wakeful, user):
     return wakeful.api("POST", f"people/{user}/sign-in")["token"]
 
 
-def test_the_scheduler_follows_an_interrupt_and_stops_a_task(embedded, visit):
+def test_the_scheduler_shows_conversations_side_by_side_and_stops_a_task(embedded, visit):
     embedded.api("POST", "residents", {"name": "clerk"})
     with visit("scheduler") as page:
         expect(region(page, "Resident clerk")).to_contain_text("Idle")
         running, suspended, waiting = (
-            region(region(page, "Main agent"), name) for name in ("Running", "Suspended", "Waiting")
+            region(region(page, "Owner"), name) for name in ("Running", "Suspended", "Waiting")
         )
         _, essay = embedded.begin("Write the essay")
+        _, sums = embedded.begin("Check my sums", user="ann", topic="Homework")
         expect(running).to_contain_text("Write the essay")
-        queued = embedded.send(HOSTILE, user="ann")
+        expect(anns := region(page, "ann · Homework")).to_contain_text("Check my sums")
+        assert anns.bounding_box()["y"] == region(page, "Owner").bounding_box()["y"]
+        queued = embedded.send(HOSTILE)
         _, alarm = embedded.begin("The oven is on", level=2)
         expect(running).to_contain_text("The oven is on")
         expect(suspended).to_contain_text("Write the essay")
@@ -116,7 +119,8 @@ def test_the_scheduler_follows_an_interrupt_and_stops_a_task(embedded, visit):
         alarm.set()
         expect(running).to_contain_text("Write the essay")
         essay.set()
-        expect(running).to_contain_text("Nothing is running")
+        sums.set()
+        expect(region(page, "Main agent")).to_contain_text("Idle")
 
 
 def test_a_plugin_is_installed_granted_set_up_and_removed(embedded, visit, tmp_path):

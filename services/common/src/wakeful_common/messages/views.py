@@ -50,6 +50,7 @@ class TaskView(Struct):
     at: datetime
     tool: str | None
     topic: str | None
+    aside: bool  # handed-over work, or a request that is not kept
 
 
 class AgentView(Struct):

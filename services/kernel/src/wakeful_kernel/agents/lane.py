@@ -134,6 +134,5 @@ def view_of(task: Task) -> TaskView:
     item, answered = task.frame.input, {message.tool_call_id for message in task.frame.messages}
     tool = next((call.name for call in task.frame.calls if call.id not in answered), None)
     at, text = datetime.fromtimestamp(item.accepted_at, UTC), item.text[:_QUOTED_CHARS]
-    return TaskView(
-        task.id, text, item.level, item.sender.user, item.sender.group, task.state.status, at, tool, item.topic
-    )
+    user, group, status = item.sender.user, item.sender.group, task.state.status
+    return TaskView(task.id, text, item.level, user, group, status, at, tool, item.topic, item.is_aside)

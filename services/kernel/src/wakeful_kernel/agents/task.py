@@ -117,5 +117,4 @@ class Task:
 
     def _change_to(self, state: MessageState) -> None:
         self.state, item = state, self.frame.input
-        is_aside = bool(item.parent or item.throwaway)
-        self._announce(Event("message", self.id, self.sender, state=state, topic=item.topic, is_aside=is_aside))
+        self._announce(Event("message", self.id, self.sender, state=state, topic=item.topic, is_aside=item.is_aside))

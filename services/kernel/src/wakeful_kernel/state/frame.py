@@ -68,6 +68,11 @@ class Input(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return self.injected.memory if self.injected else MemoryPolicy()
 
     @property
+    def is_aside(self) -> bool:
+        """It is in nobody's chat."""
+        return bool(self.parent or self.throwaway)
+
+    @property
     def has_answer(self) -> bool:
         """As a reminder has, so it needs no model."""
         return bool(self.injected and self.injected.answer is not None)

@@ -1,6 +1,6 @@
 import { api, useAction, useEvents, useLoad, useRefresh } from "../lib/api.js";
 import { Badge, Button, Card, confirm, Empty, html, Notice, Page, useEffect, useRef } from "../lib/ui.js";
-import { Task } from "./task.js";
+import { conversationOf, Task } from "./task.js";
 import { Timeline } from "./timeline.js";
 import { t } from "./words.js";
 
@@ -26,27 +26,26 @@ function Lane({ name, tasks, count = tasks.length, onStop }) {
       <${Task} task=${task}><${Button} small onClick=${() => onStop(task)}>${t("stop")}<//><//>
     </li>
   `;
-  return html`
+  return count > 0 && html`
     <section class="lane lane-${name}" aria-label=${t(name)}>
       <h3>${t(name)} <span class="muted">${count}</span></h3>
-      ${count ? html`<ol class="bare">${tasks.map(row)}</ol>` : html`<p class="muted fine">${t(`no_${name}`)}</p>`}
+      <ol class="bare">${tasks.map(row)}</ol>
       ${count > tasks.length && html`<p class="muted fine">${t("more", { count: count - tasks.length })}</p>`}
     </section>
   `;
 }
 
-function Agent({ agent, onStop }) {
-  const title = agent.resident === null ? t("main") : t("resident", { name: agent.resident });
-  const state = agent.running ? html`<${Badge} tone="good">${t("busy")}<//>` : html`<${Badge}>${t("idle")}<//>`;
-  const hasWork = agent.running || agent.suspended.length || agent.waiting_count;
-  if (agent.resident !== null && !hasWork) return html`<${Card} title=${title} actions=${state} />`;
+/** A busy conversation, or else an agent that has none. */
+function Conversation({ resident, running, suspended, waiting, waiting_count, onStop }) {
+  const task = running ?? suspended[0] ?? waiting[0];
+  const agent = resident && t("resident", { name: resident });
+  if (!task) return html`<${Card} title=${agent ?? t("main")} actions=${html`<${Badge}>${t("idle")}<//>`} />`;
+  const state = html`<${Badge} tone=${running ? "good" : "warn"}>${t(running ? "busy" : "paused")}<//>`;
   return html`
-    <${Card} title=${title} actions=${state}>
-      <div class="lanes">
-        <${Lane} name="running" tasks=${agent.running ? [agent.running] : []} onStop=${onStop} />
-        <${Lane} name="suspended" tasks=${agent.suspended} onStop=${onStop} />
-        <${Lane} name="waiting" tasks=${agent.waiting} count=${agent.waiting_count} onStop=${onStop} />
-      </div>
+    <${Card} title=${conversationOf(task, resident)} actions=${state}>
+      <${Lane} name="running" tasks=${running ? [running] : []} onStop=${onStop} />
+      <${Lane} name="suspended" tasks=${suspended} onStop=${onStop} />
+      <${Lane} name="waiting" tasks=${waiting} count=${waiting_count} onStop=${onStop} />
     <//>
   `;
 }
@@ -62,7 +61,7 @@ export default function Scheduler() {
   return html`
     <${Page} title=${t("title")} lead=${t("lead")}>
       <${Notice} tone="bad">${error ?? stop.error?.message}<//>
-      ${data?.agents.map((agent) => html`<${Agent} key=${agent.resident} agent=${agent} onStop=${stop.run} />`)}
+      <div class="conversations">${data?.agents.map((each) => html`<${Conversation} ...${each} onStop=${stop.run} />`)}</div>
       ${data &&
       html`
         <${Card} title=${t("preemptions")}>

@@ -4,12 +4,18 @@ import { t } from "./words.js";
 
 const LEVEL_TONES = [undefined, "accent", "warn", "bad", "bad"];
 
+/** The name of the conversation that a task is in. */
+export function conversationOf({ user, group, topic, aside }, resident) {
+  const doer = resident ? t("resident", { name: resident }) : aside && t("aside");
+  return [group ? t("group", { name: group }) : (user ?? t("owner")), topic, doer].filter(Boolean).join(" · ");
+}
+
 export const Task = ({ task, children }) => html`
   <div class="task">
     <p class="task-text" title=${task.text}>${task.text}</p>
     <div class="row muted fine">
       <${Badge} tone=${LEVEL_TONES[task.level]}>${t("level", task)}<//>
-      <span>${[task.user ?? t("owner"), task.group, task.at && formatTime(task.at)].filter(Boolean).join(" · ")}</span>
+      <span>${[task.group && (task.user ?? t("owner")), task.at && formatTime(task.at)].filter(Boolean).join(" · ")}</span>
       ${task.tool && html`<code>${task.tool}</code>`}
       ${children && html`<span class="pushed">${children}</span>`}
     </div>

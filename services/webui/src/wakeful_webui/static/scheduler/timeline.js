@@ -1,6 +1,6 @@
 import { locale } from "../lib/i18n.js";
-import { Badge, html } from "../lib/ui.js";
-import { Task } from "./task.js";
+import { html } from "../lib/ui.js";
+import { conversationOf, Task } from "./task.js";
 import { t } from "./words.js";
 
 const TO_THE_SECOND = { month: "short", day: "numeric", hour: "numeric", minute: "2-digit", second: "2-digit" };
@@ -9,7 +9,7 @@ const Preemption = ({ at, resident, victim, by }) => html`
   <li>
     <div class="row muted fine">
       <time dateTime=${at}>${new Date(at).toLocaleString(locale(), TO_THE_SECOND)}</time>
-      ${resident && html`<${Badge}>${t("resident", { name: resident })}<//>`}
+      <strong>${conversationOf(victim, resident)}</strong>
     </div>
     <div class="handover">
       <${Task} task=${victim} />
