@@ -27,3 +27,9 @@ def readable_from(conversation: str) -> list[str]:
     """A resident reads the main memory too. A group may hold strangers, so it does not read the household's."""
     scope, audience = scope_in(conversation), audience_in(conversation)
     return list(dict.fromkeys([scope, audience, *([] if audience.startswith("group:") else [HOUSEHOLD])]))
+
+
+def guest_in(conversation: str) -> str | None:
+    """Whose own it is, unless it is the owner's, a group's or the household's."""
+    kind, _, name = audience_in(conversation).partition(":")
+    return name if kind == "person" else None

@@ -21,6 +21,7 @@ from wakeful_common.messages import (
     StopRequest,
     audience_of,
 )
+from wakeful_common.scopes import guest_in
 from wakeful_common.settings import Settings
 from wakeful_common.store import Store
 from wakeful_common.tasks import background
@@ -51,7 +52,7 @@ from wakeful_kernel.extensions.stages import StageHandlers
 from wakeful_kernel.household.keyring import HeldSecret, Keyring
 from wakeful_kernel.household.local_time import LocalTime
 from wakeful_kernel.household.outbox import Outbox
-from wakeful_kernel.household.people import Directory
+from wakeful_kernel.household.people import Directory, Guest, Stranger
 from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.memory.archiving import Archiver
 from wakeful_kernel.memory.commands import MemoryCommands
@@ -114,7 +115,8 @@ async def assemble(
         backends = Backends(registry, await load("backends", str), await load("backend_trials", Trial))
 
         pairings, sign_ins = await load("pairings", Pairing), await load("sign_ins", str)
-        people = Directory(pairings, sign_ins, await load("withheld_tools", list[str]), registry)
+        guests, strangers = await load("guests", Guest), await load("strangers", Stranger)
+        people = Directory(guests, pairings, strangers, sign_ins, await load("withheld_tools", list[str]), registry)
         outbox = Outbox(await load("outbox", Delivery), journal, events, steady)
         approvals = Approvals(
             await load("standing", StandingApproval), journal, outbox, people, settings.approval_timeout_s, clock
@@ -123,6 +125,7 @@ async def assemble(
         local_time = LocalTime(await load("preferences", str), settings.system_time_zone, clock)
 
         conversations, persona = Conversations(journal, await load("conversations", bool)), Persona(settings)
+        people.note_data_of(map(guest_in, conversations.index))
         service = MemoryService(bus, local_time)
         long_term = LongTerm(service, MemoryPlugin(backends, service), await load("forgettings", PendingForgetting))
         media = MediaCache(await load("media_labels", MediaLabel), store, writer, steady, long_term)
@@ -274,6 +277,9 @@ def _endpoints(
         serve(messages.PAIR, pairer.pair),
         serve(messages.UNPAIR, pairer.unpair),
         serve(messages.WITHHOLD_TOOLS, core.people.withhold),
+        serve(messages.GRANT_TOOLS, core.people.grant),
+        serve(messages.BLOCK, pairer.block),
+        serve(messages.SPELL_NAME, core.people.spelling),
         serve(messages.ISSUE_SIGN_IN, core.people.issue_sign_in),
         serve(messages.REVOKE_SIGN_IN, core.people.revoke_sign_in),
         serve(messages.SIGN_IN_HOLDER, core.people.holder_of),

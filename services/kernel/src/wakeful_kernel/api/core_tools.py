@@ -60,7 +60,9 @@ class CoreTools:
         """Get the schemas of more tools, by name or purpose, to run with tool_call."""
         task = self.agents.caller(context)
         rights = (context.sender, task.reach, task.frame.allowed_tools)
-        tools = [tool.spec for tool in self.registry.tools() if tool.is_open_to(*rights) and not tool.is_aid]
+        tools = [
+            tool.spec for tool in self.registry.tools() if self.registry.is_open(tool, *rights) and not tool.is_aid
+        ]
         return await search.answer(query, tools, self.meanings, self.result_limit_chars)
 
     async def tool_call(self, name: str, arguments: dict[str, Any]) -> str:

@@ -95,6 +95,11 @@ class Intake:
         _check(submission)
         return await self._once(submission, None, admission)
 
+    async def await_arrivals(self) -> None:
+        """Until those that are being accepted now are in the journal, or refused."""
+        for message_id in list(self._arriving):
+            await self._settled(message_id)
+
     def is_command(self, text: str) -> bool:
         return self.commands.parse(text) is not None
 
@@ -113,6 +118,7 @@ class Intake:
     def _stamped(self, submission: Submission, admission: Admission) -> Input:
         origin = submission.origin
         sender = self.people.sender_at(origin) if origin and origin.account else submission.sender
+        sender = self.people.admit(sender)
         topic = self.topics.spelled(audience_of(sender), submission.topic)
         resident = self.agents.named(submission.resident) if submission.resident else self.agents.resident_for(origin)
         host = self._task_to_steer(submission, sender, topic, resident) if submission.steer else None

@@ -11,16 +11,21 @@ from wakeful_kernel.state.frame import Input
 
 @dataclass(frozen=True)
 class Pairer:
-    """Pairs and unpairs accounts."""
+    """Pairs, blocks and unpairs accounts."""
 
     people: Directory
     outbox: Outbox
     agents: Agents
 
     async def pair(self, pairing: Pairing) -> Empty:
-        if pairing.account not in self.people.accounts_of(pairing.user):
+        if pairing.account not in self.people.accounts_of(pairing.user and self.people.spelled(pairing.user)):
             await self.unpair(pairing.account)
         await self.people.pair(pairing)
+        return Empty()
+
+    async def block(self, account: Origin) -> Empty:
+        await self.unpair(account)
+        await self.people.block(account)
         return Empty()
 
     async def unpair(self, account: Origin) -> Empty:

@@ -113,7 +113,7 @@ class Tool(Entry[ToolOffer]):
         self._schema = Schema(self.offer.parameters)
         self.spec = spec_of(self.offer)
 
-    def is_open_to(self, sender: Sender, reach: Reach, allowed: list[str] | None) -> bool:
+    def is_open_to(self, sender: Sender, reach: Reach, allowed: list[str] | None, is_granted: bool) -> bool:
         if self.is_aid:
             return True
         flags = self.offer
@@ -121,7 +121,7 @@ class Tool(Entry[ToolOffer]):
             return False
         if reach == "triage" and (flags.sensitive or flags.exclusive or not (flags.read_only or flags.quick)):
             return False
-        return (flags.guests or sender.is_owner) and (allowed is None or self.name in allowed)
+        return (flags.guests or is_granted or sender.is_owner) and (allowed is None or self.name in allowed)
 
     def as_meant(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return self._schema.as_meant(arguments)
@@ -142,6 +142,7 @@ class Registry:
         self._tools: dict[str, Tool] = {}
         self._watchers: list[Callable[[], None]] = []
         self.objection_to: Callable[[Entry[Any]], str | None] = lambda _: None  # keeps an entry from holding its name
+        self.granted_to: Callable[[str], Sequence[str]] = lambda _: ()  # the tools that the owner has given a guest
 
     def replace(self, plugin: str, entries: Sequence[Entry[Any]]) -> None:
         """Swap all that `plugin` offers, in one step."""
@@ -198,6 +199,10 @@ class Registry:
 
     def tools(self) -> list[Tool]:
         return [tool for tool in self._index().get(ToolOffer, ()) if tool.plugin not in self._down]
+
+    def is_open(self, tool: Tool, sender: Sender, reach: Reach, allowed: list[str] | None) -> bool:
+        is_granted = sender.user is not None and tool.name in self.granted_to(sender.user)
+        return tool.is_open_to(sender, reach, allowed, is_granted)
 
     def handlers(self, stage: Stage) -> list[Handler]:
         return [

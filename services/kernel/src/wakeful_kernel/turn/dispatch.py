@@ -85,12 +85,12 @@ class Dispatcher:
         return self.handlers.stages_of(self.frame.input)
 
     def permitted_tools(self) -> list[Tool]:
-        allowed = self.frame.allowed_tools
-        return [tool for tool in self.registry.tools() if tool.is_open_to(self._sender, self.policy.reach, allowed)]
+        rights = (self._sender, self.policy.reach, self.frame.allowed_tools)
+        return [tool for tool in self.registry.tools() if self.registry.is_open(tool, *rights)]
 
     def may_call(self, name: str) -> bool:
         tool = self.registry.tool(name)
-        return bool(tool and tool.is_open_to(self._sender, self.policy.reach, self.frame.allowed_tools))
+        return bool(tool and self.registry.is_open(tool, self._sender, self.policy.reach, self.frame.allowed_tools))
 
     def as_meant(self, call: ToolCall) -> ToolCall:
         tool = self.registry.tool(call.name)
@@ -179,7 +179,7 @@ class Dispatcher:
         if tool is None:
             others = [each.spec for each in self.permitted_tools() if not each.is_aid]
             raise _RefusalError(feedback.no_such_tool(call.name, others))
-        if not tool.is_open_to(self._sender, self.policy.reach, self.frame.allowed_tools):
+        if not self.registry.is_open(tool, self._sender, self.policy.reach, self.frame.allowed_tools):
             raise _RefusalError(feedback.no_such_tool(call.name))
         if call.malformed:
             raise _RefusalError(f"{feedback.NOTHING_RAN} {call.malformed}. Call it again with a JSON object.")

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.errors import InvalidError
-from wakeful_common.messages import Access, Empty, Origin, Pairing, WithholdRequest
+from wakeful_common.messages import Access, Empty, Origin, Pairing, ToolList
 from wakeful_webui.routes import Body, Name, Slug
 from wakeful_webui.routes.replies import Shown
 
@@ -51,7 +51,7 @@ def people_routes(bus: Bus, public_url: str | None) -> APIRouter:
 
     @router.put("/people/{user:path}/withheld-tools", status_code=HTTPStatus.NO_CONTENT)
     async def withhold_tools(user: Name, body: WithheldTools) -> None:
-        await bus.call(messages.WITHHOLD_TOOLS, WithholdRequest(user, body.tools))
+        await bus.call(messages.WITHHOLD_TOOLS, ToolList(user, body.tools))
 
     @router.post("/people/{user:path}/sign-in")
     async def issue_sign_in(request: Request, user: Name) -> GuestSignIn:
