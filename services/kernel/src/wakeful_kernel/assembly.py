@@ -36,6 +36,7 @@ from wakeful_kernel.api.core_tools import CoreTools
 from wakeful_kernel.api.intake import Intake
 from wakeful_kernel.api.pairing import Pairer
 from wakeful_kernel.api.residents import Residents
+from wakeful_kernel.api.topics import TopicActions
 from wakeful_kernel.api.views import Views
 from wakeful_kernel.conversation.context import Conversations
 from wakeful_kernel.conversation.long_term import LongTerm, PendingForgetting
@@ -228,6 +229,9 @@ async def assemble(
         running.push_async_callback(_note_shutdown, journal, agents)
         core.is_open.set()
         running.callback(core.is_open.clear)
+        topic_actions = TopicActions(topics, agents, memories, tasks)
+        await running.enter_async_context(bus.serve(messages.LIST_TOPICS, topic_actions.listing))
+        await running.enter_async_context(bus.serve(messages.DELETE_TOPIC, topic_actions.delete))
         for endpoint in _endpoints(core, residents, approvals, problems):
             await running.enter_async_context(endpoint)
         yield

@@ -37,6 +37,7 @@ from wakeful_webui.routes.plugins import plugin_routes
 from wakeful_webui.routes.relay import relay_routes
 from wakeful_webui.routes.residents import resident_routes
 from wakeful_webui.routes.status import status_routes
+from wakeful_webui.routes.topics import topic_routes
 from wakeful_webui.routes.undo import undo_routes
 from wakeful_webui.routes.views import view_routes
 
@@ -61,6 +62,7 @@ def build_app(settings: Settings, bus: Bus, credentials: Credentials, closing: a
     )
     explain_failures(app, bus)
     app.include_router(message_routes(bus, closing))
+    app.include_router(topic_routes(bus))
     app.include_router(undo_routes(bus))
     app.include_router(status_routes(bus))
     app.include_router(event_routes(bus, closing))

@@ -18,6 +18,7 @@ from wakeful_common.messages.plugins import *
 from wakeful_common.messages.providers import *
 from wakeful_common.messages.residents import *
 from wakeful_common.messages.spending import *
+from wakeful_common.messages.topics import *
 from wakeful_common.messages.views import *
 from wakeful_common.messages.workspace import *
 from wakeful_protocol.types import audience_of as audience_of

@@ -231,6 +231,7 @@ class Intake:
 
     async def _accept(self, item: Input, media: tuple[Hashed, ...], scan: SecretScan) -> MessageState:
         self._check_room(item)
+        self.topics.check_room(audience_of(item.sender), item.topic)
         # Then its start needs no write of its own. Several people share a group's lane.
         is_alone = not (self._unwritten.total() if item.sender.group else self._unwritten[item.sender.user])
         runs_at_once = is_alone and self.agents.is_idle_for(item)
@@ -240,7 +241,7 @@ class Intake:
             written = self.journal.accept(item, self.agents.admit, *[Started()] * runs_at_once)
             scan.keep()  # in the same write
             if item.topic is not None:
-                self.topics.note_use(audience_of(item.sender), item.topic)
+                self.topics.note_use(audience_of(item.sender), item.topic, item.accepted_at)
             await written
         finally:
             self._unwritten -= Counter([item.sender.user])

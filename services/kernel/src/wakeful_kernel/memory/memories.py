@@ -142,6 +142,14 @@ class Memories:
         await self.forgetter.begin(PendingForgetting(scope, None))
         self.conversations.has_work.set()
 
+    async def erase_conversation(self, name: str) -> None:
+        """Its context, and the outputs and media that only it holds. What the other tiers have of it stays."""
+        context = await self.conversations.get(name)
+        digests = context.digests
+        self.conversations.erase(context)
+        self.outputs.forget(name)
+        await self.archiver.release(audience_in(name), digests)
+
     async def _catch_up(self) -> list[WakefulError]:
         """One that fails holds up no other."""
         conversations, failures = self.conversations, list[WakefulError]()
