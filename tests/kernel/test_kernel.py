@@ -119,7 +119,9 @@ async def test_idle_conversations_are_unloaded_and_come_back_whole(kernel, monke
 async def test_history_shows_no_tool_result_in_place_of_a_blank_reply(kernel):
     kernel.answers = [a_call(), ChatMessage(role="assistant", text=" ")]
     await kernel.ask("hello", "guest")
-    assert [each.reply for each in await kernel.bus.call(messages.HISTORY, Sender("guest"))] == [""]
+    assert [
+        each.reply for each in (await kernel.bus.call(messages.HISTORY, messages.HistoryQuery(Sender("guest")))).entries
+    ] == [""]
 
 
 async def test_an_input_outside_a_group_is_remembered_whole(kernel):

@@ -20,6 +20,12 @@ class Hashed(NamedTuple):
         return cls(media, hashlib.sha256(media.data).hexdigest()[:_DIGEST_CHARS])
 
 
+class Reference(NamedTuple):
+    text: str
+    mime: str
+    digest: str
+
+
 def with_references(text: str, media: Sequence[Hashed]) -> str:
     references = [f"[{each.media.mime.partition(';')[0]} {each.digest}]" for each in media]
     return "\n".join(filter(None, [text, *references]))
@@ -31,6 +37,10 @@ def without_references(text: str, digests: Collection[str]) -> str:
 
 def digests_in(text: str) -> list[str]:
     return list(dict.fromkeys(_REFERENCE.findall(text)))
+
+
+def references_in(text: str) -> list[Reference]:
+    return [Reference(found[0], found[0][1:].partition(" ")[0], found[1]) for found in _REFERENCE.finditer(text)]
 
 
 def has_attachment(text: str) -> bool:

@@ -33,11 +33,12 @@ from wakeful_kernel.agents.triage import run_triage
 from wakeful_kernel.api.commands import Commands
 from wakeful_kernel.api.core import Core
 from wakeful_kernel.api.core_tools import CoreTools
+from wakeful_kernel.api.history import History
 from wakeful_kernel.api.intake import Intake
 from wakeful_kernel.api.pairing import Pairer
 from wakeful_kernel.api.residents import Residents
 from wakeful_kernel.api.topics import TopicActions
-from wakeful_kernel.api.views import Views
+from wakeful_kernel.api.views import scheduler_view
 from wakeful_kernel.conversation.context import Conversations
 from wakeful_kernel.conversation.long_term import LongTerm, PendingForgetting
 from wakeful_kernel.conversation.media import MediaCache, MediaLabel
@@ -73,6 +74,8 @@ from wakeful_kernel.state.steady_clock import SteadyClock
 from wakeful_kernel.state.token_budget import TokenBudget
 from wakeful_kernel.tools.meanings import ToolMeanings
 from wakeful_kernel.tools.usage import ToolUsage, Uses
+from wakeful_kernel.transcript.recorder import Recorder
+from wakeful_kernel.transcript.transcript import Transcript
 from wakeful_kernel.trust.approvals import Approvals
 from wakeful_kernel.trust.gate import Gate
 from wakeful_kernel.trust.places import PlaceFinder
@@ -131,6 +134,8 @@ async def assemble(
         long_term = LongTerm(service, MemoryPlugin(backends, service), await load("forgettings", PendingForgetting))
         media = MediaCache(await load("media_labels", MediaLabel), store, writer, steady, long_term)
         outputs = OutputStore(await load("output_labels", OutputLabel), store, writer, steady)
+        transcript = Transcript(store, writer, await load("transcripts", bool))
+        recorder = Recorder(transcript, media, registry)
 
         cleaners = Cleaners(registry, settings.handler_timeout_s)
         pruner = Pruner(budget, backends, cleaners, secrets, settings.tool_timeout_s)
@@ -173,14 +178,14 @@ async def assemble(
         # Entered before the tasks, so that plugins end after them and no task takes a shutdown for a plugin's crash.
         plugin_life = await running.enter_async_context(AsyncExitStack())
         tasks = await running.enter_async_context(background())
-        runner = TaskRunner(turns, handlers, journal, conversations, outputs, outbox, workspace, clock)
+        runner = TaskRunner(turns, handlers, journal, conversations, recorder, outputs, outbox, workspace, clock)
         triage = partial(run_triage, settings, turns.outage) if settings.triage else None
         agents = Agents(
             runner, events, tasks, await load("residents", ResidentSpec), await load("channels", str), triage
         )
 
         archiver = Archiver(conversations, long_term, media, agents)
-        forgetter = Forgetter(conversations, long_term, outputs, journal, outbox, agents, archiver)
+        forgetter = Forgetter(conversations, transcript, long_term, outputs, journal, outbox, agents, archiver)
         memories = Memories(conversations, long_term, media, outputs, secrets, archiver, forgetter)
         memory_commands = MemoryCommands(conversations, pruner, archiver, tasks)
         memory_tools = MemoryTools(memories, agents, registry, long_term, media, journal, local_time, clock, new_id)
@@ -189,7 +194,18 @@ async def assemble(
         commands = Commands(agents, memory_commands, approvals, undo, registry, bus)
         topics = Topics(await load("topics", Topic))
         intake = Intake(
-            agents, commands, people, topics, secrets, media, journal, outbox, tasks, settings.queue_limit, clock
+            agents,
+            commands,
+            people,
+            topics,
+            secrets,
+            media,
+            journal,
+            recorder,
+            outbox,
+            tasks,
+            settings.queue_limit,
+            clock,
         )
         residents = Residents(agents, memories, conversations, gateway, people, outbox, secrets, tasks, new_id)
         meanings, limit_chars = ToolMeanings(long_term.service.embed, registry), settings.tool_preview_chars
@@ -257,15 +273,14 @@ def _endpoints(
         )
 
     serve, pairer = core.bus.serve, Pairer(core.people, core.outbox, agents)
-    views = Views(agents, memories, memories.conversations, core.events, core.undo)
+    history = History(intake.recorder, agents, intake.topics, core.events, core.undo)
     return [
         core.bus.subscribe(messages.MODELS_CHANGED, core.gateway.budget.recheck_windows),
         serve(messages.SUBMIT, intake.submit),
         serve(messages.GET_MESSAGE, message),
         serve(messages.STOP, stop),
-        serve(messages.HISTORY, views.history),
-        serve(messages.EARLIER, views.earlier),
-        serve(messages.SCHEDULER, views.scheduler),
+        serve(messages.HISTORY, history.page),
+        serve(messages.SCHEDULER, partial(scheduler_view, agents)),
         serve(messages.UNDO, core.undo.undo),
         serve(messages.LIST_VERSIONS, core.undo.versions),
         serve(messages.RESTORE_VERSION, core.undo.restore),

@@ -39,7 +39,8 @@ from wakeful_webui.routes.residents import resident_routes
 from wakeful_webui.routes.status import status_routes
 from wakeful_webui.routes.topics import topic_routes
 from wakeful_webui.routes.undo import undo_routes
-from wakeful_webui.routes.views import view_routes
+from wakeful_webui.routes.views.general import view_routes
+from wakeful_webui.routes.views.history import history_routes
 
 _SHUTDOWN_GRACE_S = 5
 
@@ -71,6 +72,7 @@ def build_app(settings: Settings, bus: Bus, credentials: Credentials, closing: a
     app.include_router(model_routes(bus, settings))
     app.include_router(spending_routes(bus))
     app.include_router(view_routes(bus))
+    app.include_router(history_routes(bus))
     app.include_router(channel_routes(bus, closing))
     app.include_router(people_routes(bus, settings.public_url))
     app.include_router(client_token_routes(bus, settings.public_url))

@@ -24,6 +24,7 @@ from wakeful_kernel.recall.recording import exchange_of
 from wakeful_kernel.scheduling.floor import Floor
 from wakeful_kernel.state.frame import Deferred, Exposed, Started, Steered, Step, narrowest
 from wakeful_kernel.state.journal import Journal
+from wakeful_kernel.transcript.recorder import Recorder
 from wakeful_kernel.turn.factory import TurnFactory
 from wakeful_kernel.turn.limits import listing_of
 from wakeful_kernel.turn.policy import Policy, TriagePolicy
@@ -48,6 +49,7 @@ class TaskRunner:
     handlers: StageHandlers
     journal: Journal
     conversations: Conversations
+    recorder: Recorder
     outputs: OutputStore
     outbox: Outbox
     workspace: Tracker
@@ -69,15 +71,17 @@ class TaskRunner:
             state = task.verdict or await self._timed_outcome(lane, task)
             current.set_attribute("wakeful.status", state.status)
             changes = await self.workspace.conclude(frame)
-            # One write: the frame goes, the conversation grows, a report is accepted, and the reply is posted.
+            # One write: the frame goes, context and transcript grow, a report is accepted, and the reply is posted.
             self.journal.close(frame)
             has_joined_another = state is task.verdict and state.status == "done"
-            if not has_joined_another and (exchange := exchange_of(frame, state, task.scope, self.handlers.registry)):
+            exchange = None if has_joined_another else exchange_of(frame, state, task.scope, self.handlers.registry)
+            if exchange:
                 self.conversations.add(task.lane, exchange)
             if item.throwaway:
                 self.outputs.forget(scope_of(frame))
             self.turns.tool_usage.count(frame.started_tools)
             final = replace(state, usage=frame.spending, changes=changes)
+            self.recorder.record(frame, final, task.resident and task.resident.name, task.scope, exchange)
             footer = "\n".join(filter(None, [line_about(changes), WHILE_BUSY * state.while_busy]))
             if report := report_of(frame, state, footer, self.clock()):
                 self.journal.follow_up(report, lane.host.admit)
@@ -141,7 +145,7 @@ class TaskRunner:
             _log.debug("Triage deferred %s: %s", task.id, error)
         await self.turns.gateway.take_back_preview(task.frame)
         written = self.journal.sync(task.frame, Deferred())
-        await self.outbox.tell(task.frame.input, BUSY)
+        await self.outbox.tell(task.frame, BUSY)
         await written
         lane.take_back(task)
         return None

@@ -36,6 +36,7 @@ from wakeful_kernel.household.people import Directory
 from wakeful_kernel.household.secret_filter import SecretFilter, SecretScan
 from wakeful_kernel.state.frame import Injected, Input, Parent, Started, narrowest
 from wakeful_kernel.state.journal import FinalState, Journal
+from wakeful_kernel.transcript.recorder import Recorder
 from wakeful_protocol.references import Hashed, has_attachment
 from wakeful_sdk import Sender
 
@@ -68,6 +69,7 @@ class Intake:
     secrets: SecretFilter
     media: MediaCache
     journal: Journal
+    recorder: Recorder
     outbox: Outbox
     background: Background
     queue_limit: int
@@ -227,6 +229,7 @@ class Intake:
             state = MessageState(item.id, "done", reply=await secrets.filtered(item.sender, reply))
         except WakefulError as error:
             state = MessageState(item.id, "failed", error=secrets.masked(item.sender, str(error)))
+        self.recorder.record_command(item, self.journal.new_key(), state)
         return await self.outbox.conclude(item, state, self.clock())
 
     async def _accept(self, item: Input, media: tuple[Hashed, ...], scan: SecretScan) -> MessageState:

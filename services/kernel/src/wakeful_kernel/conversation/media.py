@@ -105,6 +105,9 @@ class MediaCache:
                 return Attachment(digest, label.mime, label.name, data)
         return None
 
+    def name_of(self, sender: Sender, digest: str) -> str | None:
+        return label.name if (label := self._labels.get(f"{audience_of(sender)}/{digest}")) else None
+
     def aged(self) -> dict[str, set[str]]:
         """The digests that have been here as long as a message is kept, by audience."""
         aged: dict[str, set[str]] = {}

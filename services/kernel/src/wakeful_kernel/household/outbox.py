@@ -12,7 +12,7 @@ import msgspec
 
 from wakeful_common.messages import Delivery, DeliveryReport, DueQuery, Empty, Event, MessageState, Origin
 from wakeful_kernel.extensions.events import Events
-from wakeful_kernel.state.frame import Input
+from wakeful_kernel.state.frame import Frame, Input, Told
 from wakeful_kernel.state.journal import FinalState, Journal
 from wakeful_kernel.state.records import Records
 
@@ -67,8 +67,10 @@ class Outbox:
         await asyncio.gather(*written)
         await self._events.publish(event)
 
-    async def tell(self, item: Input, text: str) -> None:
+    async def tell(self, frame: Frame, text: str) -> None:
         """A notice to the sender of that input, where it came from."""
+        item = frame.input
+        self._journal.sync(frame, Told(text))
         await self.notify(
             Event("notice", item.id, item.sender, text, topic=item.topic), [item.origin] if item.origin else []
         )

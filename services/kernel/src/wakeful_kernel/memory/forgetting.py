@@ -20,6 +20,7 @@ from wakeful_kernel.recall.matching import in_context
 from wakeful_kernel.state.exchange import FORGOTTEN, Exchange
 from wakeful_kernel.state.frame import Forgot, Noted
 from wakeful_kernel.state.journal import Journal
+from wakeful_kernel.transcript.transcript import Transcript
 from wakeful_sdk import Recollection
 
 _LEAST_TERMS = 2
@@ -30,6 +31,7 @@ class Forgetter:
     """Removes a memory, and what was made of it, wherever it is kept."""
 
     conversations: Conversations
+    transcript: Transcript
     long_term: LongTerm
     outputs: OutputStore
     journal: Journal
@@ -106,7 +108,9 @@ class Forgetter:
             lambda: [each for each in map(telling_terms, texts) if len(each) >= _LEAST_TERMS]
         )
         self._tell_open_tasks(Forgot(scope, ids), copies)
-        for name in [name for name in conversations.index if scope in readable_from(name)]:
+        names = [name for name in conversations.index if scope in readable_from(name)]
+        await self._purge_transcript(request, names, ids, copies)
+        for name in names:
             context = await conversations.get(name)
             old = [context.rows[key].exchange for key in _purged(context, scope, ids, copies)]
             # Messages first: after a crash, only the exchanges would tell which they were.
@@ -117,6 +121,20 @@ class Forgetter:
             await context.put(_purged(context, scope, ids, copies))
             await self.archiver.release(audience_in(name), (digests_of(old) | forgotten.digests) - request.kept_digests)
         await self._blank_messages(scope, forgotten.message_ids)
+
+    async def _purge_transcript(
+        self, request: PendingForgetting, names: list[str], ids: frozenset[str], copies: list[set[str]]
+    ) -> None:
+        """Before the contexts, since only they tell which recent replies repeat the text."""
+        if new := request.replacement:
+            await self.transcript.correct(Address(request.scope, new.id), new.text)
+            return
+        gone = {Address(request.scope, each) for each in ids}
+        for name in names:
+            context = await self.conversations.get(name)
+            changed = [context.rows[key].exchange for key in _purged(context, request.scope, ids, copies)]
+            gone.update(Address(scope_in(name), f"{each.id}/reply") for each in changed)
+        await self.transcript.forget(gone)
 
     def _tell_open_tasks(self, step: Forgot, copies: list[set[str]]) -> None:
         gone = {Address(step.scope, each) for each in step.ids}

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
-from wakeful_common.messages import Address, Cause, Origin, Source, Spending, Throwaway, audience_of
+from wakeful_common.messages import Address, CallOutcome, Cause, Origin, Source, Spending, Throwaway, audience_of
 from wakeful_common.telemetry import TraceContext
 from wakeful_protocol.offers import MemoryPolicy
 from wakeful_sdk import ChatMessage, Effect, Sender, ToolCall, ToolContext
@@ -131,6 +131,13 @@ class Said(Struct, frozen=True, tag="said", omit_defaults=True):
     message: ChatMessage
     memory: MemoryPolicy = MemoryPolicy()
     provenance: Provenance = "own"
+    outcome: CallOutcome = "ran"
+
+
+class Told(Struct, frozen=True, tag="told"):
+    """Its sender has been given a notice."""
+
+    text: str
 
 
 class Exposed(Struct, frozen=True, tag="exposed", omit_defaults=True):
@@ -198,6 +205,7 @@ Step = (
     | Steered
     | Deferred
     | Said
+    | Told
     | Exposed
     | Asked
     | Answered

@@ -130,7 +130,7 @@ class Approvals:
         origins = [item.origin] if is_asker_alone and item.origin else self._people.accounts_of(approver.user)
         await self.put_to(pending.approval, approver, origins)
         if not is_asker_alone:
-            await self._outbox.tell(item, f"This is waiting for {approver.user or 'the owner'}'s approval.")
+            await self._outbox.tell(pending.frame, f"This is waiting for {approver.user or 'the owner'}'s approval.")
 
 
 def _approval(frame: Frame, asked: Asked) -> Approval:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from wakeful_common.errors import NotFoundError, WakefulError
-from wakeful_common.messages import Event, Source
+from wakeful_common.messages import CallOutcome, Event, Source
 from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_common.telemetry import Attributes, span
@@ -74,7 +74,7 @@ class Dispatcher:
     conversation: str
     floor: Floor
     policy: Policy
-    _failed: set[str] = field(default_factory=set)  # calls that raised or timed out
+    _failed: set[str] = field(default_factory=set)  # calls that were ill-formed, raised or timed out
 
     @property
     def _sender(self) -> Sender:
@@ -123,8 +123,16 @@ class Dispatcher:
             provenance = "own" if isinstance(refusal, _UnapprovedError) else self._provenance_of_echo(call)
         result = tool_result(call.id, await self.outputs.shown(self.frame, call.name, text, provenance))
         self._audit("tool_ended", call, outcome=outcome, result_chars=len(text))
-        await self.journal.sync(self.frame, Said(result, memory, provenance))
+        await self.journal.sync(self.frame, Said(result, memory, provenance, self._shown_as(outcome, call)))
         self.floor.stepped()
+
+    def _shown_as(self, outcome: str, call: ToolCall) -> CallOutcome:
+        """A guard may withhold the result of a call that has run."""
+        if outcome == "unknown":
+            return "unknown"
+        if call.id in self._failed:
+            return "failed"
+        return "ran" if CallStarted(call.id) in self.frame.steps else "denied"
 
     def _audit(self, kind: str, call: ToolCall, **details: object) -> None:
         now = self.clock()
@@ -177,13 +185,16 @@ class Dispatcher:
     def _authorised(self, call: ToolCall) -> Tool:
         tool = self.registry.tool(call.name)
         if tool is None:
+            self._failed.add(call.id)
             others = [each.spec for each in self.permitted_tools() if not each.is_aid]
             raise _RefusalError(feedback.no_such_tool(call.name, others))
         if not self.registry.is_open(tool, self._sender, self.policy.reach, self.frame.allowed_tools):
             raise _RefusalError(feedback.no_such_tool(call.name))
         if call.malformed:
+            self._failed.add(call.id)
             raise _RefusalError(f"{feedback.NOTHING_RAN} {call.malformed}. Call it again with a JSON object.")
         if problems := tool.problems_with(call.arguments):
+            self._failed.add(call.id)
             raise _RefusalError(feedback.wrong_arguments(tool.spec, problems))
         return tool
 

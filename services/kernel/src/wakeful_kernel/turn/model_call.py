@@ -89,5 +89,5 @@ class ModelCaller:
         if (is_left_out := self.history.keep_only(accepted)) and isinstance(error, RefusedError):
             text = f"The model no longer sees part of the earlier conversation, which its provider refuses. {error}"
             _log.warning("Message %s: %s", self.frame.input.id, text)
-            await self.outbox.tell(self.frame.input, text)
+            await self.outbox.tell(self.frame, text)
         return is_left_out

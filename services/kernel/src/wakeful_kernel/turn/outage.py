@@ -58,7 +58,7 @@ class Outage:
             f"No model can be reached just now. I will keep trying for up to {_spelled(self._wait_s)}, and answer when "
             f"one is back. Send /stop to give up.{f' {error}' * item.sender.is_owner}"
         )
-        await self._outbox.tell(item, text)
+        await self._outbox.tell(frame, text)
 
 
 def _spelled(seconds: float) -> str:

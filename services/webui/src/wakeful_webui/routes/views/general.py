@@ -1,32 +1,21 @@
-"""What the pages need beside messages: who is asking, the history, attachments, the schedulers and the settings."""
+"""What the pages need beside messages: who is asking, attachments, the schedulers and the settings."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Request
-from pydantic import AwareDatetime, BaseModel
+from fastapi import APIRouter, Request
+from pydantic import BaseModel
 
 from wakeful_common import messages
 from wakeful_common.bus import Bus
-from wakeful_common.messages import EarlierQuery, Empty, HistoryEntry, Upload
+from wakeful_common.messages import Empty, Upload
 from wakeful_webui.callers import caller_of
 from wakeful_webui.routes import Body, Name
 from wakeful_webui.routes.replies import Shown
 from wakeful_webui.uploads import uploaded
 
 _UPLOAD_TIMEOUT_S = 60
-_EARLIER_TIMEOUT_S = 60
 
 
 class Me(BaseModel):
     user: str | None
-
-
-class History(BaseModel):
-    messages: list[Shown[HistoryEntry]]
-
-
-class Earlier(History):
-    has_more: bool | None
 
 
 class Attached(BaseModel):
@@ -48,22 +37,6 @@ def view_routes(bus: Bus) -> APIRouter:
     @router.get("/me")
     async def who_am_i(request: Request) -> Me:
         return Me(user=caller_of(request).guest)
-
-    @router.get("/history")
-    async def history(request: Request, user: Name | None = None) -> History:
-        return History(messages=await bus.call(messages.HISTORY, caller_of(request).acting_as(user)))
-
-    @router.get("/history/earlier")
-    async def earlier(
-        request: Request,
-        user: Name | None = None,
-        before: AwareDatetime | None = None,
-        limit: Annotated[int, Query(ge=0, le=100)] = 50,
-    ) -> Earlier:
-        """The exchanges that have left the history for memory. `has_more` is null if that is too large to tell."""
-        query = EarlierQuery(caller_of(request).acting_as(user), before, limit)
-        found = await bus.call(messages.EARLIER, query, _EARLIER_TIMEOUT_S)
-        return Earlier(messages=found.entries, has_more=found.has_more)
 
     @router.post("/attachments")
     async def attach(request: Request, name: Name | None = None, user: Name | None = None) -> Attached:

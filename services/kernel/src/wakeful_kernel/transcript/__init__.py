@@ -1,0 +1,1 @@
+"""What people see of their conversations, whatever the model is still shown."""
