@@ -64,13 +64,13 @@ def test_a_channel_is_served_by_its_resident_and_leftovers_return_to_the_parent(
     bridge = Bridge(wakeful, kid="kid")
     assert wakeful.use("resident_assign", channel=bridge.name, name=clerk) == "Assigned."
     bridge.ask("kid", "one")
-    running, _ = wakeful.begin("running", resident=clerk)
+    running, _ = wakeful.begin("running", resident=clerk, user="kid")
     leftover = bridge.post("kid", "two").json()["id"]
     report = wakeful.api("GET", f"residents/{clerk}?user=kid")
     assert (report["channels"], report["open_messages"]) == ([bridge.name], 2)
     assert (report["recent"], [each["id"] for each in report["open"]]) == (
         [{"text": "one", "reply": "re: one"}],
-        [leftover],
+        [running, leftover],
     )
     assert json.loads(wakeful.use("resident_inspect", name=clerk))["recent"] == []
 
@@ -87,9 +87,9 @@ def test_a_channel_is_served_by_its_resident_and_leftovers_return_to_the_parent(
 def test_the_parent_sends_work_pulls_progress_and_reclaims_chosen_facts(wakeful, model, clerk):
     assert json.loads(wakeful.use("resident_list")) == [{"name": clerk, "channels": [], "open": 0}]
     sent = wakeful.use("resident_send", name=clerk, text=model.on("find a plumber", say("Pipes Ltd can come.")))
-    wakeful.message(sent.removeprefix("Sent as ").rstrip("."))
-    wakeful.ask("anything pushed?")
-    assert "Pipes Ltd" not in str(model.seen("anything pushed?")[0].body)
+    wakeful.message(job := sent.split()[2].rstrip("."))
+    assert wakeful.message(f"report:{job}")["status"] == "done"
+    assert model.requests[-1].text.endswith("Pipes Ltd can come.")
     assert "Pipes Ltd" in wakeful.use("resident_inspect", name=clerk)
     assert wakeful.use_approved("resident_reclaim", name=clerk, facts=["Our plumber is Pipes Ltd."]) == "Reclaimed."
     assert sum(each.startswith("clerk/") for each in wakeful.search("plumber")) == 1

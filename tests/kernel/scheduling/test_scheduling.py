@@ -64,7 +64,8 @@ def test_an_interrupt_waits_for_an_exclusive_tool_and_no_longer(wakeful, model):
 def test_stop_closes_the_stream_and_the_queue_moves_on(wakeful, model):
     running, _ = wakeful.begin("endless", user="stopper")
     waiting = wakeful.send("next", user="stopper")
-    assert wakeful.stop() == [running]
+    assert wakeful.stop() == []
+    assert wakeful.stop(user="stopper") == [running]
     assert wakeful.status_of(running) == "stopped"
     until(lambda: model.seen("endless")[0].cut_off_at, "the stream to close")
     assert wakeful.message(waiting)["status"] == "done"
@@ -83,20 +84,23 @@ def test_stop_by_id_and_stop_all_reach_what_waits(wakeful, model):
 
 def test_a_guest_stops_only_their_own(wakeful):
     owners, _ = wakeful.begin("the owner's")
-    guests = wakeful.send("the guest's", user="guest")
     assert wakeful.stop(user="guest") == wakeful.stop(user="guest", id=owners) == []
+    guests, _ = wakeful.begin("the guest's", user="guest")
     assert wakeful.stop(user="guest", all=True) == [guests]
     assert wakeful.status_of(owners) == "running"
 
 
-def test_a_full_queue_refuses_all_but_the_owners_interrupts_and_drops_nothing(launch):
+def test_a_full_queue_refuses_its_sender_alone_and_drops_nothing(launch):
     wakeful = launch(WAKEFUL_QUEUE_LIMIT=2)
     first, hold = wakeful.begin("first")
     second = wakeful.send("second")
     refused = wakeful.http.post("/api/v1/messages", json={"text": "third"})
     assert refused.status_code == 429
     assert "queue is full at 2" in refused.json()["error"]["message"]
-    assert wakeful.http.post("/api/v1/messages", json={"text": "x", "level": 3, "user": "guest"}).status_code == 429
+    wakeful.begin("a share of one", user="kid")
+    flood = wakeful.http.post("/api/v1/messages", json={"text": "x", "level": 3, "user": "kid"})
+    assert (flood.status_code, "Your share of the queue" in flood.text) == (429, True)
+    assert wakeful.ask("still served", user="gran")["status"] == "done"
     assert wakeful.ask("urgent", level=1)["status"] == "done"
     hold.set()
     assert [wakeful.message(each)["status"] for each in (first, second)] == ["done", "done"]
@@ -180,9 +184,10 @@ def test_a_steer_is_stopped_with_its_task(wakeful):
 
 def test_commands_bypass_the_queue_and_every_handler(wakeful, model):
     task, _ = wakeful.begin("a long job")
+    wakeful.begin("a guest's secret", user="kid")
     wakeful.add_plugin("wall", "plugin.stage('on_input', guard=True)(lambda ctx: ctx.deny('no'))")
-    waiting = wakeful.send("a guest's secret", user="guest")
-    assert wakeful.ask("/status")["reply"] == "running: a long job\nOpen in other conversations: 1"
+    waiting = wakeful.send("next")
+    assert wakeful.ask("/status")["reply"] == "running: a long job\nqueued: next\nOpen in other conversations: 1"
     assert "/approve" in wakeful.ask("/help")["reply"]
     assert "/usage" not in wakeful.ask(" /HELP@wakeful_bot", user="guest")["reply"]
     assert wakeful.ask("/stop", user="guest")["reply"] == "Nothing was running."
