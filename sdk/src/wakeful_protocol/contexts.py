@@ -15,12 +15,14 @@ class ToolContext(Struct, frozen=True, kw_only=True):
     """Annotate a tool's parameter with this type to learn who is asking. The model does not see that parameter.
 
     `channel` is the one that the input came by, and `extra` the payload that it was injected with.
+    `topic` is the name of the conversation, or None in the main one.
     """
 
     message_id: str
     sender: Sender
     channel: str | None = None
     extra: dict[str, Any] = {}
+    topic: str | None = None
 
 
 class StageContext(Struct, kw_only=True):
@@ -32,6 +34,7 @@ class StageContext(Struct, kw_only=True):
     sender: Sender
     channel: str | None = None
     extra: dict[str, Any] = {}
+    topic: str | None = None
     denial: str | None = None
 
     def deny(self, reason: str) -> None:

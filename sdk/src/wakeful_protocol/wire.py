@@ -63,6 +63,7 @@ INVALID = -32602
 FAILED = -32000
 FORBIDDEN = -32001
 UNDELIVERABLE = -32002
+QUEUE_FULL = -32003
 CANCELLED = -32800
 
 Hook = Literal["start", "begin_tasks", "end_tasks", "stop", "uninstall"]
@@ -193,6 +194,7 @@ class Injection(OnBehalf, kw_only=True):
     account: _Name | None = None
     group: _Name | None = None
     thread: _Name | None = None
+    topic: str | None = None
     mandate: Mandate | None = None
     quoted: str = ""
     untrusted: bool | None = None

@@ -39,7 +39,7 @@ from wakeful_sdk._api.options import InjectionOptions, MemoryOptions, ToolOption
 from wakeful_sdk._api.plugin import Plugin
 from wakeful_sdk._api.requests import InputChannel, Memory
 from wakeful_sdk._api.toolchain import Package, Toolchain
-from wakeful_sdk._errors import KernelError, NotConfiguredError, ToolError, UndeliverableError
+from wakeful_sdk._errors import KernelError, NotConfiguredError, QueueFullError, ToolError, UndeliverableError
 from wakeful_sdk._helpers.addresses import AddressGuard
 from wakeful_sdk._helpers.disk import sync_folder, write_whole
 from wakeful_sdk._helpers.front_matter import FrontMatter, parse_front_matter
@@ -86,6 +86,7 @@ __all__ = [
     "Plugin",
     "PostAction",
     "PreAction",
+    "QueueFullError",
     "Reasoning",
     "Recollection",
     "Request",

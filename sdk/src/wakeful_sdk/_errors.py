@@ -18,3 +18,7 @@ class NotConfiguredError(Exception):
 
 class KernelError(Exception):
     """Wakeful could not do what the plugin asked. A refusal is `PermissionError`, and a bad argument `ValueError`."""
+
+
+class QueueFullError(KernelError):
+    """An input was refused, because its sender has too many that wait. Other people's are still taken."""

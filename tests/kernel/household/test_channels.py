@@ -175,3 +175,32 @@ def test_a_sign_in_can_be_revoked_or_replaced(wakeful):
         wakeful.ask("afterwards", user="kid")
         assert b"event:" not in feed.read()
     assert status(new) == 401
+
+
+def test_a_thread_is_a_topic_whatever_its_title_and_a_stuck_one_holds_up_no_other(embedded, model, user):
+    embedded.add_plugin(
+        "where",
+        """
+from wakeful_sdk import ToolContext
+@plugin.tool(guests=True)
+def where(context: ToolContext) -> str:
+    plugin.inject(f"asked in {context.topic}", topic="errands").result()
+    return context.topic
+""",
+    )
+    bridge = Bridge(embedded, phone=user)
+    titles = {"1": "Garden", "2": "garden", "3": " a/b\n\0c", "4": "..", "5": "x" * 5000, "6": None}
+    for thread, title in titles.items():
+        bridge.ask("phone", f"in {thread}", thread=thread, topic=title, id=thread)
+    bridge.ask("phone", "in the main one")
+    assert bridge.post("phone", "in 1", thread="1", topic="Renamed", id="1").is_success
+    bridge.ask("phone", again := model.on(unique("again"), call_all(("where", {}))), thread="1", topic="Renamed")
+    last = model.seen(again)[-1]
+    assert (last.transcript[:2], last.results) == ([("user", "in 1"), ("assistant", "re: in 1")], ["Garden"])
+    names = ["Garden", "garden (2)", "a-b c", "Thread", "x" * 60 + "…", "6", None]
+    assert [(each["thread"], each["topic"]) for each in bridge.due()] == list(zip([*titles, None], names, strict=True))
+
+    model.await_request("asked in Garden")
+    bridge.ask("phone", errand := unique("errand"), topic="errands")
+    assert model.seen(errand)[0].transcript[0] == ("user", "asked in Garden")
+    assert "cannot be a topic's name" in bridge.post("phone", "hello", topic="a/b").text

@@ -14,11 +14,15 @@ from typing import Any, BinaryIO, Generic, TypeVar
 from wakeful_protocol import wire
 from wakeful_protocol.framing import Body, Message, frame
 from wakeful_protocol.region import Region
-from wakeful_sdk._errors import KernelError
+from wakeful_sdk._errors import KernelError, QueueFullError
 
 _Result = TypeVar("_Result")
 
-_ERRORS: dict[int, type[Exception]] = {wire.FORBIDDEN: PermissionError, wire.INVALID: ValueError}
+_ERRORS: dict[int, type[Exception]] = {
+    wire.FORBIDDEN: PermissionError,
+    wire.INVALID: ValueError,
+    wire.QUEUE_FULL: QueueFullError,
+}
 
 
 class Pending(Generic[_Result]):

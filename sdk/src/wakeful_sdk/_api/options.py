@@ -72,6 +72,7 @@ class InjectionOptions(MemoryOptions, total=False):
     `payload`: JSON for handlers and tools, which find it in their context's `extra`.
     `id`: makes sending the same input again harmless.
     `sender`: whose input it is. Within a call that is the caller; elsewhere the default is the owner.
+    `topic`: the named conversation that it joins. Within a call the default is the caller's.
     `mandate`: from `plugin.mandate()`. The input is that person's, with their rights, and is answered where they asked.
     `answer`: the reply, so that no model is asked. It joins the conversation like any other.
     `quoted`: what the sender passes on and did not write, such as a forwarded message. It is outside text.
@@ -83,6 +84,7 @@ class InjectionOptions(MemoryOptions, total=False):
     payload: dict[str, Any]
     id: str
     sender: Sender
+    topic: str
     mandate: Mandate
     answer: str
     quoted: str

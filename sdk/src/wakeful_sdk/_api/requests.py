@@ -46,7 +46,7 @@ class InputChannel:
 
     With an `account`, the input is from whoever the owner has paired that account with, and may be a slash command.
     An account that is not paired raises `PermissionError`. `group` is set in a group chat, and `thread` comes back with
-    the reply.
+    the reply. With a `thread`, `topic` is that thread's title: any text will do, and the thread keeps its first name.
     """
 
     def __init__(self, host: Host, name: str) -> None:

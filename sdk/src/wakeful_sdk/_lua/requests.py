@@ -19,6 +19,7 @@ from wakeful_sdk._lua.checks import Operations
 class _ChannelOptions(InjectionOptions, total=False):
     account: str
     group: str
+    thread: str
 
 
 class _CompletionOptions(TypedDict, total=False):

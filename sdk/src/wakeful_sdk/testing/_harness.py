@@ -157,6 +157,7 @@ class Harness:
         model: Iterable[ModelReply] = (),
         sender: Sender | None = None,
         channel: str | None = None,
+        topic: str | None = None,
         extra: Mapping[str, Any] | None = None,
         media: Sequence[Media] = (),
         approve: bool = True,
@@ -168,7 +169,9 @@ class Harness:
         """
         if isinstance(model, str):
             raise TypeError(f"model is a list of replies, as in model=[{model!r}]")
-        context = ToolContext(message_id=_new_id(), sender=sender or Sender(), channel=channel, extra=dict(extra or {}))
+        context = ToolContext(
+            message_id=_new_id(), sender=sender or Sender(), channel=channel, extra=dict(extra or {}), topic=topic
+        )
         named = COMMAND.match(text)
         if named and (command := self._session.registry.find(CommandOffer, named[1].lower())):
             turn = self._run_command(command, text[named.end() :].strip(), context)

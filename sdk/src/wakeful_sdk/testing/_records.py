@@ -44,7 +44,7 @@ class Injection(Struct, frozen=True, kw_only=True):
     """An input that the plugin gave, by `inject` or `ask`.
 
     `extra` is its payload without the reserved keys. `memory` holds its memory options, over those of its channel.
-    `untrusted` is None if the plugin left that for Wakeful to decide.
+    `untrusted` is None if the plugin left that for Wakeful to decide. `topic` is as it gave it, or its mandate's.
     """
 
     id: str
@@ -59,3 +59,5 @@ class Injection(Struct, frozen=True, kw_only=True):
     group: str | None
     quoted: str = ""
     untrusted: bool | None = None
+    thread: str | None = None
+    topic: str | None = None

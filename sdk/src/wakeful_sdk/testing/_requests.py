@@ -107,6 +107,8 @@ class ScriptedAnswers:
             group=request.group,
             quoted=request.quoted,
             untrusted=request.untrusted,
+            thread=request.thread,
+            topic=request.mandate.topic if request.mandate and request.topic is None else request.topic,
         )
         if all(each.id != injection.id for each in self.injected):
             self.injected.append(injection)

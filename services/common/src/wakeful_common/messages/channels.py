@@ -18,6 +18,7 @@ class Delivery(Struct, frozen=True):
     kind: Literal["reply", "notice"]
     text: str
     choices: list[str] = []  # commands that answer it
+    topic: str | None = None
 
 
 class DueQuery(Struct):

@@ -39,7 +39,7 @@ class Submission(Struct, frozen=True, kw_only=True):
     resident: str | None = None
     throwaway: Throwaway | None = None
     quoted: str = ""  # what the sender passes on and did not write
-    topic: str | None = None  # None is the main conversation
+    topic: str | None = None  # None is the main conversation; with the origin's thread, it is that thread's title
 
 
 class FileChange(Struct, frozen=True):

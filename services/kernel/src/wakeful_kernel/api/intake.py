@@ -22,7 +22,7 @@ from wakeful_common.errors import (
     error_from,
 )
 from wakeful_common.limits import HIGHEST_CLIENT_LEVEL, TEXT_LIMIT_BYTES
-from wakeful_common.messages import MessageQuery, MessageState, Source, Submission, Throwaway, audience_of
+from wakeful_common.messages import MessageQuery, MessageState, Origin, Source, Submission, Throwaway, audience_of
 from wakeful_common.tasks import Background
 from wakeful_common.telemetry import current_trace
 from wakeful_kernel.agents.agents import Agents
@@ -43,6 +43,7 @@ from wakeful_sdk import Sender
 _INTERRUPT_HEADROOM = 100
 _GUESTS_PER_QUEUE = 4  # so each may fill a quarter
 _FINGERPRINT_CHARS = 32
+_TITLE_READ_CHARS = 1000
 
 
 class Admission(NamedTuple):
@@ -121,7 +122,7 @@ class Intake:
         origin = submission.origin
         sender = self.people.sender_at(origin) if origin and origin.account else submission.sender
         sender = self.people.admit(sender)
-        topic = self.topics.spelled(audience_of(sender), submission.topic)
+        topic = self._topic_of(submission, sender)
         resident = self.agents.named(submission.resident) if submission.resident else self.agents.resident_for(origin)
         host = self._task_to_steer(submission, sender, topic, resident) if submission.steer else None
         resident = host.resident if host else resident
@@ -148,6 +149,12 @@ class Intake:
             is_delegated=admission.parent is not None,
             parent=admission.parent,
         )
+
+    def _topic_of(self, submission: Submission, sender: Sender) -> str | None:
+        if submission.topic is not None and (thread := _thread_of(submission.origin)):
+            title = self.secrets.masked(sender, submission.topic[:_TITLE_READ_CHARS])
+            return self.topics.of_thread(audience_of(sender), thread, title)
+        return self.topics.spelled(audience_of(sender), submission.topic)
 
     async def _without_secrets(self, item: Input, submission: Submission, scan: SecretScan) -> Input:
         throwaway, injected = item.throwaway, item.injected
@@ -197,7 +204,7 @@ class Intake:
                     item = await self._without_secrets(item, submission, scan)
                     if command:
                         return await self._obey(command, item, scan)
-                    return await self._accept(item, admission.media, scan)
+                    return await self._accept(item, admission.media, scan, _thread_of(submission.origin))
                 if not self._is_resent(submission, known):
                     return ConflictError(f"The id {submission.id!r} belongs to a message with another text or sender.")
                 return known.state
@@ -232,7 +239,9 @@ class Intake:
         self.recorder.record_command(item, self.journal.new_key(), state)
         return await self.outbox.conclude(item, state, self.clock())
 
-    async def _accept(self, item: Input, media: tuple[Hashed, ...], scan: SecretScan) -> MessageState:
+    async def _accept(
+        self, item: Input, media: tuple[Hashed, ...], scan: SecretScan, thread: str | None
+    ) -> MessageState:
         self._check_room(item)
         self.topics.check_room(audience_of(item.sender), item.topic)
         # Then its start needs no write of its own. Several people share a group's lane.
@@ -244,7 +253,7 @@ class Intake:
             written = self.journal.accept(item, self.agents.admit, *[Started()] * runs_at_once)
             scan.keep()  # in the same write
             if item.topic is not None:
-                self.topics.note_use(audience_of(item.sender), item.topic, item.accepted_at)
+                self.topics.note_use(audience_of(item.sender), item.topic, item.accepted_at, thread)
             await written
         finally:
             self._unwritten -= Counter([item.sender.user])
@@ -272,8 +281,13 @@ def _sources_in(submission: Submission) -> list[Source]:
     return [Source("quote")] * bool(submission.quoted) + [Source("attachment")] * is_attached
 
 
+def _thread_of(origin: Origin | None) -> str | None:
+    return f"{origin.channel} {origin.group or origin.account} {origin.thread}" if origin and origin.thread else None
+
+
 def _identity(submission: Submission) -> bytes:
-    text, topic = submission.quoted + submission.text, [submission.topic] * (submission.topic is not None)
+    is_named = submission.topic is not None and not _thread_of(submission.origin)  # a thread's title can change
+    text, topic = submission.quoted + submission.text, [submission.topic] * is_named
     return msgspec.json.encode([submission.origin or submission.sender, text, submission.throwaway, *topic])
 
 

@@ -1,6 +1,7 @@
 """The named conversations that a person or a group has beside the main one."""
 
 import asyncio
+import itertools
 import unicodedata
 from collections import Counter
 
@@ -11,6 +12,7 @@ from wakeful_common.scopes import with_topic
 from wakeful_kernel.state.records import Records
 
 NAME_LIMIT_CHARS = 100
+_TITLE_CHARS = 60
 TOPIC_LIMIT = 50_000  # for each person or group: ten new threads a day for over ten years
 
 
@@ -18,6 +20,7 @@ class Topic(Struct, frozen=True):
     audience: str
     name: str  # as it was first spelled
     used_at: float = 0
+    thread: str | None = None  # the thread on a chat service that it stands for
 
 
 class Topics:
@@ -26,6 +29,7 @@ class Topics:
     def __init__(self, records: Records[Topic]) -> None:
         self._records = records
         self._counts = Counter(each.audience for each in records.values())
+        self._by_thread = {(each.audience, each.thread): each.name for each in records.values() if each.thread}
 
     def spelled(self, audience: str, name: str | None) -> str | None:
         """The name that this topic has, or would get. Raises InvalidError for one that no topic can have."""
@@ -38,11 +42,27 @@ class Topics:
 
     def check_room(self, audience: str, name: str | None) -> None:
         if name is not None and self._counts[audience] >= TOPIC_LIMIT and not self.find(audience, name):
-            raise ConflictError(f"You have {TOPIC_LIMIT:,} topics, which is the limit. Use one of them, or delete some.")
+            raise ConflictError(
+                f"You have {TOPIC_LIMIT:,} topics, which is the limit. Use one of them, or delete some."
+            )
 
-    def note_use(self, audience: str, name: str, at: float) -> None:
+    def of_thread(self, audience: str, thread: str, title: str) -> str:
+        """The name that this thread has, or else a free one that is made of its title, whatever that holds."""
+        if known := self._by_thread.get((audience, thread)):
+            return known
+        shown = "".join(each if each.isprintable() or each == "\u200d" else " " for each in title.replace("/", "-"))
+        name = unicodedata.normalize("NFC", " ".join(shown.split()))
+        name = f"{name[:_TITLE_CHARS]}…" if len(name) > _TITLE_CHARS else name if name.strip(". ") else "Thread"
+        numbered = itertools.chain([name], (f"{name} ({number})" for number in itertools.count(2)))
+        return next(each for each in numbered if _key(audience, each) not in self._records)
+
+    def note_use(self, audience: str, name: str, at: float, thread: str | None = None) -> None:
         self._counts[audience] += (key := _key(audience, name)) not in self._records
-        self._records.put(key, Topic(audience, name, at))
+        if known := self._records.get(key):
+            thread = known.thread
+        elif thread:
+            self._by_thread[audience, thread] = name
+        self._records.put(key, Topic(audience, name, at, thread))
 
     def of(self, audience: str) -> list[Topic]:
         """The most recently used comes first."""
@@ -52,6 +72,7 @@ class Topics:
     def delete(self, topic: Topic) -> asyncio.Future[None]:
         """Only its name. Its conversations are erased apart."""
         self._counts[topic.audience] -= (key := _key(topic.audience, topic.name)) in self._records
+        self._by_thread.pop((topic.audience, topic.thread or ""), None)
         return self._records.delete(key)
 
 

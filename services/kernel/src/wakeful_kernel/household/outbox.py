@@ -1,12 +1,13 @@
-"""What is still to be delivered to channels: at least once, and in order for each recipient.
+"""What is still to be delivered to channels: at least once, and in order for each recipient and topic.
 
 A channel takes what is due, and settles each delivery once it has sent it. Until then the delivery stays, through any
-outage or crash, and holds back the later ones to the same recipient.
+outage or crash, and holds back the later ones to the same recipient in the same topic.
 """
 
 import asyncio
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
+from itertools import chain, zip_longest
 
 import msgspec
 
@@ -48,7 +49,7 @@ class Outbox:
         if item.origin:
             text = state.reply if state.reply is not None else state.error or "Stopped."
             text = f"{text}\n\n{footer}".lstrip() if footer else text
-            self._post(Delivery(self._journal.new_key(), item.origin, item.id, "reply", text))
+            self._post(Delivery(self._journal.new_key(), item.origin, item.id, "reply", text, topic=item.topic))
         else:  # an API client reads the status itself
             state = msgspec.structs.replace(state, delivery="sent")
         source = {"channel": item.context.channel, "plugin": item.injected and item.injected.plugin}
@@ -61,7 +62,9 @@ class Outbox:
     async def notify(self, event: Event, origins: list[Origin], choices: Sequence[str] = ()) -> None:
         """Say something ahead of the reply. This too is written with whatever the caller has just queued."""
         written = [
-            self._post(Delivery(self._journal.new_key(), to, event.id, "notice", event.text, list(choices)))
+            self._post(
+                Delivery(self._journal.new_key(), to, event.id, "notice", event.text, list(choices), event.topic)
+            )
             for to in origins
         ]
         await asyncio.gather(*written)
@@ -76,7 +79,7 @@ class Outbox:
         )
 
     async def due(self, query: DueQuery) -> list[Delivery]:
-        """The first delivery to each recipient."""
+        """The first delivery to each recipient in each topic."""
         with suppress(TimeoutError):
             async with asyncio.timeout(query.wait_s):
                 await self.await_due(query.channel)
@@ -86,7 +89,7 @@ class Outbox:
 
     async def await_due(self, channel: str, but_for: Container[str] = ()) -> list[Delivery]:
         """`but_for` holds the keys of those that the caller has in hand."""
-        while not (due := [each for each in self._firsts(channel) if each.key not in but_for]):
+        while not (due := self._firsts(channel, but_for)):
             await self._changed.wait()
         return due
 
@@ -125,9 +128,11 @@ class Outbox:
         self._changed.set()
         self._changed.clear()
 
-    def _firsts(self, channel: str) -> list[Delivery]:
-        firsts: dict[tuple[bool, str], Delivery] = {}
+    def _firsts(self, channel: str, but_for: Container[str] = ()) -> list[Delivery]:
+        """The recipients take turns, so that one with many stuck topics crowds out no other."""
+        firsts: dict[tuple[bool, str], dict[str | None, Delivery]] = {}
         for delivery in self._pending.values():
-            if (to := delivery.to).channel == channel and len(firsts) < DUE_LIMIT:
-                firsts.setdefault((to.group is None, to.group or to.account), delivery)
-        return list(firsts.values())
+            if (to := delivery.to).channel == channel:
+                firsts.setdefault((to.group is None, to.group or to.account), {}).setdefault(delivery.topic, delivery)
+        in_turn = chain.from_iterable(zip_longest(*(each.values() for each in firsts.values())))
+        return [each for each in in_turn if each and each.key not in but_for][:DUE_LIMIT]

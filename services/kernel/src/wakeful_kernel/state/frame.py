@@ -91,7 +91,7 @@ class Input(Struct, frozen=True, kw_only=True, omit_defaults=True):
         """What plugins are told of it."""
         channel = self.origin.channel if self.origin else self.injected.channel if self.injected else None
         extra = self.injected.extra if self.injected else {}
-        return ToolContext(message_id=self.id, sender=self.sender, channel=channel, extra=extra)
+        return ToolContext(message_id=self.id, sender=self.sender, channel=channel, extra=extra, topic=self.topic)
 
 
 class Started(Struct, frozen=True, tag="started", omit_defaults=True):

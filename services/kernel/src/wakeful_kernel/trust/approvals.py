@@ -103,9 +103,9 @@ class Approvals:
         await self._journal.sync(pending.frame, Answered(answer.id, denial, answer.answer == "task"))
         return Empty()
 
-    async def put_to(self, approval: Approval, person: Sender, origins: list[Origin]) -> None:
+    async def put_to(self, approval: Approval, person: Sender, origins: list[Origin], topic: str | None = None) -> None:
         text, choices = for_chat(approval)
-        await self._outbox.notify(Event("notice", approval.message_id, person, text), origins, choices)
+        await self._outbox.notify(Event("notice", approval.message_id, person, text, topic=topic), origins, choices)
 
     async def listing(self, asker: Sender) -> ApprovalList:
         return ApprovalList(self.pending(asker), self._standing_of(asker))
@@ -128,7 +128,7 @@ class Approvals:
         is_asker_alone = item.sender == approver
         # Never in a group: the question is for one person's eyes.
         origins = [item.origin] if is_asker_alone and item.origin else self._people.accounts_of(approver.user)
-        await self.put_to(pending.approval, approver, origins)
+        await self.put_to(pending.approval, approver, origins, item.topic if is_asker_alone else None)
         if not is_asker_alone:
             await self._outbox.tell(pending.frame, f"This is waiting for {approver.user or 'the owner'}'s approval.")
 

@@ -25,12 +25,16 @@ class ChannelMessage(Saying):
     quoted: _MaybeEmpty = ""
     account: Name
     group: Name | None = None
+    thread: Name | None = Field(None, description="The service's id of a thread. Each thread is a topic.")
+    topic: str | None = Field(None, description="A named conversation. With `thread`, it is that thread's title.")
 
 
 class Delivery(BaseModel):
     key: str
     account: str
     group: str | None
+    thread: str | None
+    topic: str | None
     message_id: str
     kind: str
     text: str
@@ -66,7 +70,8 @@ def channel_routes(bus: Bus, closing: asyncio.Event) -> APIRouter:
 
     @router.post("/{channel}/messages", response_model=Message, responses=NOT_FINAL)
     async def receive_message(channel: Slug, body: ChannelMessage) -> Response:
-        own_id, origin = body.id or uuid.uuid4().hex, Origin(channel, body.account, body.group)
+        own_id, origin = body.id or uuid.uuid4().hex, Origin(channel, body.account, body.group, body.thread)
+        topic = (body.topic or body.thread) if body.thread else body.topic
         submission = Submission(
             id=f"{channel}:{own_id}",
             text=body.text,
@@ -74,6 +79,7 @@ def channel_routes(bus: Bus, closing: asyncio.Event) -> APIRouter:
             steer=body.steer,
             origin=origin,
             quoted=body.quoted,
+            topic=topic and topic.encode(errors="replace").decode(),  # a title may end in half an emoji
         )
         return respond(await submit(bus, submission, own_id))
 

@@ -2,11 +2,11 @@
 
 import asyncio
 import logging
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
+from weakref import WeakValueDictionary
 
 import msgspec
 
@@ -56,12 +56,13 @@ class Injector:
     secrets: SecretFilter
     journal: Journal
     new_id: Callable[[], str]
-    _in_order: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))  # by plugin
+    _in_order: WeakValueDictionary[tuple[str, str | None], asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     async def inject(self, instance: Instance, request: wire.Injection, during: EnclosingCall | None) -> wire.Injected:
-        """Inputs are accepted in the order that they were sent, even if the plugin waits for none of them."""
+        """Each account's inputs are accepted in the order that they were sent, even if the plugin waits for none."""
         is_command = request.account and self.intake.is_command(request.text)  # which waits for nothing
-        async with nullcontext() if is_command else self._in_order[instance.release.name]:
+        in_order = self._in_order.setdefault((instance.release.name, request.account), asyncio.Lock())
+        async with nullcontext() if is_command else in_order:
             state = await self._accept(instance, request, during)
         return wire.Injected(state.id, await self._reply_to(state, self.caller(during)) if request.wait else None)
 
@@ -83,7 +84,7 @@ class Injector:
             level=request.priority,
             sender=sender_of(request, during),
             origin=_origin_of(request),
-            topic=caller.frame.input.topic if caller and not request.account else None,
+            topic=_topic_of(request, caller),
             quoted=instance.log.without_secrets(request.quoted),
         )
         has_way_back = request.account or self.registry.find(OutputChannelOffer, request.channel or "")
@@ -147,13 +148,15 @@ class Injector:
     ) -> Submission:
         if request.channel:
             raise InvalidError("an input with a mandate has that mandate's channel, and no other")
+        if mandate.thread and request.topic is not None:
+            raise InvalidError("an input with a mandate from a thread has that thread's topic, and no other")
         if during and during.context and during.context.sender not in (Sender(), mandate.sender):
             raise ForbiddenError("within a guest's or a group's call, a mandate can only be theirs")
         origin = _origin_of(mandate)
         if origin and origin.account and self.people.sender_at(origin) != mandate.sender:
             raise ForbiddenError("the account that asked now belongs to someone else")
         sender = sender_of(wire.OnBehalf(sender=mandate.sender), None)
-        return msgspec.structs.replace(submission, sender=sender, origin=origin, topic=mandate.topic)
+        return msgspec.structs.replace(submission, sender=sender, origin=origin)
 
     def _check_account(self, submission: Submission, during: EnclosingCall | None) -> None:
         assert submission.origin
@@ -200,6 +203,14 @@ def _sources_of(
     if request.mandate and request.mandate.untrusted:
         return [Source("task")]
     return caller.frame.sources if request.untrusted is None and caller and caller.frame.is_unchecked else []
+
+
+def _topic_of(request: wire.Injection, caller: Task | None) -> str | None:
+    if request.topic is not None:
+        return request.topic
+    if request.mandate:
+        return request.mandate.topic
+    return caller.frame.input.topic if caller and not (request.account or request.thread) else None
 
 
 def _origin_of(given: wire.Injection | Mandate) -> Origin | None:

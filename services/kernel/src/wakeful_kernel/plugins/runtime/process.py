@@ -14,6 +14,7 @@ from wakeful_common.errors import (
     ForbiddenError,
     InvalidError,
     NotFoundError,
+    QueueFullError,
     TooLargeError,
     WakefulError,
 )
@@ -34,7 +35,7 @@ CANCEL_GRACE_S = 2
 REQUEST_LIMIT = 1024
 _UNASKED_LIMIT, _UNASKED_WINDOW_S = 200, 0.1
 _UNREAD_LIMIT_BYTES = 2 * LINE_LIMIT_BYTES
-_CODES = {ForbiddenError.code: wire.FORBIDDEN} | dict.fromkeys(
+_CODES = {ForbiddenError.code: wire.FORBIDDEN, QueueFullError.code: wire.QUEUE_FULL} | dict.fromkeys(
     (InvalidError.code, NotFoundError.code, TooLargeError.code, ConflictError.code), wire.INVALID
 )
 
