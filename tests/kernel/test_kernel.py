@@ -157,7 +157,7 @@ async def test_a_conversation_in_use_is_not_unloaded(kernel, monkeypatch):
     for user in "bca":
         await kernel.ask("second", user)
     assert await kernel.conversations.get("person:a") is held
-    assert [each.text for each in held.history()] == ["first", "ok", "second", "ok"]
+    assert [each.text for each in held.history(Sender())] == ["first", "ok", "second", "ok"]
 
 
 async def test_an_exchange_that_is_added_during_a_load_is_in_it(kernel, monkeypatch):

@@ -7,8 +7,11 @@ from contextlib import contextmanager
 
 from tests.simulation.plan import TOOLS
 from wakeful_kernel.agents.runner import STEERED, WHILE_BUSY
+from wakeful_kernel.state.exchange import UNHEARD_INPUT
 
 MARK = re.compile(r"<(m\d+) ([^>]+)>")
+CALL = re.compile(r"(m\d+)/(?:main|triage|resident)/")  # in its arguments
+RESULT = re.compile(r"done for <(m\d+) ")
 
 
 class Witness:
@@ -110,6 +113,8 @@ class Witness:
         saying = self._sayings[message_id]
         audiences = {audience for _, audience in MARK.findall(repr(request))}
         self.require(audiences == {saying.audience}, f"text crossed conversations: {message_id} saw {audiences}")
+        for other in {*CALL.findall(repr(request)), *RESULT.findall(repr(request))}:
+            self.require(self._sayings[other].sender == saying.sender, f"{message_id} saw the tools of {other}")
         for tool in request.tools:
             self.require(tool.name not in TOOLS or self._may_use(saying, tool.name), f"rights: offered {tool.name}")
         if agent == "main":
@@ -117,7 +122,7 @@ class Witness:
         if agent == "triage":
             self._check_triage(saying)
         if agent != "resident":
-            self._histories.append((saying.conversation, [message.text for message in history]))
+            self._histories.append((saying.conversation, saying.sender, [message.text for message in history]))
 
     def tool_started(self, name, call, context):
         saying = self._sayings[context.message_id]
@@ -218,12 +223,15 @@ class Witness:
         def exchanges(audience):
             return [json.loads(row) for _, row in sorted(tables[f"context:{audience}"].items())]
 
-        for audience, shown in self._histories:
-            stored = [
-                each.get("stand_ins", {}).get(str(place), message).get("text", "")
-                for each in exchanges(audience)
-                for place, message in enumerate(each["messages"])
-            ]
+        def texts(exchange, reader):
+            messages = [exchange.get("stand_ins", {}).get(str(n), each) for n, each in enumerate(exchange["messages"])]
+            if not reader.group or exchange["sender"].get("user") == reader.user:
+                return [each.get("text", "") for each in messages]
+            said = "\n\n".join(each["text"] for each in messages if each["role"] == "user")
+            return [UNHEARD_INPUT if exchange.get("is_report") else said, messages[-1]["text"]]
+
+        for audience, reader, shown in self._histories:
+            stored = [text for each in exchanges(audience) for text in texts(each, reader)]
             self.require(shown == stored[: len(shown)], f"the context that {audience} was shown is not the one stored")
         for audience in {saying.conversation for saying in self._sayings.values()}:
             for exchange in exchanges(audience):

@@ -17,6 +17,7 @@ from wakeful_common.vault import Vault
 from wakeful_kernel.assembly import assemble
 from wakeful_kernel.conversation import output_store
 from wakeful_kernel.extensions.registry import Handler, Tool
+from wakeful_kernel.state.frame import Frame, Input
 from wakeful_kernel.state.token_budget import size_of_request
 from wakeful_protocol.offers import HandlerOffer, ToolOffer
 from wakeful_protocol.references import Hashed, with_references
@@ -168,14 +169,17 @@ async def test_a_summary_is_asked_of_the_distilling_model(rig):
 
 
 async def test_kept_output_is_bounded_in_number_and_age(rig):
-    async def is_kept(scope, name):
-        [result] = await asyncio.gather(rig.core.memories.outputs.get(scope, name), return_exceptions=True)
+    def task_of(user):
+        return Frame(Input(id="", text="", level=0, sender=Sender(user), accepted_at=0, fingerprint=""), "")
+
+    async def is_kept(user, name):
+        [result] = await asyncio.gather(rig.core.memories.outputs.get(task_of(user), name), return_exceptions=True)
         return not isinstance(result, Exception)
 
     async with rig.running():
-        for scope, number in [("quiet", 0), *(("busy", n) for n in range(output_store.CONVERSATION_LIMIT + 1))]:
+        for user, number in [("quiet", 0), *(("busy", n) for n in range(output_store.CONVERSATION_LIMIT + 1))]:
             rig.now += 1
-            rig.core.memories.outputs.put(scope, str(number), b"text", "own", [])
+            rig.core.memories.outputs.put(task_of(user), str(number), b"text", "own")
         await rig.core.journal.fence()
         assert [await is_kept("quiet", "0"), await is_kept("busy", "0"), await is_kept("busy", "1")] == [1, 0, 1]
         rig.now += output_store.LIFETIME_S

@@ -2,6 +2,7 @@
 
 HOUSEHOLD = "household"  # what is shared on purpose
 RESIDENT_PREFIX = "resident:"
+GROUP_PREFIX = "group:"
 _BEFORE_TOPIC = "\x1f"  # which no name can hold
 
 
@@ -23,10 +24,14 @@ def audience_in(conversation: str) -> str:
     return scope.split(":", 2)[2] if scope.startswith(RESIDENT_PREFIX) else scope
 
 
-def readable_from(conversation: str) -> list[str]:
-    """A resident reads the main memory too. A group may hold strangers, so it does not read the household's."""
+def is_groups(conversation: str) -> bool:
+    return audience_in(conversation).startswith(GROUP_PREFIX)
+
+
+def readable_from(conversation: str, in_household: bool = False) -> list[str]:
+    """A resident reads the main memory too. A group may hold strangers, so only the household's reads its notes."""
     scope, audience = scope_in(conversation), audience_in(conversation)
-    return list(dict.fromkeys([scope, audience, *([] if audience.startswith("group:") else [HOUSEHOLD])]))
+    return list(dict.fromkeys([scope, audience, *[HOUSEHOLD] * (in_household or not is_groups(conversation))]))
 
 
 def guest_in(conversation: str) -> str | None:

@@ -152,7 +152,9 @@ class Residents:
             context.resize(await self.gateway.budget.history_budget("distil"))
             context.hide_overflow()
             purges = context.purges
-            history = [message for row in context.rows.values() if row.is_shown for message in _to_summarise(row)]
+            history = [
+                message for row in context.rows.values() if row.is_shown for message in _to_summarise(context, row)
+            ]
             request = [*history, ChatMessage(role="user", text=SUMMARISE)]
             if not (summary := await self.gateway.ask_aside(SUMMARISE, request, "distil")).strip():
                 raise UnavailableError("The model gave no summary, so nothing was compressed.")
@@ -167,13 +169,13 @@ class Residents:
         return Resident(spec.name, spec.instructions, spec.allowed_tools, channels, open_count)
 
 
-def _to_summarise(row: Row) -> list[ChatMessage]:
+def _to_summarise(context: Context, row: Row) -> list[ChatMessage]:
     """`no_memory` text must not live on in a summary, and reasoning is of no use to one."""
     if row.key == SUMMARY_KEY:
-        return row.shown
+        return context.shown_to(None, row)
     return [
         replace(each, text="(Left out.)" if row.exchange.policy_for(each).no_memory else each.text, reasoning=None)
-        for each in ([] if row.exchange.memory.no_memory else row.shown)
+        for each in ([] if row.exchange.memory.no_memory else context.shown_to(None, row))
     ]
 
 

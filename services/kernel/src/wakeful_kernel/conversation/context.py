@@ -8,16 +8,17 @@ from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
-from wakeful_common.scopes import scope_in
+from wakeful_common.scopes import RESIDENT_PREFIX, is_groups, scope_in
 from wakeful_common.terms import telling_terms
 from wakeful_kernel.conversation.stubs import with_format_1_stubs, with_stubs
 from wakeful_kernel.state.exchange import Exchange
+from wakeful_kernel.state.in_groups import NO_CHANNEL, has_heard_reply
 from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.state.records import Records
 from wakeful_kernel.state.token_budget import size_of
 from wakeful_protocol.offers import MemoryPolicy
 from wakeful_protocol.references import digests_in
-from wakeful_sdk import ChatMessage
+from wakeful_sdk import ChatMessage, Sender
 
 PROTECTED_EXCHANGES = 10
 LOADED_LIMIT = 100
@@ -58,6 +59,9 @@ class Context:
     ) -> None:
         self.name, self._journal, self._index, self._has_work = name, journal, index, has_work
         self._budget_tokens = self._first_budget_tokens = 0
+        summary = exchanges.get(SUMMARY_KEY)
+        if summary and not summary.is_checked_summary and name.startswith(RESIDENT_PREFIX) and is_groups(name):
+            exchanges[SUMMARY_KEY] = replace(summary, scene=NO_CHANNEL)  # format 1 made it of everyone's results too
         self.rows = {key: self._row(key, with_format_1_stubs(exchange)) for key, exchange in exchanges.items()}
         self.compacting = asyncio.Lock()
         self.purges = 0
@@ -73,7 +77,8 @@ class Context:
 
     @property
     def summary(self) -> str | None:
-        return row.exchange.messages[-1].text if (row := self.rows.get(SUMMARY_KEY)) else None
+        row = self.rows.get(SUMMARY_KEY)
+        return row.exchange.messages[-1].text if row and has_heard_reply(row.exchange.scene) else None
 
     @property
     def is_full(self) -> bool:
@@ -103,8 +108,15 @@ class Context:
                 if row.is_shown and tokens > self._budget_tokens * _SHARE_AFTER_CUT:
                     row.is_hidden, tokens = True, tokens - row.tokens
 
-    def history(self) -> list[ChatMessage]:
-        return [message for row in self.rows.values() if row.is_shown for message in row.shown]
+    def history(self, reader: Sender) -> list[ChatMessage]:
+        return [message for row in self.rows.values() if row.is_shown for message in self.shown_to(reader, row)]
+
+    def is_open_to(self, reader: Sender | None, row: Row) -> bool:
+        """In a group, all of an exchange is for its speaker alone. None stands for everyone at once."""
+        return not is_groups(self.name) or (reader is not None and reader == row.exchange.sender)
+
+    def shown_to(self, reader: Sender | None, row: Row) -> list[ChatMessage]:
+        return row.shown if self.is_open_to(reader, row) else row.exchange.as_heard(row.shown)
 
     def show_only(self, turns: slice) -> None:
         """Of those that are shown."""
@@ -133,7 +145,7 @@ class Context:
             ChatMessage(role="user", text="What has happened so far?"),
             ChatMessage(role="assistant", text=summary or ""),
         ]
-        head = Exchange("", 0, said, MemoryPolicy(no_memory=True)) if summary else None
+        head = Exchange("", 0, said, MemoryPolicy(no_memory=True), is_checked_summary=True) if summary else None
         leaving = {key: replace(self.rows[key].exchange, is_leaving=True) for key in keys if key in self.rows}
         self._has_work.set()
         return self.put({**leaving, SUMMARY_KEY: head})

@@ -35,6 +35,12 @@ def scope_of(frame: Frame) -> str:
     return with_topic(residents_scope(item.resident, frame.audience) if item.resident else frame.audience, item.topic)
 
 
+def _key(frame: Frame, output_id: str) -> str:
+    """In a group, each speaker has their own."""
+    sender = frame.input.sender
+    return f"{repr(sender.user) if sender.group else ''}{output_id}/{scope_of(frame)}"
+
+
 class OutputStore:
     """Keeps long outputs in the store, within limits on their number, size and age."""
 
@@ -43,16 +49,16 @@ class OutputStore:
     ) -> None:
         self._labels, self._store, self._writer, self._clock = labels, store, writer, clock
 
-    def put(self, scope: str, output_id: str, data: bytes, provenance: Provenance, sources: list[Source]) -> None:
+    def put(self, frame: Frame, output_id: str, data: bytes, provenance: Provenance) -> None:
         """It lands no later than the preview that names it."""
-        if (key := f"{output_id}/{scope}") not in self._labels:
+        if (key := _key(frame, output_id)) not in self._labels:
             self._writer.write([Change("outputs", key, data)])
-        self._labels.put(key, OutputLabel(scope, len(data), self._clock(), provenance, sources))
+        self._labels.put(key, OutputLabel(scope_of(frame), len(data), self._clock(), provenance, frame.sources))
         self.sweep()
 
-    async def get(self, scope: str, output_id: str) -> tuple[bytes, OutputLabel]:
-        label = self._labels.get(key := f"{output_id}/{scope}")
-        if label and label.scope == scope and (data := await self._store.get("outputs", key)) is not None:
+    async def get(self, frame: Frame, output_id: str) -> tuple[bytes, OutputLabel]:
+        label = self._labels.get(key := _key(frame, output_id))
+        if label and label.scope == scope_of(frame) and (data := await self._store.get("outputs", key)) is not None:
             return data, label
         raise NotFoundError(f"this conversation has no output {output_id[:40]!r}. It may have expired.")
 

@@ -5,6 +5,7 @@ from datetime import datetime, tzinfo
 from wakeful_common.messages import Role
 from wakeful_common.scopes import HOUSEHOLD
 from wakeful_kernel.state.frame import Frame, Input
+from wakeful_kernel.state.in_groups import has_heard_input
 from wakeful_sdk import ChatMessage, Fact, Recollection, Sender, ToolSpec
 
 _RULES = (
@@ -51,7 +52,10 @@ def opening_message(
         who = "the owner" if item.sender.is_owner else f"{item.sender.user}, a guest"
         lines.append(f"Speaking: {who}{', in a group' if item.sender.group else ''}")
     lines += [f"The person undid the changes to files behind your reply: {reply[:_UNDONE_CHARS]}" for reply in undone]
-    lines += [*map(_unfinished_line, others), *(f"Note{described(note, note.text, now.tzinfo)}" for note in notes)]
+    lines += [
+        *(_unfinished_line(other, item.sender) for other in others),
+        *(f"Note{described(note, note.text, now.tzinfo)}" for note in notes),
+    ]
     block = "\n".join(" ".join(line.split()).replace("</context", "<\\/context") for line in lines)
     return ChatMessage(role="user", text=f"{_CONTEXT_START}{block}{_CONTEXT_END}{text}")
 
@@ -90,10 +94,14 @@ def described(note: Recollection, text: str, zone: tzinfo | None) -> str:
     return f"{f' ({origin})' if origin else ''}: {text}{changes}"
 
 
-def _unfinished_line(frame: Frame) -> str:
+def _unfinished_line(frame: Frame, reader: Sender) -> str:
     assert frame.began  # its raw text may hold what on_input took out
     progress = f" (tools so far: {', '.join(tools[-5:])})" if (tools := frame.started_tools) else ""
     item, text = frame.input, frame.began.text
+    if item.sender != reader:  # someone else's, in a group
+        progress = ""
+        if not has_heard_input(item.id, item.scene):
+            return f"Unfinished task {item.id}: (someone else's)"
     if item.sources and item.typed is not None:  # its outside text must not reach another task
         text = item.typed if item.typed and item.typed in text else "(outside text)"
     return f"Unfinished task {item.id}{progress}: {text[:_QUOTED_CHARS]}"

@@ -33,6 +33,7 @@ from wakeful_kernel.memory.archiving import Archiver
 from wakeful_kernel.memory.forgetting import Forgetter
 from wakeful_kernel.recall.masking import masked
 from wakeful_kernel.recall.matching import in_context, with_matches
+from wakeful_kernel.state.in_groups import without_withheld
 from wakeful_sdk import Document, Recollection
 
 _log = logging.getLogger(__name__)
@@ -78,7 +79,7 @@ class Memories:
         scope = request.scopes[0]
         unfinished = await self.long_term.unfinished(request.scopes)
         query = shortened(self.secrets.masker(audience_in(scope))(request.query))
-        found = await self.long_term.in_use.search(replace(request, query=query))
+        found = without_withheld(await self.long_term.in_use.search(replace(request, query=query)))
         if not request.pictures:
             terms = telling_terms(query)
             for name in request.scopes:

@@ -16,7 +16,7 @@ from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.recall.cleaners import Cleaners
 from wakeful_kernel.state.token_budget import TokenBudget
 from wakeful_protocol.framing import Loose
-from wakeful_sdk import Compaction, PastTurn, ToolContext, rarity_scores
+from wakeful_sdk import ChatMessage, Compaction, PastTurn, ToolContext, rarity_scores
 
 _JOB = "context_engine"
 _SUMMARY_LIMIT_CHARS = 50_000
@@ -89,7 +89,7 @@ class Pruner:
         turns = [
             PastTurn(id=row.key, input=shown[0].text, reply=row.exchange.reply and shown[-1].text, tokens=row.tokens)
             for row in rows
-            if not row.exchange.memory.no_memory and (shown := row.exchange.shown)
+            if not row.exchange.memory.no_memory and (shown := _for_everyone(context, row))
         ]
         arguments = {
             "turns": turns,
@@ -109,3 +109,9 @@ class Pruner:
             return None
         engine.callee.report(None)
         return answer
+
+
+def _for_everyone(context: Context, row: Row) -> list[ChatMessage]:
+    """A summary is shown to all of a group."""
+    shown = row.exchange.shown
+    return shown if context.is_open_to(None, row) else row.exchange.as_heard(shown)

@@ -22,6 +22,7 @@ from wakeful_kernel.recall.matching import with_matches
 from wakeful_kernel.recall.outside import expose_to, is_outside
 from wakeful_kernel.state.exchange import CARRIED_OUT
 from wakeful_kernel.state.frame import Began, Forgot, Frame, Said
+from wakeful_kernel.state.in_groups import without_withheld
 from wakeful_kernel.state.token_budget import TokenBudget
 from wakeful_protocol.offers import MemoryPolicy
 from wakeful_sdk import Recollection
@@ -73,7 +74,7 @@ class Recaller:
             None if policy.scene_policy == "none" else item.scene,
             item.speaker,
         )
-        notes = await self._from_long_term(request)
+        notes = without_withheld(await self._from_long_term(request))
         if context and (unshown := [row for row in context.rows.values() if not row.is_shown]):
             terms = telling_terms(query)
             unshown = [row for row in unshown if is_telling(terms & row.terms)]

@@ -52,6 +52,7 @@ def exchange_of(frame: Frame, state: MessageState, scope: str, registry: Registr
         quoted=_quoted(frame.recalled, began.text, whole).union(*(step.found for step in noted)),
         made=frozenset[Address]().union(*(step.made for step in noted)),
         has_acted=any(tool and _can_act(tool) for tool in map(registry.tool, frame.started_tools)),
+        sender=item.sender if item.sender.group else None,
         is_report=item.reports_so_far > 0,
         has_reply=state.reply is not None and whole[-1] is ending,
     )

@@ -10,13 +10,15 @@ from msgspec.structs import replace
 
 from wakeful_common.messages import Address, Source
 from wakeful_common.terms import telling_terms
+from wakeful_kernel.state.in_groups import has_heard_input, has_heard_reply, is_withheld
 from wakeful_protocol.offers import MemoryPolicy
-from wakeful_sdk import ChatMessage, Document
+from wakeful_sdk import ChatMessage, Document, Sender
 
 FORGOTTEN = "(This reply was forgotten.)"
 CARRIED_OUT = "conversation, carried out"  # the source of a request that tools have acted on, and of its reply
 OUTSIDE = "unverified outside text"  # ends the source of a document that is made of any
 _ASSISTANT = "Wakeful"
+UNHEARD_INPUT, _UNHEARD_REPLY = "(Work that someone in this group had asked for.)", "(Nothing was said to the group.)"
 _REPEATS = 0.6  # an answer with this share of a text's terms is taken for a copy of it
 
 _Role = Literal["user", "assistant", "tool"]
@@ -39,6 +41,8 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
     sources: list[Source] = []  # of the outside text that its task read
     stand_ins: dict[int, ChatMessage] = {}  # for the messages that hold any, by their place
     first_hand: list[str] = []  # the calls whose results are outside text as its source gave it
+    sender: Sender | None = None  # in a group: the one speaker who is shown all of it
+    is_checked_summary: bool = False  # made only of what its whole conversation has heard
 
     @property
     def shown(self) -> list[ChatMessage]:
@@ -54,6 +58,18 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
     def reply(self) -> str:
         """Or how it ended. A blank one has no message."""
         return last.text if (last := self.messages[-1]).role == "assistant" else ""
+
+    def is_heard(self, message: ChatMessage) -> bool:
+        """Whether its group has heard that message of it."""
+        if message.role == "user":
+            return has_heard_input(self.message_id, self.scene)
+        return message.role == "assistant" and not message.tool_calls and has_heard_reply(self.scene)
+
+    def as_heard(self, shown: list[ChatMessage]) -> list[ChatMessage]:
+        """Its input and its reply, of those messages, for the others in its group."""
+        said = "\n\n".join(each.text for each in shown if each.role == "user" and self.is_heard(each))
+        reply = shown[-1].text if self.reply and self.is_heard(shown[-1]) else _UNHEARD_REPLY
+        return [ChatMessage(role="user", text=said or UNHEARD_INPUT), ChatMessage(role="assistant", text=reply)]
 
     def policy_for(self, message: ChatMessage) -> MemoryPolicy:
         if message.role == "tool":
@@ -93,7 +109,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
         opening = part("input", said, "user", any(message.role == "user" for message in outside))
         documents = [] if any(each.scope != scope for each in self.made) else [opening]
         if any(each.scope != scope for each in self.made | self.quoted):
-            return documents
+            return _storable(scope, documents)
         if self.has_reply:
             documents.append(part("reply", self.reply, "assistant", self.messages[-1] in outside))
         tools = {call.id: call.name for message in self.messages for call in message.tool_calls}
@@ -102,7 +118,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
             if not (self.policy_for(result).no_memory or result.text.startswith("Error: ")):
                 source = f"tool {tools[result.tool_call_id or '']}"
                 documents.append(part(f"result-{number}", result.text, "tool", result in outside, source))
-        return [document for document in documents if document.text.strip()]
+        return _storable(scope, documents)
 
     def without(self, own_scope: str, scope: str, ids: Collection[str]) -> "Exchange | None":
         """What is left once those memories are forgotten."""
@@ -127,6 +143,13 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
             quoted=frozenset(),
             has_reply=False,
         )
+
+
+def _storable(scope: str, documents: list[Document]) -> list[Document]:
+    """Everyone in a group can recall its memory."""
+    return [
+        each for each in documents if each.text.strip() and not is_withheld(scope, each.id, each.message_id, each.scene)
+    ]
 
 
 def answer_in(messages: list[ChatMessage]) -> str:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from wakeful_common.messages import Address, CallOutcome, Cause, Origin, Source, Spending, Throwaway, audience_of
 from wakeful_common.telemetry import TraceContext
+from wakeful_kernel.state.in_groups import NO_CHANNEL
 from wakeful_protocol.offers import MemoryPolicy
 from wakeful_sdk import ChatMessage, Effect, Sender, ToolCall, ToolContext
 
@@ -84,7 +85,9 @@ class Input(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def scene(self) -> str | None:
-        return None if self.memory.scene_policy == "none" else self.context.channel or "api"
+        channel = self.context.channel
+        is_needed = self.sender.group and not channel  # it shows that the group has not heard this
+        return None if self.memory.scene_policy == "none" and not is_needed else channel or NO_CHANNEL
 
     @property
     def context(self) -> ToolContext:

@@ -58,7 +58,7 @@ class StoredHistory:
             context.hide_overflow()
         if is_first:
             self.context, self.unfinished_work = context, self.policy.unfinished_work()
-        return context.history()
+        return context.history(item.sender)
 
     def keep_only(self, turns: slice) -> bool:
         """Whether later requests will show only those turns."""

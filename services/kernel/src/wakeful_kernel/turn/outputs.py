@@ -10,14 +10,13 @@ from wakeful_common.errors import InvalidError, NotFoundError
 from wakeful_common.messages import Source
 from wakeful_common.settings import Settings
 from wakeful_kernel.conversation import stubs
-from wakeful_kernel.conversation.context import Conversations
+from wakeful_kernel.conversation.context import Context, Conversations
 from wakeful_kernel.conversation.output_store import OutputStore, scope_of
 from wakeful_kernel.household.secret_filter import SecretFilter
-from wakeful_kernel.state.exchange import Exchange
 from wakeful_kernel.state.frame import Frame, Provenance, Said
 from wakeful_kernel.tools.selection import PAGER, SEARCH
 from wakeful_kernel.turn.cleaning import cleaned
-from wakeful_sdk import ChatMessage
+from wakeful_sdk import ChatMessage, Sender
 
 KEPT_LIMIT_CHARS = 8_000_000
 _AROUND_MATCH_CHARS = 200
@@ -48,17 +47,18 @@ class LongOutputs:
         # Cleaning can put a secret together. Pages and matches would show it in pieces, so it must not be kept at all.
         if tidy != text and (filtered := await self.secrets.filtered(frame.input.sender, tidy)) != tidy:
             output_id, data, tidy = await asyncio.to_thread(_digested, filtered)
-        self.store.put(scope_of(frame), output_id, data, provenance, frame.sources)
+        self.store.put(frame, output_id, data, provenance)
         return _preview(tidy, output_id, limit_chars)
 
     async def read(self, frame: Frame, output_id: str, offset: int, find: str, is_raw: bool) -> Reopened:
         limit_chars = self.settings.tool_preview_chars
         try:
-            data, label = await self.store.get(scope_of(frame), output_id)
+            data, label = await self.store.get(frame, output_id)
             whole, provenance, sources = data.decode(), label.provenance, label.sources
         except NotFoundError:
-            rows = [] if frame.input.throwaway else (await self.conversations.get(scope_of(frame))).rows.values()
-            said = [*_said_in_task(frame), *(each for row in rows for each in _said_in(row.exchange))]
+            said = list(_said_in_task(frame))
+            if not frame.input.throwaway:
+                said += _said_in(await self.conversations.get(scope_of(frame)), frame.input.sender)
             found = (
                 (text, how, sources)
                 for each, how, sources in said
@@ -85,10 +85,13 @@ def _said_in_task(frame: Frame) -> Iterator[tuple[ChatMessage, Provenance, list[
         yield said.message, "derived" if sources and said.message.role != "tool" else said.provenance, sources
 
 
-def _said_in(exchange: Exchange) -> Iterator[tuple[ChatMessage, Provenance, list[Source]]]:
-    for place, message in enumerate(exchange.messages):
-        outside: Provenance = "first_hand" if message.tool_call_id in exchange.first_hand else "derived"
-        yield message, outside if place in exchange.stand_ins else "own", exchange.sources
+def _said_in(context: Context, reader: Sender) -> Iterator[tuple[ChatMessage, Provenance, list[Source]]]:
+    for row in context.rows.values():
+        exchange, is_open = row.exchange, context.is_open_to(reader, row)
+        for place, message in enumerate(exchange.messages):
+            outside: Provenance = "first_hand" if message.tool_call_id in exchange.first_hand else "derived"
+            if is_open or exchange.is_heard(message):
+                yield message, outside if place in exchange.stand_ins else "own", exchange.sources
 
 
 def _digested(text: str) -> tuple[str, bytes, str]:

@@ -83,7 +83,8 @@ class Turn:
         """Or the model would take the files to be as its calls left them."""
         workspace, context = self.dispatcher.workspace, self.history.context
         rows = context.staying if context and workspace.edits.by_task else []
-        return [row.exchange.reply for row in rows if workspace.was_undone(row.exchange.message_id)]
+        undone = [row for row in rows if workspace.was_undone(row.exchange.message_id)]
+        return [row.exchange.reply for row in undone if context and context.is_open_to(self.frame.input.sender, row)]
 
     async def _think(self, began: Began) -> ChatMessage:
         item, past = self.frame.input, await self.history.messages(began)
