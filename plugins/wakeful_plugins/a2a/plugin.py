@@ -1,6 +1,7 @@
 """The tools, and the task that listens. The A2A library is too slow to import on Wakeful's start-up path."""
 
 import os
+from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
@@ -8,6 +9,7 @@ from msgspec import Meta
 from wakeful_sdk import Effect, Media, Plugin, ToolError, require_libraries
 
 from .config import Settings, check
+from .store import TaskStore
 
 if TYPE_CHECKING:
     from .peer import Peer
@@ -86,6 +88,13 @@ async def _reach(agent: str) -> "Peer":
     from .peer import reach
 
     return await reach(plugin, settings, agent.strip())
+
+
+@plugin.on_person_removed
+def erase_tasks(user: str) -> None:
+    if (path := plugin.data_dir / "tasks.db").exists():
+        with closing(TaskStore(path)) as store:
+            store.erase(user)
 
 
 if settings.listen:

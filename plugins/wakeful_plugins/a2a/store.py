@@ -46,6 +46,12 @@ class TaskStore:
     def delete(self, entry: Entry) -> None:
         self._db.execute("DELETE FROM tasks WHERE caller = ? AND id = ?", [entry.caller, entry.id])
 
+    def erase(self, user: str) -> None:
+        """Those of the caller whom Wakeful knows as that guest."""
+        for (caller,) in self._db.execute("SELECT DISTINCT caller FROM tasks").fetchall():
+            if f"a2a-{caller}".casefold() == user.casefold():
+                self._db.execute("DELETE FROM tasks WHERE caller = ?", [caller])
+
     def get(self, caller: str, task_id: str) -> Entry | None:
         return next(iter(self._select(caller, "id = ?", task_id)), None)
 

@@ -26,6 +26,11 @@ class SharedBrowser:
         self._pool = self._pool or SessionPool(self._program, self._guard)
         return self._pool
 
+    async def erase(self, user: str) -> None:
+        """A guest's pages and cookies last as long as their sessions."""
+        if self._pool:
+            await self._pool.end_those_of(f"person:{user}")
+
     async def close(self) -> None:
         if self._pool:
             await self._pool.close()

@@ -49,6 +49,7 @@ def _offer_chromium() -> None:
         raise NotConfiguredError(f"a valid setting allow_private: {error}") from None
     plugin.backend("browser", "chromium")(lambda: Chromium(shared))
     plugin.on_stop(shared.close)
+    plugin.on_person_removed(shared.erase)
 
 
 if not settings.other_backend:

@@ -82,5 +82,10 @@ class SessionPool:
             timer.cancel()
         await self._sessions.pop(key).process.close()
 
+    async def end_those_of(self, conversation: str) -> None:
+        async with self._changing:
+            for key in [key for key in self._sessions if key.partition("/")[2] == conversation]:
+                await self._end(key)
+
     async def close(self) -> None:
         await asyncio.gather(*map(self._end, list(self._sessions)))

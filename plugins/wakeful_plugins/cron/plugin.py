@@ -5,7 +5,7 @@ import time
 from datetime import datetime
 from typing import Annotated, Any
 
-from msgspec import Meta, Struct, json
+from msgspec import Meta, Struct, json, structs
 
 from wakeful_sdk import KernelError, Mandate, Plugin, Sender, ToolContext, ToolError, Untrusted
 
@@ -136,6 +136,30 @@ class Scheduler:
         if not sender.is_owner and sender != job.mandate.sender:
             raise ToolError("only the person who made this job, or the owner, can cancel it")
         store.remove(id)
+
+    async def all_jobs(self) -> list[dict[str, object]]:
+        household = await plugin.time_zone()
+        return [described(job, household) | structs.asdict(job.mandate.sender) for job in store.all()]
+
+    async def resume(self, id: str) -> None:
+        await runner.resume(id)
+
+
+@plugin.on_person_revoked
+async def pause_jobs(user: str) -> None:
+    await runner.pause_those_of(user, "their sign-in was revoked")
+
+
+@plugin.on_person_export
+async def export_jobs(user: str) -> object:
+    household = await plugin.time_zone()
+    return [described(job, household) for job in store.of(user)] or None
+
+
+@plugin.on_person_removed
+def erase_jobs(user: str) -> None:
+    for job in store.of(user):
+        store.remove(job.id)
 
 
 # A round at a time, so that the plugin's error clears after the first good one.

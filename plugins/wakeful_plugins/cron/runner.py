@@ -1,4 +1,4 @@
-"""Hands runs to the kernel, and follows them. Only this changes a stored job, so no lock is needed.
+"""Hands runs to the kernel, and follows them. Only this changes a stored job.
 
 A run is stored before it is sent, and is sent until the kernel has accepted it. Its id makes a repeat harmless.
 """
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from wakeful_sdk import KernelError, Plugin
 
-from .jobs import Job, Run, advanced
+from .jobs import Job, Run, advanced, planned
 from .store import Store
 
 JOB_KEY = "cron_job"  # in the payload of a job's input
@@ -30,20 +30,36 @@ class Runner:
 
     def __init__(self, plugin: Plugin, store: Store) -> None:
         self._plugin, self._store, self._woken = plugin, store, asyncio.Event()
+        self._changing = asyncio.Lock()
 
     def wake(self) -> None:
         self._woken.set()
 
     async def tend_and_sleep(self) -> None:
         self._woken.clear()
-        jobs = self._store.all()
-        if jobs:
-            household = await self._plugin.time_zone()
-            jobs = [await self._tended(job, household) for job in jobs]
-            self._drop_finished(jobs)
+        async with self._changing:
+            if jobs := self._store.all():
+                household = await self._plugin.time_zone()
+                jobs = [await self._tended(job, household) for job in jobs]
+                self._drop_finished(jobs)
         with suppress(TimeoutError):
             async with asyncio.timeout(min([_LONGEST_SLEEP_S, *map(_quiet_for_s, jobs)])):
                 await self._woken.wait()
+
+    async def pause_those_of(self, user: str, cause: str) -> None:
+        async with self._changing:
+            for job in self._store.of(user):
+                if job.due_at is not None or (job.last_run and job.last_run.status == "starting"):
+                    self._store.update(replace(job, paused_because=cause))
+
+    async def resume(self, job_id: str) -> None:
+        """A recurring job goes on from its next time. One whose only time has passed runs late."""
+        async with self._changing:
+            household = await self._plugin.time_zone()
+            for job in [each for each in self._store.all() if each.id == job_id and each.paused_because]:
+                resumed = replace(job, paused_because=None)
+                self._store.update(planned(resumed, time.time(), household) if job.timing.cron else resumed)
+        self.wake()
 
     async def followed(self, job: Job) -> Job:
         """With the kernel's latest word on its last run."""
@@ -63,7 +79,7 @@ class Runner:
         if (run := job.last_run) and run.status == "failed" and not run.is_failure_told:
             job = await self._with_failure_told(job, run)
         job = self._saved(advanced(job, time.time(), household), stored)
-        if (run := job.last_run) and run.status == "starting" and self._store.has(job.id):
+        if (run := job.last_run) and run.status == "starting" and not job.paused_because and self._store.has(job.id):
             job = self._saved(await self._started(job, run), job)
         return job
 

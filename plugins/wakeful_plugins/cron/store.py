@@ -21,6 +21,9 @@ class Store:
             return []
         return [msgspec.json.decode(job, type=Job) for (job,) in self._execute("SELECT job FROM jobs ORDER BY rowid")]
 
+    def of(self, user: str) -> list[Job]:
+        return [job for job in self.all() if job.mandate.sender.user == user]
+
     def add(self, job: Job) -> None:
         self._execute("INSERT INTO jobs VALUES (?, ?)", job.id, msgspec.json.encode(job))
 
@@ -36,5 +39,6 @@ class Store:
 
     def _execute(self, statement: str, *values: str | bytes) -> list[tuple[bytes]]:
         with closing(sqlite3.connect(self._path, isolation_level=None)) as database:
+            database.execute("PRAGMA secure_delete = ON")  # or freed pages keep the text
             database.execute("CREATE TABLE IF NOT EXISTS jobs (id TEXT PRIMARY KEY, job BLOB NOT NULL)")
             return database.execute(statement, values).fetchall()

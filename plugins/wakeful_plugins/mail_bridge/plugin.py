@@ -17,4 +17,15 @@ def _bridge() -> Platform:
     return Mail(settings, plugin.data_dir)
 
 
-Chat(plugin, _bridge, ChatSettings())  # mail has no groups or voice notes
+chat = Chat(plugin, _bridge, ChatSettings())  # mail has no groups or voice notes
+
+
+@plugin.on_person_removed
+async def erase_correspondence(_user: str) -> None:
+    """Their addresses are unpaired by now, so what is kept of every unpaired address goes."""
+    from .threads import digest
+
+    paired = set(map(digest, await chat.accounts()))
+    for path in (plugin.data_dir / "correspondence").glob("*.json"):
+        if path.stem not in paired:
+            path.unlink()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from wakeful_sdk import AuditEntry, sync_folder
+from wakeful_sdk import AuditEntry, sync_folder, write_whole
 
 
 class LogFiles:
@@ -36,6 +36,13 @@ class LogFiles:
             if name != newest:
                 self._begin_month()
 
+    def erase(self, user: str) -> None:
+        """Their entries go, and so does any line that a crash has torn, since nobody can tell whose it was."""
+        for path in self._files():
+            lines = path.read_bytes().splitlines(keepends=True)
+            if len(kept := [line for line in lines if _is_anothers(line, user)]) < len(lines):
+                write_whole(path, b"".join(kept))
+
     def newest_first(self) -> Iterator[AuditEntry]:
         for path in reversed(self._files()):
             for line in _lines_backwards(path):
@@ -49,6 +56,13 @@ class LogFiles:
         for path in self._files()[: -self._keep_months - 1] if self._keep_months else ():
             path.unlink()
         sync_folder(self._folder)
+
+
+def _is_anothers(line: bytes, user: str) -> bool:
+    try:
+        return msgspec.json.decode(line, type=AuditEntry).sender.user != user
+    except ValueError:
+        return False
 
 
 def _file_for(entry: AuditEntry) -> str:

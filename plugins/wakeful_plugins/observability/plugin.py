@@ -1,5 +1,6 @@
 """Writes the audit trail down, and shows it."""
 
+import threading
 from datetime import datetime, tzinfo
 from itertools import islice
 from typing import Annotated
@@ -28,11 +29,25 @@ class Settings(Struct):
 
 settings = plugin.settings(Settings)
 log_files = LogFiles(plugin.data_dir, settings.keep_months)
+_writing = threading.Lock()
 
 
 @plugin.on_audit
 def record(entries: list[AuditEntry]) -> None:
-    log_files.append([_as_kept(entry) for entry in entries])
+    with _writing:
+        log_files.append([_as_kept(entry) for entry in entries])
+
+
+@plugin.on_person_removed
+def erase(user: str) -> None:
+    with _writing:
+        log_files.erase(user)
+
+
+@plugin.on_person_export
+def export(user: str) -> str:
+    zone = plugin.time_zone().result()
+    return "\n".join([_line_of(entry, zone) for entry in log_files.newest_first() if entry.sender.user == user][::-1])
 
 
 @plugin.tool(title="Search the audit log", read_only=True, no_memory=True)

@@ -33,9 +33,13 @@ from wakeful_kernel.agents.triage import run_triage
 from wakeful_kernel.api.commands import Commands
 from wakeful_kernel.api.core import Core
 from wakeful_kernel.api.core_tools import CoreTools
+from wakeful_kernel.api.erasing import Eraser
+from wakeful_kernel.api.export import Exporter
 from wakeful_kernel.api.history import History
 from wakeful_kernel.api.intake import Intake
+from wakeful_kernel.api.jobs import Jobs
 from wakeful_kernel.api.pairing import Pairer
+from wakeful_kernel.api.removal import Removals
 from wakeful_kernel.api.residents import Residents
 from wakeful_kernel.api.topics import TopicActions
 from wakeful_kernel.api.views import scheduler_view
@@ -49,6 +53,7 @@ from wakeful_kernel.conversation.persona import Persona
 from wakeful_kernel.conversation.topics import Topic, Topics
 from wakeful_kernel.extensions.backends import Backends, Trial
 from wakeful_kernel.extensions.events import Events
+from wakeful_kernel.extensions.person_hooks import PersonHooks
 from wakeful_kernel.extensions.registry import Registry
 from wakeful_kernel.extensions.stages import StageHandlers
 from wakeful_kernel.household.keyring import HeldSecret, Keyring
@@ -125,7 +130,8 @@ async def assemble(
         approvals = Approvals(
             await load("standing", StandingApproval), journal, outbox, people, settings.approval_timeout_s, clock
         )
-        secrets = SecretFilter(Keyring(await load("secrets", HeldSecret), vault, steady), vault, settings.secrets())
+        keyring = Keyring(await load("secrets", HeldSecret), vault, steady)
+        secrets = SecretFilter(keyring, vault, settings.secrets())
         local_time = LocalTime(await load("preferences", str), settings.system_time_zone, clock)
 
         conversations, persona = Conversations(journal, await load("conversations", bool)), Persona(settings)
@@ -186,7 +192,7 @@ async def assemble(
 
         archiver = Archiver(conversations, long_term, media, agents)
         forgetter = Forgetter(conversations, transcript, long_term, outputs, journal, outbox, agents, archiver)
-        memories = Memories(conversations, long_term, media, outputs, secrets, archiver, forgetter)
+        memories = Memories(conversations, long_term, media, outputs, secrets, archiver, forgetter, people)
         memory_commands = MemoryCommands(conversations, pruner, archiver, tasks)
         memory_tools = MemoryTools(memories, agents, registry, long_term, media, journal, local_time, clock, new_id)
 
@@ -212,6 +218,10 @@ async def assemble(
         CoreTools(registry, agents, residents, intake, long_outputs, meanings, limit_chars, new_id).register(
             memory_tools
         )
+        hooks = PersonHooks(registry, settings.tool_timeout_s)
+        eraser = Eraser(agents, journal, transcript, outbox, topics, keyring, approvals, memories, hooks)
+        removals = Removals(people, intake, agents, journal, outbox, eraser, hooks, tasks, clock)
+        exporter = Exporter(people, approvals, transcript, memories, hooks)
         core = Core(
             settings,
             bus,
@@ -237,7 +247,9 @@ async def assemble(
         problems = await plugin_life.enter_async_context(plugins(core))
 
         for frame in await journal.recover():
+            people.note_data_of([frame.input.sender.user])
             agents.admit(frame)
+        removals.resume()
         tasks.spawn(writer.run())
         tasks.spawn(memories.run())
         tasks.spawn(workspace.run())
@@ -248,13 +260,18 @@ async def assemble(
         topic_actions = TopicActions(topics, agents, memories, tasks)
         await running.enter_async_context(bus.serve(messages.LIST_TOPICS, topic_actions.listing))
         await running.enter_async_context(bus.serve(messages.DELETE_TOPIC, topic_actions.delete))
-        for endpoint in _endpoints(core, residents, approvals, problems):
+        for endpoint in _endpoints(core, residents, approvals, removals, exporter, problems):
             await running.enter_async_context(endpoint)
         yield
 
 
 def _endpoints(
-    core: Core, residents: Residents, approvals: Approvals, problems: Problems | None
+    core: Core,
+    residents: Residents,
+    approvals: Approvals,
+    removals: Removals,
+    exporter: Exporter,
+    problems: Problems | None,
 ) -> list[AbstractAsyncContextManager[None]]:
     agents, intake, memories = core.agents, core.intake, core.memories
 
@@ -262,16 +279,21 @@ def _endpoints(
         await core.journal.check()
         found = await problems() if problems else []
         found.insert(1, memories.forgetter.problem)  # doctor finds the first and the last by their places
+        found.insert(1, removals.problem)
         return Health(f"{len(agents.tasks)} open messages", " ".join(filter(None, found)) or None)
 
     async def message(query: MessageQuery) -> MessageState:
         return await core.undo.up_to_date(await intake.message(query))
+
+    async def attach(upload: messages.Upload) -> str:
+        return await core.media.attach(replace(upload, sender=core.people.admit(upload.sender)))
 
     async def stop(request: StopRequest) -> list[str]:
         return await agents.stop(
             replace(request, topic=intake.topics.spelled(audience_of(request.sender), request.topic))
         )
 
+    jobs = Jobs(core.registry, core.backends)
     serve, pairer = core.bus.serve, Pairer(core.people, core.outbox, agents)
     history = History(intake.recorder, agents, intake.topics, core.events, core.undo)
     return [
@@ -284,7 +306,7 @@ def _endpoints(
         serve(messages.UNDO, core.undo.undo),
         serve(messages.LIST_VERSIONS, core.undo.versions),
         serve(messages.RESTORE_VERSION, core.undo.restore),
-        serve(messages.ATTACH, core.media.attach),
+        serve(messages.ATTACH, attach),
         serve(messages.PREFERENCES, core.local_time.describe),
         serve(messages.SET_TIME_ZONE, core.local_time.choose),
         serve(messages.DUE_DELIVERIES, core.outbox.due),
@@ -300,7 +322,12 @@ def _endpoints(
         serve(messages.BLOCK, pairer.block),
         serve(messages.SPELL_NAME, core.people.spelling),
         serve(messages.ISSUE_SIGN_IN, core.people.issue_sign_in),
-        serve(messages.REVOKE_SIGN_IN, core.people.revoke_sign_in),
+        serve(messages.REVOKE_SIGN_IN, removals.revoke),
+        serve(messages.REMOVE_PERSON, removals.remove),
+        core.bus.serve_stream(messages.EXPORT_PERSON, exporter.export),
+        serve(messages.LIST_JOBS, jobs.listing),
+        serve(messages.CANCEL_JOB, jobs.cancel),
+        serve(messages.RESUME_JOB, jobs.resume),
         serve(messages.SIGN_IN_HOLDER, core.people.holder_of),
         serve(messages.CREATE_RESIDENT, residents.create),
         serve(messages.LIST_RESIDENTS, residents.listing),

@@ -12,9 +12,11 @@ from wakeful_common.store import Store
 from wakeful_common.tasks import background
 from wakeful_common.vault import Vault
 from wakeful_kernel.api.core import Core
+from wakeful_kernel.api.enrolment import enrol_earlier_guests
 from wakeful_kernel.assembly import Problems, assemble
 from wakeful_kernel.plugins.platform import run_plugins
 from wakeful_kernel.state.holds import serving_holds
+from wakeful_kernel.state.records import load_records
 
 
 @asynccontextmanager
@@ -31,4 +33,6 @@ async def _from_home(store: Store, vault: Vault, core: Core) -> AsyncIterator[Pr
     await core.persona.refresh()
     async with background() as tasks, run_plugins(store, vault, core) as problems:
         tasks.spawn(core.persona.follow())
+        migrations = await load_records(store, core.writer, "people_migrations", bool)
+        tasks.spawn(enrol_earlier_guests(core.people, core.journal, core.bus, migrations))
         yield problems

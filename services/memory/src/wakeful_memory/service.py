@@ -26,6 +26,7 @@ from wakeful_memory.stores import Stores
 from wakeful_memory.upkeep.backfill import VectorBackfill, texts_without
 from wakeful_memory.upkeep.distiller import Distiller
 from wakeful_memory.upkeep.worker import Upkeep
+from wakeful_memory.vectors import scopes_in
 
 _WRITE_USES_EVERY_S = 10
 _EMBEDDER_WAIT_S = 2  # enough for one that is on disk to load, and little to lose to a download
@@ -64,6 +65,7 @@ async def run_memory(
             bus.serve(messages.TRACE_LINEAGE, remover.trace),
             bus.serve(messages.FORGET_DOCUMENTS, remover.forget),
             bus.serve(messages.ERASE_SCOPE, remover.erase),
+            bus.serve(messages.LIST_SCOPES, lambda _: scopes_in(stores.vectors)),
             bus.serve(messages.SEARCH, reader.search),
             bus.serve(messages.RECALL, reader.recall),
             bus.serve(messages.LIST_DOCUMENTS, reader.list_page),

@@ -15,7 +15,7 @@ from wakeful_webui.problems import problem
 from wakeful_webui.shares import Shares
 
 _LASTING_PATHS = ("/api/v1/events", "/v1/chat/completions")
-_LARGE_REPLIES = re.compile(r"/api/v1/(memory/media|memory/documents|history)")
+_LARGE_REPLIES = re.compile(r"/api/v1/(memory/media|memory/documents|me/export|history)")
 _LARGE_REPLIES_AT_ONCE = 2
 _PIECE_BYTES = 64 * 1024
 

@@ -9,6 +9,7 @@ from fastapi import Request
 from wakeful_common.bus import Bus
 from wakeful_common.errors import ForbiddenError, InvalidError, UnauthorizedError
 from wakeful_common.messages import CLIENT_TOKEN_PREFIX, SIGN_IN_HOLDER, SIGN_IN_PREFIX
+from wakeful_common.names import folded
 from wakeful_sdk import Sender
 from wakeful_webui.credentials import COOKIE, Credentials
 
@@ -29,6 +30,7 @@ class Caller(NamedTuple):
     guest: str | None = None
     token: str = ""  # unless it is the owner's main one, so that a long stream can check it again
     is_client: bool = False
+    named: str | None = None  # the guest that the owner's request names in `user`, as the kernel spells them
 
     @property
     def is_for_one_person(self) -> bool:
@@ -44,9 +46,9 @@ class Caller(NamedTuple):
         return given or uuid.uuid4().hex
 
     def acting_as(self, user: str | None) -> Sender:
-        if self.guest is not None and user not in (None, self.guest):
+        if self.guest is not None and user is not None and folded(user) != folded(self.guest):
             raise ForbiddenError("Only the owner can act as someone else.")
-        return Sender(self.guest or user)
+        return Sender(self.guest or (user and (self.named or user)))
 
 
 def caller_of(request: Request) -> Caller:
@@ -64,6 +66,10 @@ async def holder_of(token: str, bus: Bus) -> Caller:
     """The kernel is asked each time, so that revoking takes effect at once."""
     access = await bus.call(SIGN_IN_HOLDER, token)
     return Caller(access.user, token, access.is_for_clients)
+
+
+def note_named(request: Request, user: str) -> None:
+    request.scope[_SCOPE_KEY] = caller_of(request)._replace(named=user)
 
 
 def bearer_of(request: Request) -> str | None:

@@ -18,7 +18,7 @@ _OPEN_PATHS = ("/", "/healthz", "/api/v1/sign-in")
 _OPEN_PREFIX = "/static/"
 _CLIENTS_PREFIX = "/v1/"
 _GUESTS_PATHS = re.compile(
-    r"/v1/|/api/v1/(me|versions|history|attachments|messages|topics|stop|events|memory|status|approvals|sign-out)(/|$)"
+    r"/v1/|/api/v1/(me|versions|history|attachments|messages|topics|stop|events|memory|status|approvals|jobs|sign-out)(/|$)"
 )
 _PROTECTIVE_HEADERS = [
     (b"content-security-policy", b"default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"),

@@ -20,7 +20,7 @@ from wakeful_webui.connections import accept_for_ever
 from wakeful_webui.credentials import Credentials
 from wakeful_webui.gate import Gate
 from wakeful_webui.problems import explain_failures
-from wakeful_webui.routes import refuse_misplaced_fields
+from wakeful_webui.routes import name_speller, refuse_misplaced_fields
 from wakeful_webui.routes.approvals import approval_routes
 from wakeful_webui.routes.backends import backend_routes
 from wakeful_webui.routes.backups.archive import archive_routes
@@ -32,7 +32,7 @@ from wakeful_webui.routes.messages import message_routes
 from wakeful_webui.routes.models import model_routes, spending_routes
 from wakeful_webui.routes.openai import openai_routes
 from wakeful_webui.routes.pages import STATIC_FOLDER, page_routes
-from wakeful_webui.routes.people import client_token_routes, people_routes
+from wakeful_webui.routes.people import client_token_routes, job_routes, people_routes, personal_data_routes
 from wakeful_webui.routes.plugins import plugin_routes
 from wakeful_webui.routes.relay import relay_routes
 from wakeful_webui.routes.residents import resident_routes
@@ -50,7 +50,7 @@ def build_app(settings: Settings, bus: Bus, credentials: Credentials, closing: a
         title="Wakeful",
         version=version("wakeful"),
         openapi_url="/api/v1/openapi.json",
-        dependencies=[Depends(refuse_misplaced_fields)],
+        dependencies=[Depends(refuse_misplaced_fields), Depends(name_speller(bus))],
         docs_url=None,  # both viewers load scripts from a CDN
         redoc_url=None,
         telemetry={
@@ -76,6 +76,8 @@ def build_app(settings: Settings, bus: Bus, credentials: Credentials, closing: a
     app.include_router(channel_routes(bus, closing))
     app.include_router(people_routes(bus, settings.public_url))
     app.include_router(client_token_routes(bus, settings.public_url))
+    app.include_router(personal_data_routes(bus))  # after those, whose paths a removal's would match too
+    app.include_router(job_routes(bus))
     app.include_router(approval_routes(bus))
     app.include_router(resident_routes(bus))
     app.include_router(plugin_routes(bus))

@@ -135,4 +135,5 @@ GET_MEDIA = Endpoint("memory", "media", Address, Attachment)
 TRACE_LINEAGE = Endpoint("memory", "lineage", ForgetRequest, Lineage)  # changes nothing
 FORGET_DOCUMENTS = Endpoint("memory", "forget", ForgetRequest, Forgotten)
 ERASE_SCOPE = Endpoint("memory", "erase", EraseRequest, Empty)
+LIST_SCOPES = Endpoint("memory", "scopes", Empty, list[str])  # those that hold anything
 EMBED = Endpoint("memory", "embed", list[str], Embedded)  # stores nothing

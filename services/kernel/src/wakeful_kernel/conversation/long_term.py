@@ -1,11 +1,13 @@
 """The tiers behind the context: the memory service, or the plugin that the owner has put in its place."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from wakeful_common.errors import UnreachedError
 from wakeful_common.messages import Address, ForgetRequest, Forgotten
 from wakeful_kernel.conversation.memory_plugin import JOB, MemoryPlugin
 from wakeful_kernel.conversation.memory_service import TIMEOUT_S, MemoryService
@@ -66,6 +68,13 @@ class LongTerm:
     @property
     def in_use(self) -> MemoryService | MemoryPlugin:
         return self.plugin if self.plugin.backends.is_replaced(JOB) else self.service
+
+    async def erase_unused(self, scope: str) -> None:
+        """The back ends that are not in use may hold the scope from when they were."""
+        if self.in_use is self.plugin:
+            with suppress(UnreachedError):  # the service need not be running at all
+                await self.service.erase(scope)
+        await self.plugin.erase_unused(scope)
 
     async def unfinished(self, scopes: Collection[str], timeout_s: float = TIMEOUT_S) -> Unfinished:
         """Ask before reading, since a forgetting that ends in between leaves no trace of what it took."""

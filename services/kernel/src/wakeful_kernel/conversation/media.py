@@ -117,6 +117,12 @@ class MediaCache:
                 aged.setdefault(audience, set()).add(digest)
         return aged
 
+    def digests_of(self, audience: str) -> list[str]:
+        return [key.rpartition("/")[2] for key in self._labels if key.rpartition("/")[0] == audience]
+
+    def erase(self, audience: str) -> None:
+        self.delete(audience, self.digests_of(audience))
+
     def delete(self, audience: str, digests: Iterable[str]) -> None:
         for digest in digests:
             if (key := f"{audience}/{digest}") in self._labels:

@@ -27,6 +27,7 @@ from wakeful_kernel.extensions.backends import Backends
 from wakeful_kernel.extensions.registry import PluginError
 from wakeful_protocol.framing import Loose
 from wakeful_protocol.references import digests_in
+from wakeful_protocol.wire import SERVE_BACKEND, BackendRequest
 from wakeful_sdk import Document, Recollection
 
 _Result = TypeVar("_Result")
@@ -85,6 +86,16 @@ class MemoryPlugin:
 
     async def erase(self, scope: str) -> None:
         await self._ask("erase", Loose, TIMEOUT_S, scope=scope)
+
+    async def erase_unused(self, scope: str) -> None:
+        for backend in self.backends.unused(JOB):
+            request = BackendRequest(backend.name, "main", "erase", {"scope": Loose(scope)})
+            try:
+                async with asyncio.timeout(TIMEOUT_S):
+                    await backend.callee.call(SERVE_BACKEND, request, Loose)
+            except (PluginError, TimeoutError) as error:
+                cause = str(error) or "it took too long"
+                raise UnavailableError(f"The plugin {backend.plugin} failed: {cause}.") from None
 
     async def media(self, address: Address) -> Attachment:
         raise NotFoundError(f"There is no media {address.id[:70]!r}.")

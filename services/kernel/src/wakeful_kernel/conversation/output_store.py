@@ -63,7 +63,10 @@ class OutputStore:
         raise NotFoundError(f"this conversation has no output {output_id[:40]!r}. It may have expired.")
 
     def forget(self, scope: str) -> None:
-        for key in [key for key, label in self._labels.items() if label.scope == scope]:
+        self.forget_those(lambda each: each == scope)
+
+    def forget_those(self, is_to_go: Callable[[str], bool]) -> None:
+        for key in [key for key, label in self._labels.items() if is_to_go(label.scope)]:
             self._delete(key)
 
     def sweep(self) -> None:

@@ -64,6 +64,10 @@ class Topics:
             self._by_thread[audience, thread] = name
         self._records.put(key, Topic(audience, name, at, thread))
 
+    def erase(self, audience: str) -> None:
+        for topic in self.of(audience):
+            self.delete(topic)
+
     def of(self, audience: str) -> list[Topic]:
         """The most recently used comes first."""
         own = [each for each in self._records.values() if each.audience == audience]

@@ -40,6 +40,11 @@ class Backends:
             offered = [each for each in offered if each.name == chosen]
         return min(offered, key=lambda each: each.rank, default=None)
 
+    def unused(self, job: str) -> list[Served[BackendOffer]]:
+        """Also those whose plugin is down."""
+        offered = self._registry.held(BackendOffer)
+        return [each for each in offered if each.offer.job == job and each.name != self._choices.get(job)]
+
     def is_replaced(self, job: str) -> bool:
         return job in self._choices
 

@@ -73,6 +73,10 @@ class Keyring:
         if secrets:
             self.sweep()
 
+    def erase(self, audience: str) -> None:
+        for tag in [tag for tag, held in self._records.items() if held.audience == audience]:
+            self._drop(tag)
+
     def sweep(self) -> None:
         counts: dict[tuple[str, bool], int] = {}
         for tag, held in sorted(self._records.items(), key=lambda pair: -pair[1].at):

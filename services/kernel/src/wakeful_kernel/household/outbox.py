@@ -114,6 +114,11 @@ class Outbox:
         ]:
             await self.settle(DeliveryReport(account.channel, delivery.key, "failed"))
 
+    def drop_those(self, is_to_go: Callable[[Delivery], bool]) -> None:
+        for delivery in list(filter(is_to_go, self._pending.values())):
+            self._pending.delete(delivery.key)
+        self._announce_change()
+
     def reword(self, message_id: str, text: str) -> None:
         """The reply to that message, if it is still to be delivered."""
         for delivery in [each for each in self._pending.values() if each.message_id == message_id]:

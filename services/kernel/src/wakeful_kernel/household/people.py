@@ -190,22 +190,18 @@ class Directory:
         await asyncio.gather(*self.revoke(access), self._sign_ins.put(_key_of_token(token), access.user or ""))
         return token
 
-    async def revoke_sign_in(self, access: Access) -> Empty:
-        await asyncio.gather(*self.revoke(access))
-        return Empty()
-
     def revoke(self, access: Access) -> list[asyncio.Future[None]]:
         """Gives the writes, which are none if there was no such token."""
         return [self._sign_ins.delete(key) for key in list(self._sign_ins) if self._access_at(key) == access]
 
-    def shut_out(self, user: str) -> asyncio.Future[None]:
+    def shut_out(self, user: str) -> None:
         """Begins a removal. In one write they lose every way in, and their name is put out of use."""
         self.revoke(Access(user))
         self.revoke(Access(user, is_for_clients=True))
         for account in self.accounts_of(user):
             self._pairings.delete(_key(account))
         self._withheld.delete(user)
-        return self.guests.put(user, Guest(has_data=True, is_being_removed=True))
+        self.guests.put(user, Guest(has_data=True, is_being_removed=True))
 
     async def holder_of(self, token: str) -> Access:
         if (key := _key_of_token(token)) not in self._sign_ins:

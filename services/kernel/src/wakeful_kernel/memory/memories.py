@@ -22,19 +22,20 @@ from wakeful_common.messages import (
     StoreRequest,
 )
 from wakeful_common.notes import shortened
-from wakeful_common.scopes import RESIDENT_PREFIX, audience_in, readable_from
+from wakeful_common.scopes import RESIDENT_PREFIX, audience_in, guest_in, readable_from
 from wakeful_common.terms import telling_terms
 from wakeful_kernel.conversation.context import Conversations
 from wakeful_kernel.conversation.long_term import LongTerm, PendingForgetting
 from wakeful_kernel.conversation.media import MediaCache
 from wakeful_kernel.conversation.output_store import OutputStore
+from wakeful_kernel.household.people import Directory
 from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.memory.archiving import Archiver
 from wakeful_kernel.memory.forgetting import Forgetter
 from wakeful_kernel.recall.masking import masked
 from wakeful_kernel.recall.matching import in_context, with_matches
 from wakeful_kernel.state.in_groups import without_withheld
-from wakeful_sdk import Document, Recollection
+from wakeful_sdk import Document, Recollection, Sender
 
 _log = logging.getLogger(__name__)
 
@@ -52,6 +53,7 @@ class Memories:
     secrets: SecretFilter
     archiver: Archiver
     forgetter: Forgetter
+    people: Directory
 
     async def run(self) -> None:
         """Finishes what is in the journal, through any outage of the other tiers."""
@@ -67,6 +69,7 @@ class Memories:
             retry_s = min(retry_s * 2, _LAST_RETRY_S) if failures else _FIRST_RETRY_S
 
     async def remember(self, request: StoreRequest) -> Empty:
+        self.people.admit(Sender(guest_in(request.scope)))
         ids = {name for each in request.documents for name in (each.id, *each.parents)}
         await self.forgetter.finish_those_of(request.scope, ids)
         if request.scope.startswith(RESIDENT_PREFIX):
@@ -136,7 +139,7 @@ class Memories:
         return await self._forget(PendingForgetting(request.scope, request.ids[0], more_ids=request.ids[1:]))
 
     async def erase(self, scope: str) -> None:
-        """A resident's. The other tiers follow in the background."""
+        """A resident's, or a removed guest's. The other tiers follow in the background."""
         for name in self.conversations.names_in(scope):
             self.conversations.erase(await self.conversations.get(name))
             self.outputs.forget(name)

@@ -13,7 +13,7 @@ start-up does not slow with age. The small tables that sit beside these are name
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Collection
 
 import msgspec
 from msgspec import Struct
@@ -26,6 +26,7 @@ from wakeful_kernel.state.exchange import Exchange
 from wakeful_kernel.state.format_1 import with_outside_text_marked
 from wakeful_kernel.state.frame import Frame, Input, Step
 from wakeful_kernel.state.journal_writer import JournalWriter
+from wakeful_kernel.state.records import every_row
 from wakeful_sdk import Sender
 
 OUTCOME_LIFETIME_S = 30 * 24 * 3600
@@ -103,6 +104,16 @@ class Journal:
     async def outcome(self, message_id: str) -> FinalState | None:
         value = await self._store.get("outcomes", message_id)
         return msgspec.json.decode(value, type=FinalState) if value else None
+
+    async def outcomes(self) -> AsyncIterator[FinalState]:
+        async for _, value in every_row(self._store, "outcomes"):
+            yield msgspec.json.decode(value, type=FinalState)
+
+    async def drop_outcomes(self, ids: Collection[str]) -> None:
+        keys = [key async for key, _ in every_row(self._store, "expiry") if key.partition(".")[2] in ids]
+        await self._writer.write(
+            [Change("expiry", key, None) for key in keys] + [Change("outcomes", each, None) for each in ids]
+        )
 
     def new_key(self) -> str:
         """Later than every key before it."""

@@ -1,7 +1,7 @@
 """A small table that is read from memory, and written through the journal's writer."""
 
 import asyncio
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from typing import TypeVar
 
 import msgspec
@@ -10,6 +10,8 @@ from wakeful_common.store import Change, Store
 from wakeful_kernel.state.journal_writer import JournalWriter
 
 _Record = TypeVar("_Record")
+
+_PAGE = 500
 
 
 class Records(Mapping[str, _Record]):
@@ -38,3 +40,12 @@ class Records(Mapping[str, _Record]):
 
 async def load_records(store: Store, writer: JournalWriter, table: str, kind: type[_Record]) -> Records[_Record]:
     return Records(table, {key: msgspec.json.decode(row, type=kind) for key, row in await store.scan(table)}, writer)
+
+
+async def every_row(store: Store, table: str) -> AsyncIterator[tuple[str, bytes]]:
+    """Of a table that is too large to load, from its last key."""
+    below = None
+    while rows := await store.scan(table, below=below, limit=_PAGE, reverse=True):
+        for row in rows:
+            yield row
+        below = rows[-1][0]

@@ -115,6 +115,10 @@ class Approvals:
             await self._standing.delete(revocation.id)
         return Empty()
 
+    def erase(self, user: str) -> None:
+        for standing in self._standing_of(Sender(user)):
+            self._standing.delete(standing.id)
+
     def _standing_of(self, asker: Sender) -> list[StandingApproval]:
         return [each for each in self._standing.values() if asker.user in (None, each.user)]
 

@@ -133,6 +133,13 @@ async def blocks_with(vectors: VectorStore, scope: str, keys: Collection[str]) -
     return await blocks_in(vectors, Where([scope], keys), len(keys)) if keys else []
 
 
+async def scopes_in(vectors: VectorStore) -> list[str]:
+    scopes: set[str] = set()
+    while blocks := await blocks_in(vectors, Where(None, none_of={"scope": scopes} if scopes else {}), _PAGE):
+        scopes |= {block.scope for block in blocks}
+    return sorted(scopes)
+
+
 async def in_order(vectors: VectorStore, where: Where, after: tuple[int, str] = (0, "")) -> AsyncIterator[Block]:
     """Oldest first, from after an order and a key. Two replicas may have given the same order."""
     while True:

@@ -1,14 +1,18 @@
 """The routes, by subject, and the field types that they share."""
 
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import Query, Request
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
 
+from wakeful_common.bus import Bus
 from wakeful_common.errors import InvalidError
 from wakeful_common.limits import NAME_LIMIT_CHARS, WAIT_LIMIT_S
-from wakeful_common.messages import SLUG
+from wakeful_common.messages import SLUG, SPELL_NAME
 from wakeful_webui.body import PLUGINS_PREFIX, is_raw
+from wakeful_webui.callers import OWNER, note_named, party_of
 
 
 def _without_control_characters(name: str) -> str:
@@ -41,3 +45,20 @@ async def refuse_misplaced_fields(request: Request) -> None:
         raise InvalidError(f"This route has no query parameter {min(unknown)[:50]!r}. Does it belong in the body?")
     if not (route.dependant.body_params or is_raw(path)) and (await request.body()).strip() not in (b"", b"{}"):
         raise InvalidError("This route takes no body. Do its fields belong in the query?")
+
+
+def name_speller(bus: Bus) -> Callable[[Request], Awaitable[None]]:
+    """Runs before every route, so that `user` means the same guest in any letter case, in a query or a body."""
+    names = TypeAdapter[str](Name)
+
+    async def spell(request: Request) -> None:
+        if party_of(request.scope) != OWNER or request.scope["path"].startswith(PLUGINS_PREFIX):
+            return
+        user = request.query_params.get("user")
+        with suppress(ValueError, AttributeError):  # the route refuses such a body or name
+            if request.scope["route"].dependant.body_params and await request.body():
+                user = (await request.json()).get("user", user)
+            if user is not None:
+                note_named(request, (await bus.call(SPELL_NAME, names.validate_python(user))).user)
+
+    return spell

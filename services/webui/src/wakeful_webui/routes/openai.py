@@ -137,7 +137,7 @@ def _sender_of(caller: Caller, user: object) -> Sender:
     if caller.is_for_one_person or user is None:
         return Sender(caller.guest)
     try:
-        return Sender(_NAME.validate_python(user))
+        return caller.acting_as(_NAME.validate_python(user))
     except ValidationError as error:
         advice = "With this token it names a guest, and a client token ignores it."
         raise InvalidError(f"{sentence_about({**error.errors()[0], 'loc': ('body', 'user')})} {advice}") from None

@@ -4,14 +4,14 @@ from http import HTTPStatus
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.limits import PASSAGE_LIMIT_CHARS, RESIDENTS_LIST_LIMIT, WAIT_LIMIT_S
 from wakeful_common.messages import Empty, ReclaimRequest, ResidentQuery
-from wakeful_sdk import Sender
+from wakeful_webui.callers import caller_of
 from wakeful_webui.routes import Body, Name, Slug
 from wakeful_webui.routes.replies import Shown
 
@@ -59,8 +59,9 @@ def resident_routes(bus: Bus) -> APIRouter:
         return Residents(residents=msgspec.to_builtins(await bus.call(messages.LIST_RESIDENTS, Empty())))
 
     @router.get("/{name}")
-    async def inspect_resident(name: Slug, user: Name | None = None) -> ResidentReport:
-        report = msgspec.to_builtins(await bus.call(messages.INSPECT_RESIDENT, ResidentQuery(name, Sender(user))))
+    async def inspect_resident(request: Request, name: Slug, user: Name | None = None) -> ResidentReport:
+        query = ResidentQuery(name, caller_of(request).acting_as(user))
+        report = msgspec.to_builtins(await bus.call(messages.INSPECT_RESIDENT, query))
         return ResidentReport(**report.pop("resident"), **report)
 
     @router.post("/{name}/compress", status_code=HTTPStatus.NO_CONTENT)
@@ -68,8 +69,9 @@ def resident_routes(bus: Bus) -> APIRouter:
         await bus.call(messages.COMPRESS_RESIDENT, name, WAIT_LIMIT_S)
 
     @router.post("/{name}/reclaim", status_code=HTTPStatus.NO_CONTENT)
-    async def reclaim_resident(name: Slug, body: Facts) -> None:
-        await bus.call(messages.RECLAIM_RESIDENT, ReclaimRequest(name, body.facts, Sender(body.user)), WAIT_LIMIT_S)
+    async def reclaim_resident(request: Request, name: Slug, body: Facts) -> None:
+        sender = caller_of(request).acting_as(body.user)
+        await bus.call(messages.RECLAIM_RESIDENT, ReclaimRequest(name, body.facts, sender), WAIT_LIMIT_S)
 
     @router.delete("/{name}", status_code=HTTPStatus.NO_CONTENT)
     async def destroy_resident(name: Slug) -> None:

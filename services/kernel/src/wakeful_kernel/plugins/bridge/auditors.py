@@ -33,12 +33,14 @@ class Auditors:
 
     async def _hand_over(self) -> bool:
         """Whether nothing is left."""
-        while entries := await self._trail.oldest():
-            auditors = self._registry.held(AuditorOffer)
-            if not all([await self._give(each, list(entries.values())) for each in auditors]):
-                return False
-            await self._trail.drop(list(entries))
-        return True
+        while True:
+            async with self._trail.handing_over:
+                if not (entries := await self._trail.oldest()):
+                    return True
+                auditors = self._registry.held(AuditorOffer)
+                if not all([await self._give(each, list(entries.values())) for each in auditors]):
+                    return False
+                await self._trail.drop(list(entries))
 
     async def _give(self, auditor: Served[AuditorOffer], entries: list[AuditEntry]) -> bool:
         if not (due := [each for each in entries if each.number > self._taken.get(auditor.plugin, 0)]):

@@ -66,6 +66,10 @@ class Injector:
             state = await self._accept(instance, request, during)
         return wire.Injected(state.id, await self._reply_to(state, self.caller(during)) if request.wait else None)
 
+    def on_behalf(self, request: wire.OnBehalf, during: EnclosingCall | None) -> Sender:
+        sender = sender_of(request, during)
+        return Sender(sender.user and self.people.spelled(sender.user), sender.group)
+
     def caller(self, during: EnclosingCall | None) -> Task | None:
         return self.agents.task(during.context.message_id) if during and during.context else None
 

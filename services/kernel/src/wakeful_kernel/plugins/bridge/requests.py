@@ -19,7 +19,7 @@ from wakeful_kernel.extensions.registry import PluginError
 from wakeful_kernel.household.local_time import LocalTime
 from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.memory.memories import Memories
-from wakeful_kernel.plugins.bridge.injection import Injector, sender_of
+from wakeful_kernel.plugins.bridge.injection import Injector
 from wakeful_kernel.plugins.bridge.refusals import as_refusal
 from wakeful_kernel.plugins.bridge.spending import payer_of
 from wakeful_kernel.plugins.runtime.instance import Instance
@@ -125,13 +125,13 @@ class RequestHandler:
         self.events.tell_plugins(event)
 
     async def _get_media(self, _: Instance, request: wire.MediaQuery, during: EnclosingCall | None) -> Media:
-        media = await self.media.get(sender_of(request, during), request.reference)
+        media = await self.media.get(self.injector.on_behalf(request, during), request.reference)
         if task := self.injector.caller(during):
             task.frame.expose(Source("attachment"))
         return media
 
     async def _remember(self, instance: Instance, request: wire.Note, during: EnclosingCall | None) -> str:
-        sender = sender_of(request, during)
+        sender = self.injector.on_behalf(request, during)
         text, source = instance.log.without_secrets(request.text), f"plugin {instance.release.name}"
         note = Document(id=request.id or self.new_id(), text=text, source=source)
         if task := self.injector.caller(during):
@@ -142,7 +142,7 @@ class RequestHandler:
     async def _search(
         self, instance: Instance, request: wire.MemoryQuery, during: EnclosingCall | None
     ) -> list[Recollection]:
-        scopes = readable_from(audience_of(sender_of(request, during)))
+        scopes = readable_from(audience_of(self.injector.on_behalf(request, during)))
         found = await self.memories.search(Search(scopes, instance.log.without_secrets(request.query), request.limit))
         if task := self.injector.caller(during):
             expose_to(task.frame, found, self.injector.registry)
@@ -150,7 +150,7 @@ class RequestHandler:
         return found
 
     async def _forget(self, _: Instance, request: wire.Forgetting, during: EnclosingCall | None) -> None:
-        await self.memories.forget(Address(audience_of(sender_of(request, during)), request.id))
+        await self.memories.forget(Address(audience_of(self.injector.on_behalf(request, during)), request.id))
 
     async def _complete(self, instance: Instance, request: wire.Completion, during: EnclosingCall | None) -> str:
         if not (said := repair(request.messages)):

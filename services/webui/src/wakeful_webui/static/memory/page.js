@@ -1,5 +1,6 @@
 import { api, useLoad } from "../lib/api.js";
 import { Button, Card, Empty, Field, html, Notice, Page, useState } from "../lib/ui.js";
+import { OwnExport } from "../people/removal.js";
 import { MemoryEntry } from "./entry.js";
 import { TextForm } from "./form.js";
 import { Graph } from "./graph.js";
@@ -75,7 +76,7 @@ export default function Memory({ me }) {
 
   const addNote = html`<${Button} disabled=${!scope} onClick=${() => setNoting(true)}>${t("addNote")}<//>`;
   return html`
-    <${Page} title=${t("title")} lead=${t("lead")} actions=${addNote}>
+    <${Page} title=${t("title")} lead=${t("lead")} actions=${[me.user !== null && html`<${OwnExport} user=${me.user} />`, addNote]}>
       <${Card}>
         <form class="toolbar" role="search" onSubmit=${submit}>
           ${me.user === null &&

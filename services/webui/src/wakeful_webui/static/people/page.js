@@ -17,14 +17,17 @@ const GuestsRights = () => html`
 
 export default function People({ me }) {
   const people = useLoad("people");
-  useRefresh(people.reload, REFRESH_MS);
+  const jobs = useLoad("jobs");
+  const reload = () => Promise.all([people.reload(), jobs.reload()]);
+  useRefresh(reload, REFRESH_MS);
   return html`
     <${Page} title=${t("title")} lead=${t("lead")}>
-      <${Notice} tone="bad">${people.error}<//>
+      <${Notice} tone="bad">${people.error ?? jobs.error}<//>
       ${people.data &&
       html`
         <${Strangers} ...${people.data} onChange=${people.reload} />
-        <${Members} people=${people.data.people} tools=${people.data.guest_tools} onChange=${people.reload} />
+        <${Members} people=${people.data.people} tools=${{ usual: people.data.guest_tools, others: people.data.other_tools }}
+          jobs=${jobs.data?.jobs ?? []} onChange=${reload} />
         <div class="halves">
           <${StandingApprovals} me=${me} />
           <${GuestsRights} />
