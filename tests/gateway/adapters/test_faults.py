@@ -126,7 +126,7 @@ async def test_a_store_that_hangs_holds_the_ledger_up_only_briefly():
     ledger.add("a/b", Spending(cost_usd=2))
     async with asyncio.timeout(4):
         spent, _, days = await asyncio.gather(ledger.today(), ledger.write(), ledger.days(1), return_exceptions=True)
-    assert (spent["a/b"].cost_usd, type(days)) == (2, UnavailableError)
+    assert (spent.models["a/b"].cost_usd, type(days)) == (2, UnavailableError)
     store.commit = lambda rows: asyncio.sleep(0, written.extend(rows))
     await ledger.write()
     assert [row.table for row in written] == ["spending:2026-01-01", "spending"]

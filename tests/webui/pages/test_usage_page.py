@@ -42,6 +42,10 @@ def test_the_owner_sets_the_cap_and_a_price_and_sees_new_spending(browser, embed
 
         assert embedded.use("buy", name="tea") == "bought"
         expect(page.get_by_text("Today's cap is spent")).to_be_visible()
+        embedded.ask("Hello", user="Mia")
+        rows = page.get_by_role("region", name="By person").get_by_role("row")
+        expect(rows.filter(has_text="You (the owner)")).to_contain_text("$3.00")
+        expect(rows.filter(has_text="Mia")).to_be_visible()
         cap.fill("")
         cap.press("Enter")
         expect(today).to_contain_text("No daily cap")
@@ -61,4 +65,5 @@ def test_a_phone_in_chinese_prices_a_model_and_shows_whole_numbers(browser, embe
         embedded.ask(model.on("Spend", billed("Dear.", 98_765_432, 12_345_678)))
         page.reload()
         expect(page.get_by_role("region", name="按模型")).to_contain_text("98,765,432")
+        expect(page.get_by_role("region", name="按成员")).to_contain_text("你（主人）")
         assert page.evaluate(_CUT_OFF) == []

@@ -58,6 +58,11 @@ async def run_gateway(settings: Settings, bus: Bus, store: Store, vault: Vault) 
             found = await owner.health(request)
             return Health(found.detail, " ".join(filter(None, [found.problem, await key_check.problem()])) or None)
 
+        async def erase_spender(guest: str) -> Empty:
+            await bus.publish(messages.SPENDER_ERASED, guest)
+            await ledger.erase_name(guest)
+            return Empty()
+
         if problem := (await health(Empty())).problem:
             _log.warning("%s", problem)
         for endpoint in (
@@ -71,6 +76,8 @@ async def run_gateway(settings: Settings, bus: Bus, store: Store, vault: Vault) 
             bus.serve(messages.LIST_MODELS, owner.list_models),
             bus.serve(messages.USAGE, owner.usage),
             bus.serve(messages.SET_CAP, owner.set_cap),
+            bus.subscribe(messages.SPENDER_ERASED, ledger.drop_name),
+            bus.serve(messages.ERASE_SPENDER, erase_spender),
             bus.serve(messages.LIST_PRICES, prices.listing),
             bus.serve(messages.SET_PRICE, prices.change),
             bus.serve(messages.CHECK_CHARGE, prices.check),

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from wakeful_common.bus import Empty, Endpoint
+from wakeful_common.bus import Empty, Endpoint, Topic
 from wakeful_common.messages.model import Payer, Spending
 from wakeful_common.messages.providers import Prices
 from wakeful_sdk import Charge
@@ -14,10 +14,16 @@ from wakeful_sdk import Charge
 PriceSource = Literal["owner", "tables", "plugin", "free", "missing"]
 
 
+class PersonSpending(Struct):
+    user: str | None  # None is the owner
+    total: Spending
+
+
 class DaySpending(Struct):
     day: date
     total: Spending
     models: dict[str, Spending]
+    people: list[PersonSpending] = []  # without upkeep and removed guests, which are only in the total
 
 
 class UsageReport(Struct):
@@ -62,6 +68,8 @@ class PluginCharge(Struct):
 
 USAGE = Endpoint("provider-gw", "usage", int, UsageReport)
 SET_CAP = Endpoint("provider-gw", "cap.set", CapChange, Empty)
+ERASE_SPENDER = Endpoint("provider-gw", "spenders.erase", str, Empty)  # a guest's name goes, and the totals stay
+SPENDER_ERASED = Topic("spenders", str)  # for the gateway's other replicas
 LIST_PRICES = Endpoint("provider-gw", "prices.list", Empty, list[PriceState])
 SET_PRICE = Endpoint("provider-gw", "prices.set", PriceChange, Empty)
 CHECK_CHARGE = Endpoint("provider-gw", "charges.check", PluginCharge, Empty)  # it may raise ForbiddenError

@@ -51,4 +51,5 @@ def route_for(spec: RouteSpec, adapter: Adapter, secrets: Callable[[], list[str]
 
 def open_session(silence_limit_s: float) -> aiohttp.ClientSession:
     timeout = aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT_S, sock_read=silence_limit_s)
-    return aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar())
+    connector = aiohttp.TCPConnector(limit=0)  # the kernel bounds the requests, and a pool's queue is not fair
+    return aiohttp.ClientSession(connector=connector, timeout=timeout, cookie_jar=aiohttp.DummyCookieJar())

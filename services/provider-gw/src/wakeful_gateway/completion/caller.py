@@ -143,15 +143,19 @@ class RetryingCaller:
         reply.model, reply.cost_usd = model.name, reply.usage.cost_usd
         if model.cost_of and not reply.cost_usd:  # some proxies report 0 for whatever they have no price for
             reply.cost_usd = model.cost_of(_with_estimates(request, reply))
-        self._budget.record(Purchase.of(model, request.payer), Spending.of(reply))
+        self._budget.record(Purchase.of(model, request), Spending.of(reply))
 
 
 def _with_estimates(request: ModelRequest, reply: ModelReply) -> Usage:
     return replace(
         reply.usage,
-        input_tokens=reply.usage.input_tokens or _tokens_in([request.system, request.messages, request.tools]),
+        input_tokens=reply.usage.input_tokens or input_tokens_of(request),
         output_tokens=reply.usage.output_tokens or _tokens_in(reply.message),
     )
+
+
+def input_tokens_of(request: ModelRequest) -> int:
+    return _tokens_in([request.system, request.messages, request.tools])
 
 
 def _tokens_in(value: object) -> int:

@@ -3,14 +3,15 @@
 import logging
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from wakeful_common.errors import OutageError, RefusedError, WakefulError, WindowError
-from wakeful_common.messages import ModelReply, ModelRequest, Role
+from wakeful_common.messages import ModelReply, ModelRequest, Role, Usage
 from wakeful_common.settings import Settings
 from wakeful_gateway.attempt import AttemptError, Kind, TooLongError, cause_of
 from wakeful_gateway.catalog.choices import Choices
 from wakeful_gateway.catalog.models import Model, Models
-from wakeful_gateway.completion.caller import Emit, RetryingCaller
+from wakeful_gateway.completion.caller import Emit, RetryingCaller, input_tokens_of
 from wakeful_gateway.spending.budget import Budget, Purchase
 
 _log = logging.getLogger(__name__)
@@ -43,7 +44,7 @@ class Fallback:
         for name in names:
             try:
                 model = await self._models.named(name)
-                await self._budget.admit(Purchase.of(model, request.payer))
+                await self._budget.admit_request(purchase := self._purchase(model, request))
             except WakefulError as error:
                 failures.append(f"The model {name} cannot be used: {cause_of(error, self._choices.secrets)}.")
                 continue
@@ -67,6 +68,8 @@ class Fallback:
                 if problem := model.diagnosis.lack_of_tools:
                     reply.notice = f"The model {name} can only chat, because {problem}. {_WITHOUT_TOOLS}"
                 return reply
+            finally:
+                self._budget.release(purchase)
         raise (remedy or WakefulError)(" ".join(failures) or NO_MODEL)
 
     async def window(self, role: Role) -> int:
@@ -76,6 +79,13 @@ class Fallback:
                 await self._models.await_window(model)
                 return self._usable_window(model)
         return self._settings.window_tokens
+
+    def _purchase(self, model: Model, request: ModelRequest) -> Purchase:
+        """Only a guest's share needs its cost beforehand, which takes a pass over the whole request."""
+        purchase = Purchase.of(model, request)
+        if purchase.guest and self._budget.has_cap and model.cost_of:
+            return replace(purchase, known_usd=model.cost_of(Usage(input_tokens_of(request))) or 0)
+        return purchase
 
     def _usable_window(self, model: Model) -> int:
         self._models.ask_window(model)

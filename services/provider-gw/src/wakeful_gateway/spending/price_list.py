@@ -26,7 +26,7 @@ class PriceList:
     async def check(self, request: PluginCharge) -> Empty:
         purchase, _ = await self._priced(request)
         try:
-            await self._budget.admit(purchase)
+            await self._budget.admit_charge(purchase)
         except ForbiddenError as error:
             raise ForbiddenError(f"{request.name} cannot be used: {error}") from None
         return Empty()
@@ -78,7 +78,7 @@ class PriceList:
         if cost_usd is None and state.unit_price is not None:
             cost_usd = state.unit_price * request.charge.quantity
         is_free = not (cost_usd or state.unit_price)
-        return Purchase(state.name, request.payer, is_free, lacks_price=state.source == "missing"), cost_usd
+        return Purchase(state.name, request.payer, is_free, state.source == "missing", cost_usd or 0), cost_usd
 
     async def _note(self, plugin: str, state: PriceState) -> None:
         """So that the owner finds it on the Usage page."""

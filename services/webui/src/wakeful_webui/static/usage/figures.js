@@ -35,11 +35,21 @@ export const dayName = (day) => new Date(day).toLocaleDateString(locale(), { mon
 export const sum = (spendings) =>
   Object.fromEntries(Object.keys(NOTHING).map((key) => [key, spendings.reduce((total, each) => total + each[key], 0)]));
 
-/** Dearest first. */
+const dearestFirst = (rows) => rows.sort(([, one], [, other]) => other.cost_usd - one.cost_usd || other.requests - one.requests);
+
 export function byModel(days) {
   const names = [...new Set(days.flatMap((day) => Object.keys(day.models)))];
-  const totals = names.map((name) => [name, sum(days.map((day) => day.models[name] ?? NOTHING))]);
-  return totals.sort(([, one], [, other]) => other.cost_usd - one.cost_usd || other.requests - one.requests);
+  return dearestFirst(names.map((name) => [name, sum(days.map((day) => day.models[name] ?? NOTHING))]));
+}
+
+/** What is nobody's comes last, so that the rows add up to the total. */
+export function byPerson(days) {
+  const entries = days.flatMap((day) => day.people);
+  const spentBy = (user) => sum(entries.filter((each) => each.user === user).map((each) => each.total));
+  const rows = [...new Set(entries.map((each) => each.user))].map((user) => [user ?? t("owner"), spentBy(user)]);
+  const [total, named] = [days, entries].map((list) => sum(list.map((each) => each.total)));
+  const rest = Object.fromEntries(Object.keys(NOTHING).map((key) => [key, Math.max(total[key] - named[key], 0)]));
+  return [...dearestFirst(rows), ...(rest.requests ? [[t("nobody"), rest]] : [])];
 }
 
 /** Oldest first, with the days that the report leaves out. */

@@ -1,7 +1,7 @@
 import { useLoad, useRefresh } from "../lib/api.js";
 import { Card, Empty, html, Notice, Page, useState } from "../lib/ui.js";
 import { CapForm } from "./cap.js";
-import { byModel, compact, count, dayName, dollars, everyDay, hitRate, sum } from "./figures.js";
+import { byModel, byPerson, compact, count, dayName, dollars, everyDay, hitRate, sum } from "./figures.js";
 import { Plot } from "./plot.js";
 import { Prices } from "./prices.js";
 import { t } from "./words.js";
@@ -83,6 +83,7 @@ function Breakdown({ report, period }) {
     <${Card} title=${t("tokensByDay")}>
       <${Plot} label=${t("tokensByDay")} days=${plotted} series=${tokenSeries()} format=${compact} />
     <//>
+    <${Table} title=${t("byPerson")} heading="person" rows=${byPerson(days)} />
     <${Table} title=${t("byModel")} heading="model" rows=${models} />
     <${Table} title=${t("byDay")} heading="day" rows=${days.map(({ day, total }) => [dayName(day), total])} />
   `;
