@@ -167,14 +167,13 @@ def test_an_answer_is_found_by_its_question_its_speaker_and_its_date(wakeful, us
         assert wakeful.search(question, user=user)[0] == "4"
 
 
-def test_the_household_is_read_by_people_and_written_by_the_owner_alone(wakeful, model, user):
+def test_the_household_is_read_by_people_who_cannot_change_the_owners_notes(wakeful, model, user):
     wakeful.use("memory_remember", text=f"The gate opens with {user}.", shared=True)
     [note] = notes_for(wakeful, "gate?", user=user)[:1]
     assert note.endswith(f"a note, shared): The gate opens with {user}.")
     assert results(wakeful, "gate", group="club") == []
     [found] = [each for each in results(wakeful, "gate", shared=True) if user in each["text"]]
-    for change in (call("memory_forget", id=found["id"]), call("memory_remember", text="mine", shared=True)):
-        assert "only its own memory" in wakeful.results_of(change, user=user)[0]
+    assert "Only the owner" in wakeful.results_of(call("memory_forget", id=found["id"]), user=user)[0]
     wakeful.ask(model.on("the gate again?", say(f"It opens with {user}.")), user=user)
     wakeful.api("DELETE", f"memory/documents/{found['id']}?shared=true")
     assert "opens with" not in prompt_for(wakeful, "and the gate?", user=user)

@@ -61,6 +61,7 @@ class ToolOffer(Offer, frozen=True, kw_only=True, tag="tool"):
     parameters: dict[str, Any] = {}
     override: bool = False
     guests: bool = False
+    household: bool = False
     parallel: bool = False
     exclusive: bool = False
     sensitive: bool = False
@@ -136,6 +137,8 @@ class SettingsOffer(Offer, frozen=True, kw_only=True, tag="settings"):
 
 class RouteOffer(Offer, frozen=True, kw_only=True, tag="route"):
     """Its name is its method, a space, and its path."""
+
+    guests: bool = False
 
 
 class CleanerOffer(Offer, frozen=True, kw_only=True, tag="cleaner"):

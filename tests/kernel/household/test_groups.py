@@ -15,7 +15,7 @@ from wakeful_kernel.conversation.stubs import _id_of
 from wakeful_kernel.state.exchange import Exchange
 from wakeful_sdk import ChatMessage, Sender, ToolCall
 
-SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "files"}
+SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "files,lists"}
 PRIVATE = "zebracorn"
 DIARY = """
 @plugin.tool(read_only=True)
@@ -129,3 +129,25 @@ def test_a_context_of_format_1_shows_only_what_the_group_heard():
     assert all(text in shown for text in ("When?", "At nine.", "Time to go."))
     assert PRIVATE not in shown
     assert context.summary is None
+
+
+def test_only_the_households_group_has_its_notes_and_lists(embedded, family, user):
+    def mark(is_household):
+        return embedded.http.put(f"/api/v1/groups/{family.name}", json={"is_household": is_household}).status_code
+
+    embedded.use("memory_remember", text=f"The bins go out on {user}.", shared=True)
+    embedded.use("list_add", items=["saffron"])
+    assert mark(True) == 404
+    assert "bins go out on" not in family.shown("me", "When do the bins go?", call("memory_search", query="bins"))
+    assert "marks it as the household's" in family.result("kid", "memory_remember", text="Mine.", shared=True)
+    assert "saffron" not in family.result("me", "list_show")
+
+    assert mark(True) == 204
+    assert {each["name"]: each["is_household"] for each in embedded.api("GET", "groups")["groups"]}[family.name]
+    assert "bins go out on" in family.shown("kid", "When do the bins go?")
+    assert "saffron" in family.result("kid", "list_show")
+    family.result("kid", "memory_remember", text="The hamster is called Quill.", shared=True)
+    assert f"{user}, a note, shared): The hamster" in embedded.use("memory_search", query="hamster")
+
+    assert mark(False) == 204
+    assert "go out on" not in family.result("kid", "memory_search", query="bins")

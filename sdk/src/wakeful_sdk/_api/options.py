@@ -33,6 +33,7 @@ class ToolOptions(MemoryOptions, total=False):
     `parameters`: a JSON Schema instead of the signature's. The function then gets the arguments as they come.
     `override`: it replaces another plugin's tool of that name, if the owner allows this plugin to.
     `guests`: people other than the owner may use it.
+    `household`: it reaches what the household shares, so a group has it only if that is marked as the household's.
     `parallel`: it runs beside neighbouring parallel calls of the same model reply.
     `exclusive`: it runs alone. Interrupts and other conversations' tools wait until it has finished.
     `sensitive`: each call waits for the owner's approval.
@@ -51,6 +52,7 @@ class ToolOptions(MemoryOptions, total=False):
     parameters: dict[str, Any]
     override: bool
     guests: bool
+    household: bool
     parallel: bool
     exclusive: bool
     sensitive: bool

@@ -191,12 +191,13 @@ class Plugin(RequestMethods):
         offer = offers.CleanerOffer(name=_named(name))
         return self._offering(lambda _: offer)
 
-    def route(self, method: str, path: str) -> Callable[[_Function], _Function]:
+    def route(self, method: str, path: str, *, guests: bool = False) -> Callable[[_Function], _Function]:
         """Serve `/plugins/NAME/PATH`, and all below it, to the owner. Needs the `routes` capability.
 
         The function gets a `Request`, and returns text, JSON, `Media` or a `Response`. Its name is `METHOD PATH`.
+        With `guests`, it serves signed-in guests too, and what it then asks of Wakeful is asked as that guest.
         """
-        return self._offering(lambda _: offers.RouteOffer(name=f"{method.upper()} {path}"))
+        return self._offering(lambda _: offers.RouteOffer(name=f"{method.upper()} {path}", guests=guests))
 
     def backend(self, job: BackendKind, name: str) -> Callable[[_Function], _Function]:
         """Offer a class as a back end. Needs the `backends` capability.

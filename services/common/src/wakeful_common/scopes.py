@@ -1,9 +1,20 @@
 """Whose a memory is. A scope has the name of its main conversation, and its topics' conversations write to it too."""
 
+from wakeful_sdk import Document
+
 HOUSEHOLD = "household"  # what is shared on purpose
 RESIDENT_PREFIX = "resident:"
 GROUP_PREFIX = "group:"
 _BEFORE_TOPIC = "\x1f"  # which no name can hold
+
+OWNER = "The owner"  # as a speaker
+NOTE_PREFIX = "note-"  # tells a note from an imported text, whose speaker has not added it
+NOT_YOURS = "Only the owner, or whoever added a household note, can correct or forget it."
+
+
+def may_change(user: str | None, shared: Document) -> bool:
+    """A household note's speaker is who added it."""
+    return user is None or (shared.id.startswith(NOTE_PREFIX) and shared.speaker == user != OWNER)
 
 
 def with_topic(scope: str, topic: str | None) -> str:

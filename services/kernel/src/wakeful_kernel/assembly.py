@@ -41,6 +41,7 @@ from wakeful_kernel.api.jobs import Jobs
 from wakeful_kernel.api.pairing import Pairer
 from wakeful_kernel.api.removal import Removals
 from wakeful_kernel.api.residents import Residents
+from wakeful_kernel.api.telling import Teller
 from wakeful_kernel.api.topics import TopicActions
 from wakeful_kernel.api.views import scheduler_view
 from wakeful_kernel.conversation.context import Conversations
@@ -56,6 +57,7 @@ from wakeful_kernel.extensions.events import Events
 from wakeful_kernel.extensions.person_hooks import PersonHooks
 from wakeful_kernel.extensions.registry import Registry
 from wakeful_kernel.extensions.stages import StageHandlers
+from wakeful_kernel.household.groups import Groups
 from wakeful_kernel.household.keyring import HeldSecret, Keyring
 from wakeful_kernel.household.local_time import LocalTime
 from wakeful_kernel.household.outbox import Outbox
@@ -136,8 +138,12 @@ async def assemble(
 
         conversations, persona = Conversations(journal, await load("conversations", bool)), Persona(settings)
         people.note_data_of(map(guest_in, conversations.index))
+        groups = Groups(await load("groups", messages.Group), clock)
+        groups.note_stored(conversations.index)
+        registry.is_in_household = groups.is_in_household
         service = MemoryService(bus, local_time)
-        long_term = LongTerm(service, MemoryPlugin(backends, service), await load("forgettings", PendingForgetting))
+        forgettings = await load("forgettings", PendingForgetting)
+        long_term = LongTerm(service, MemoryPlugin(backends, service), forgettings, groups)
         media = MediaCache(await load("media_labels", MediaLabel), store, writer, steady, long_term)
         outputs = OutputStore(await load("output_labels", OutputLabel), store, writer, steady)
         transcript = Transcript(store, writer, await load("transcripts", bool))
@@ -203,6 +209,7 @@ async def assemble(
             agents,
             commands,
             people,
+            groups,
             topics,
             secrets,
             media,
@@ -216,7 +223,7 @@ async def assemble(
         residents = Residents(agents, memories, conversations, gateway, people, outbox, secrets, tasks, new_id)
         meanings, limit_chars = ToolMeanings(long_term.service.embed, registry), settings.tool_preview_chars
         CoreTools(registry, agents, residents, intake, long_outputs, meanings, limit_chars, new_id).register(
-            memory_tools
+            memory_tools, Teller(people, agents, journal, outbox, clock, steady, new_id)
         )
         hooks = PersonHooks(registry, settings.tool_timeout_s)
         eraser = Eraser(agents, journal, transcript, outbox, topics, keyring, approvals, memories, hooks)
@@ -315,6 +322,8 @@ def _endpoints(
         serve(messages.ANSWER_APPROVAL, approvals.answer),
         serve(messages.REVOKE_STANDING, approvals.revoke),
         serve(messages.LIST_PEOPLE, core.people.listing),
+        serve(messages.LIST_GROUPS, intake.groups.listing),
+        serve(messages.MARK_GROUP, intake.groups.mark),
         serve(messages.PAIR, pairer.pair),
         serve(messages.UNPAIR, pairer.unpair),
         serve(messages.WITHHOLD_TOOLS, core.people.withhold),

@@ -18,6 +18,7 @@ _OPEN_PATHS = ("/", "/healthz", "/api/v1/sign-in")
 _OPEN_PREFIX = "/static/"
 _CLIENTS_PREFIX = "/v1/"
 _GUESTS_PATHS = re.compile(
+    r"/plugins/|"  # the kernel knows which of these are open to them
     r"/v1/|/api/v1/(me|versions|history|attachments|messages|topics|stop|events|memory|status|approvals|jobs|sign-out)(/|$)"
 )
 _PROTECTIVE_HEADERS = [

@@ -32,7 +32,13 @@ from wakeful_webui.routes.messages import message_routes
 from wakeful_webui.routes.models import model_routes, spending_routes
 from wakeful_webui.routes.openai import openai_routes
 from wakeful_webui.routes.pages import STATIC_FOLDER, page_routes
-from wakeful_webui.routes.people import client_token_routes, job_routes, people_routes, personal_data_routes
+from wakeful_webui.routes.people import (
+    client_token_routes,
+    group_routes,
+    job_routes,
+    people_routes,
+    personal_data_routes,
+)
 from wakeful_webui.routes.plugins import plugin_routes
 from wakeful_webui.routes.relay import relay_routes
 from wakeful_webui.routes.residents import resident_routes
@@ -78,6 +84,7 @@ def build_app(settings: Settings, bus: Bus, credentials: Credentials, closing: a
     app.include_router(client_token_routes(bus, settings.public_url))
     app.include_router(personal_data_routes(bus))  # after those, whose paths a removal's would match too
     app.include_router(job_routes(bus))
+    app.include_router(group_routes(bus))
     app.include_router(approval_routes(bus))
     app.include_router(resident_routes(bus))
     app.include_router(plugin_routes(bus))

@@ -9,6 +9,7 @@ from wakeful_common.bus import Empty as Empty
 from wakeful_common.messages.approvals import *
 from wakeful_common.messages.backups import *
 from wakeful_common.messages.channels import *
+from wakeful_common.messages.groups import *
 from wakeful_common.messages.health import *
 from wakeful_common.messages.inputs import *
 from wakeful_common.messages.memory import *

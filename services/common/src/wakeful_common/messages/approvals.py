@@ -15,9 +15,9 @@ Cause = Literal["effect", "stranger", "outside", "reason"]
 
 
 class Source(Struct, frozen=True):
-    """Where outside text came from. `name` is a site's host, a tool's or a plugin's name, or a file's path."""
+    """Where outside text came from. `name` is a site's host, a tool's, plugin's or person's name, or a file's path."""
 
-    kind: Literal["site", "tool", "plugin", "file", "attachment", "quote", "memory", "task"]
+    kind: Literal["site", "tool", "plugin", "file", "attachment", "quote", "memory", "task", "person"]
     name: str = ""
 
 

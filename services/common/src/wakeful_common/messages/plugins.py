@@ -83,6 +83,7 @@ class Removal(Struct):
 class RouteCall(Struct):
     plugin: str
     request: Request
+    guest: str | None = None
 
 
 class Backend(Struct):

@@ -23,6 +23,7 @@ from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.agents.reports import as_parent
 from wakeful_kernel.api.intake import Admission, Intake
 from wakeful_kernel.api.residents import Residents
+from wakeful_kernel.api.telling import Teller
 from wakeful_kernel.conversation import prompt
 from wakeful_kernel.extensions.registry import KERNEL, Registry, Tool
 from wakeful_kernel.memory.tools import MemoryTools
@@ -53,8 +54,8 @@ class CoreTools:
     result_limit_chars: int
     new_id: Callable[[], str]
 
-    def register(self, memory: MemoryTools) -> None:
-        self.registry.replace(KERNEL, list(_declared(self, memory)))
+    def register(self, memory: MemoryTools, teller: Teller) -> None:
+        self.registry.replace(KERNEL, list(_declared(self, memory, teller)))
 
     async def tool_search(self, query: str, context: ToolContext) -> str:
         """Get the schemas of more tools, by name or purpose, to run with tool_call."""
@@ -150,7 +151,7 @@ class CoreTools:
         return self.agents.caller(context).frame.allowed_tools
 
 
-def _declared(core: CoreTools, memory: MemoryTools) -> Iterator[Tool]:
+def _declared(core: CoreTools, memory: MemoryTools, teller: Teller) -> Iterator[Tool]:
     unstored = MemoryPolicy(no_memory=True)
     yield as_tool(core.cancel_task, guests=True, effect="sends", title="Cancel an unfinished task")
     for name in _AIDS:
@@ -161,6 +162,8 @@ def _declared(core: CoreTools, memory: MemoryTools) -> Iterator[Tool]:
     yield as_memory_tool(memory.memory_remember, effect="undoable", effect_when=shared, quick=True, title="Save a note")
     yield as_memory_tool(memory.memory_correct, effect="shapes", title="Change a memory")
     yield as_memory_tool(memory.memory_forget, effect="shapes", title="Forget a memory for good")
+    title = "Pass a message to someone in the household"
+    yield as_tool(teller.tell_person, guests=True, effect="sends", destinations=["to"], memory=unstored, title=title)
     for method in (core.resident_list, core.resident_inspect):
         yield as_tool(method, read_only=True)
     yield as_tool(core.resident_create, effect="shapes", title="Start a resident")

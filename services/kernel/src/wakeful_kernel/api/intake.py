@@ -31,6 +31,7 @@ from wakeful_kernel.api.commands import Command, Commands
 from wakeful_kernel.conversation.media import MediaCache
 from wakeful_kernel.conversation.prompt import with_quote
 from wakeful_kernel.conversation.topics import Topics
+from wakeful_kernel.household.groups import Groups
 from wakeful_kernel.household.outbox import Outbox
 from wakeful_kernel.household.people import Directory
 from wakeful_kernel.household.secret_filter import SecretFilter, SecretScan
@@ -66,6 +67,7 @@ class Intake:
     agents: Agents
     commands: Commands
     people: Directory
+    groups: Groups
     topics: Topics
     secrets: SecretFilter
     media: MediaCache
@@ -122,6 +124,8 @@ class Intake:
         origin = submission.origin
         sender = self.people.sender_at(origin) if origin and origin.account else submission.sender
         sender = self.people.admit(sender)
+        if sender.group:
+            self.groups.note_message_in(sender.group)
         topic = self._topic_of(submission, sender)
         resident = self.agents.named(submission.resident) if submission.resident else self.agents.resident_for(origin)
         host = self._task_to_steer(submission, sender, topic, resident) if submission.steer else None

@@ -9,8 +9,10 @@ from msgspec.structs import asdict
 
 from wakeful_common.errors import UnreachedError
 from wakeful_common.messages import Address, ForgetRequest, Forgotten
+from wakeful_common.scopes import readable_from
 from wakeful_kernel.conversation.memory_plugin import JOB, MemoryPlugin
 from wakeful_kernel.conversation.memory_service import TIMEOUT_S, MemoryService
+from wakeful_kernel.household.groups import Groups
 from wakeful_kernel.state.records import Records
 from wakeful_protocol.references import digests_in
 from wakeful_sdk import Document, Recollection
@@ -64,6 +66,7 @@ class LongTerm:
     service: MemoryService
     plugin: MemoryPlugin
     forgettings: Records[PendingForgetting]  # their keys sort oldest first
+    groups: Groups
 
     @property
     def in_use(self) -> MemoryService | MemoryPlugin:
@@ -75,6 +78,9 @@ class LongTerm:
             with suppress(UnreachedError):  # the service need not be running at all
                 await self.service.erase(scope)
         await self.plugin.erase_unused(scope)
+
+    def readable_from(self, conversation: str) -> list[str]:
+        return readable_from(conversation, self.groups.is_in_household(conversation))
 
     async def unfinished(self, scopes: Collection[str], timeout_s: float = TIMEOUT_S) -> Unfinished:
         """Ask before reading, since a forgetting that ends in between leaves no trace of what it took."""

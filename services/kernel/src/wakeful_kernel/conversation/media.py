@@ -9,7 +9,6 @@ from msgspec import Struct
 from wakeful_common.errors import NotFoundError, UnavailableError
 from wakeful_common.limits import MIB
 from wakeful_common.messages import Address, Attachment, Upload, audience_of
-from wakeful_common.scopes import readable_from
 from wakeful_common.store import Change, Store
 from wakeful_kernel.conversation.long_term import LongTerm
 from wakeful_kernel.conversation.request_media import RequestMedia
@@ -93,7 +92,7 @@ class MediaCache:
     async def find(self, audience: str, digest: str) -> Attachment:
         if found := self.of_requests.find(audience, digest) or await self.at_hand(audience, digest):
             return found
-        for scope in readable_from(audience):
+        for scope in self._long_term.readable_from(audience):
             with suppress(NotFoundError):
                 return await self._long_term.in_use.media(Address(scope, digest))
         raise NotFoundError(f"There is no media {digest[:70]!r}.")

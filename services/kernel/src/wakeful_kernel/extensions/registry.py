@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 from wakeful_common.errors import WakefulError
+from wakeful_common.messages import audience_of
 from wakeful_kernel.extensions.schema import Schema
 from wakeful_protocol.contexts import Stage
 from wakeful_protocol.offers import OUTPUT_TOOL_PREFIX, BackendOffer, HandlerOffer, Offer, ToolOffer
@@ -141,6 +142,7 @@ class Registry:
         self._by_kind: dict[type[Offer], list[Any]] | None = None  # worked out when it is next read
         self._tools: dict[str, Tool] = {}
         self._watchers: list[Callable[[], None]] = []
+        self.is_in_household: Callable[[str], bool] = lambda _: True  # by conversation
         self.objection_to: Callable[[Entry[Any]], str | None] = lambda _: None  # keeps an entry from holding its name
         self.granted_to: Callable[[str], Sequence[str]] = lambda _: ()  # the tools that the owner has given a guest
 
@@ -201,6 +203,8 @@ class Registry:
         return [tool for tool in self._index().get(ToolOffer, ()) if tool.plugin not in self._down]
 
     def is_open(self, tool: Tool, sender: Sender, reach: Reach, allowed: list[str] | None) -> bool:
+        if tool.offer.household and not self.is_in_household(audience_of(sender)):
+            return False
         is_granted = sender.user is not None and tool.name in self.granted_to(sender.user)
         return tool.is_open_to(sender, reach, allowed, is_granted)
 

@@ -70,6 +70,11 @@ class Outbox:
         await asyncio.gather(*written)
         await self._events.publish(event)
 
+    async def post_notice(self, message_id: str, text: str, origins: list[Origin]) -> None:
+        """To those accounts alone, and not to the pages."""
+        notices = [Delivery(self._journal.new_key(), to, message_id, "notice", text) for to in origins]
+        await asyncio.gather(*map(self._post, notices))
+
     async def tell(self, frame: Frame, text: str) -> None:
         """A notice to the sender of that input, where it came from."""
         item = frame.input

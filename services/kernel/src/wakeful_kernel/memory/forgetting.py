@@ -108,7 +108,8 @@ class Forgetter:
             lambda: [each for each in map(telling_terms, texts) if len(each) >= _LEAST_TERMS]
         )
         self._tell_open_tasks(Forgot(scope, ids), copies)
-        names = [name for name in conversations.index if scope in readable_from(name)]
+        # Any group may have been the household's when it quoted this.
+        names = [name for name in conversations.index if scope in readable_from(name, in_household=True)]
         await self._purge_transcript(request, names, ids, copies)
         for name in names:
             context = await conversations.get(name)
@@ -139,7 +140,7 @@ class Forgetter:
     def _tell_open_tasks(self, step: Forgot, copies: list[set[str]]) -> None:
         gone = {Address(step.scope, each) for each in step.ids}
         for task in self.agents.tasks.values():
-            if (frame := task.frame).began and step.scope in readable_from(task.scope):
+            if (frame := task.frame).began and step.scope in readable_from(task.scope, in_household=True):
                 frame.forgotten_terms += copies
                 if any(gone & noted.found for noted in frame.all(Noted)):
                     self.outputs.forget(scope_of(frame))

@@ -22,7 +22,7 @@ from wakeful_common.messages import (
     StoreRequest,
 )
 from wakeful_common.notes import shortened
-from wakeful_common.scopes import RESIDENT_PREFIX, audience_in, guest_in, readable_from
+from wakeful_common.scopes import RESIDENT_PREFIX, audience_in, guest_in
 from wakeful_common.terms import telling_terms
 from wakeful_kernel.conversation.context import Conversations
 from wakeful_kernel.conversation.long_term import LongTerm, PendingForgetting
@@ -119,7 +119,7 @@ class Memories:
         return (await masked(self.secrets, address.scope, [found]))[0]
 
     async def media(self, address: Address) -> Attachment:
-        unfinished = await self.long_term.unfinished(scopes := readable_from(address.scope))
+        unfinished = await self.long_term.unfinished(scopes := self.long_term.readable_from(address.scope))
         if any(Address(scope, address.id) in unfinished.media for scope in scopes):
             raise NotFoundError(f"There is no media {address.id[:70]!r}.")
         return await self.media_cache.find(address.scope, address.id)

@@ -11,7 +11,7 @@ from msgspec import Meta
 from wakeful_common.errors import ForbiddenError, InvalidError, NotFoundError
 from wakeful_common.messages import Address, Correction, Search, Source, StoreRequest
 from wakeful_common.notes import excerpt
-from wakeful_common.scopes import HOUSEHOLD, readable_from
+from wakeful_common.scopes import HOUSEHOLD, NOT_YOURS, NOTE_PREFIX, OWNER, may_change
 from wakeful_common.terms import telling_terms
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.agents.task import Task
@@ -52,12 +52,12 @@ class MemoryTools:
     async def memory_remember(self, text: _Fact, context: ToolContext, shared: _IsShared = False) -> str:
         """Make a note, or remember a fact that the user tells you."""
         task = self.agents.caller(context)
-        address = Address(HOUSEHOLD if shared else task.scope, f"note-{self.new_id()[:12]}")
-        _check_writable(task, address.scope)
+        address = Address(HOUSEHOLD if shared else task.scope, f"{NOTE_PREFIX}{self.new_id()[:12]}")
+        self._check_writable(task, address.scope)
         note = Document(
             id=address.id,
             text=_not_blank(text),
-            speaker=task.frame.input.speaker,
+            speaker=(task.sender.user or OWNER) if shared else task.frame.input.speaker,
             at=datetime.fromtimestamp(self.clock(), UTC),
             source="a note",
             scene=task.frame.input.scene,
@@ -77,7 +77,7 @@ class MemoryTools:
         task, like = self.agents.caller(context), digests_in(query) if pictures else []
         picture = (await self.media.get(context.sender, like[0])).data if like else None
         request = Search(
-            readable_from(task.scope),
+            self.long_term.readable_from(task.scope),
             _not_blank(query),
             _RESULTS,
             task.frame.input.scene,
@@ -112,20 +112,23 @@ class MemoryTools:
 
     async def _to_change(self, memory_id: str, context: ToolContext) -> Address:
         task = self.agents.caller(context)
-        for scope in readable_from(task.scope):
+        for scope in self.long_term.readable_from(task.scope):
             try:
-                await self.memories.read(address := Address(scope, memory_id))
+                found = await self.memories.read(address := Address(scope, memory_id))
             except NotFoundError:
                 continue
-            _check_writable(task, scope)
+            self._check_writable(task, scope)
+            if scope == HOUSEHOLD and not may_change(task.sender.user, found):
+                raise ForbiddenError(NOT_YOURS)
             await self.journal.sync(task.frame, Noted(has_forgotten=True))
             return address
         raise NotFoundError(f"there is no memory with the id {memory_id[:200]!r}. memory_search gives ids.")
 
-
-def _check_writable(task: Task, scope: str) -> None:
-    if scope != task.scope and not (scope == HOUSEHOLD and task.scope == "owner"):
-        raise ForbiddenError("this conversation may change only its own memory, and only the owner's the household's")
+    def _check_writable(self, task: Task, scope: str) -> None:
+        if scope != task.scope and task.resident:
+            raise ForbiddenError("a resident may change only its own memory")
+        if scope not in self.long_term.readable_from(task.scope):
+            raise ForbiddenError("this group has only its own memory, until the owner marks it as the household's")
 
 
 def _not_blank(text: str) -> str:

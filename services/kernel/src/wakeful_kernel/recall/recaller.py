@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import Address, Recall
 from wakeful_common.notes import for_prompt, shortened
-from wakeful_common.scopes import readable_from
 from wakeful_common.settings import Settings
 from wakeful_common.telemetry import Attributes, span
 from wakeful_common.telemetry.metrics import timed
@@ -68,7 +67,7 @@ class Recaller:
         # A larger window is no reason to pay for more notes in every turn.
         budget = int(min(self.settings.window_tokens, await self.budget.window_tokens("main")) * _SHARE_OF_WINDOW)
         request = Recall(
-            readable_from(self.scope),
+            self.long_term.readable_from(self.scope),
             query,
             budget,
             None if policy.scene_policy == "none" else item.scene,

@@ -22,6 +22,9 @@ def with_stand_ins(exchange: Exchange, frame: Frame, registry: Registry) -> Exch
     seen = frame.typed if is_reply_outside else f"{frame.typed}\n{exchange.reply}"
 
     def stand_in(message: ChatMessage) -> ChatMessage:
+        if item.teller:  # a name in the user's turn would count as typed by them
+            passed_on = f"I passed on a message from {item.teller}. {outside_stub(message.text)}"
+            return replace(message, text="(A message has come for them.)" if message.role == "user" else passed_on)
         if message.role == "user":
             return _input_stand_in(message, typed.get(message.text))
         if message.role == "tool":

@@ -27,6 +27,7 @@ class Injected(Struct, frozen=True, omit_defaults=True):
     memory: MemoryPolicy = MemoryPolicy()
     extra: dict[str, Any] = {}
     answer: str | None = None
+    teller: str | None = None
 
 
 class Parent(Struct, frozen=True, omit_defaults=True):
@@ -77,6 +78,11 @@ class Input(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def has_answer(self) -> bool:
         """As a reminder has, so it needs no model."""
         return bool(self.injected and self.injected.answer is not None)
+
+    @property
+    def teller(self) -> str | None:
+        """Where it is a message that one person has had passed on to another: whom it is from."""
+        return self.injected.teller if self.injected else None
 
     @property
     def speaker(self) -> str | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from wakeful_common.errors import UnavailableError
 from wakeful_kernel.conversation.context import Conversations
 from wakeful_kernel.conversation.output_store import scope_of
-from wakeful_kernel.extensions.registry import Registry, Tool
+from wakeful_kernel.extensions.registry import KERNEL, Registry, Tool
 from wakeful_kernel.household.people import Directory
 from wakeful_kernel.state.frame import Exposed, Frame, Said
 from wakeful_kernel.trust.addresses import addresses_in, destinations_of, is_in, texts_in, urls_in
@@ -35,6 +35,8 @@ class PlaceFinder:
             return Places()
         destinations = frozenset(destinations_of(call.arguments, tool.offer.destinations))
         own, paired = self._accounts(frame, tool)
+        if (tool.plugin, tool.name) == (KERNEL, "tell_person"):  # it reaches the household, and refuses any other name
+            paired = destinations
         words = await self._words(frame)
         texts = self._texts(frame) if effect == "fetches" else []
 

@@ -18,6 +18,7 @@ _SOURCES = {
     "attachment": "an attachment",
     "quote": "a forwarded or quoted message",
     "memory": "the memory {}, which came from outside",
+    "person": "a message from {}",
     "task": "text from an earlier task",
 }
 _EFFECTS = {

@@ -4,20 +4,24 @@ import asyncio
 import base64
 import hashlib
 from collections import Counter
+from collections.abc import Iterable
+from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.responses import JSONResponse
+from msgspec.structs import replace
 
 from wakeful_common import messages
 from wakeful_common.bus import Bus
-from wakeful_common.errors import InvalidError
+from wakeful_common.errors import ForbiddenError, InvalidError
 from wakeful_common.messages import Address, Addresses, Attachment, Correction, Listing, Search, StoreRequest
-from wakeful_common.scopes import readable_from
+from wakeful_common.scopes import HOUSEHOLD, NOT_YOURS, NOTE_PREFIX, may_change, readable_from
 from wakeful_protocol.references import Hashed, with_references
 from wakeful_sdk import Document, encodable
+from wakeful_webui.callers import caller_of
 from wakeful_webui.problems import problem_body, sentence_about
 from wakeful_webui.routes import Name
 from wakeful_webui.routes.memory_bodies import (
@@ -57,8 +61,10 @@ def memory_routes(bus: Bus) -> APIRouter:
     @router.post("/documents", response_model=StoredDocuments)
     async def store_documents(request: Request, body: NewDocuments) -> StoredDocuments | JSONResponse:
         """The valid documents of a batch are stored even if others are refused."""
-        scope, given = body.scope(request, is_changed=True), list[object](body.documents)
-        documents = _with_ids([each for each in given if isinstance(each, NewDocument)])
+        scope, given = body.scope(request), list[object](body.documents)
+        valid = [each for each in given if isinstance(each, NewDocument)]
+        guest = caller_of(request).guest if scope == HOUSEHOLD else None
+        documents = _with_ids(valid) if guest is None else _notes_by(guest, valid)
         if documents:
             await bus.call(messages.REMEMBER, StoreRequest(scope, documents), _STORE_TIMEOUT_S)
         stored = StoredDocuments(ids=[document.id for document in documents])
@@ -82,17 +88,16 @@ def memory_routes(bus: Bus) -> APIRouter:
 
     @router.put("/documents/{id:path}", status_code=HTTPStatus.NO_CONTENT)
     async def correct_document(request: Request, id: Name, body: NewText) -> None:
-        await bus.call(
-            messages.CORRECT, Correction(body.scope(request, is_changed=True), id, body.text), _STORE_TIMEOUT_S
-        )
+        scope = await _scope_to_change(bus, request, body, [id])
+        await bus.call(messages.CORRECT, Correction(scope, id, body.text), _STORE_TIMEOUT_S)
 
     @router.delete("/documents/{id:path}", status_code=HTTPStatus.NO_CONTENT)
     async def forget_document(request: Request, id: Name, whose: _Whose) -> None:
-        await bus.call(messages.FORGET, Address(whose.scope(request, is_changed=True), id), _TIMEOUT_S)
+        await bus.call(messages.FORGET, Address(await _scope_to_change(bus, request, whose, [id]), id), _TIMEOUT_S)
 
     @router.post("/forget", status_code=HTTPStatus.NO_CONTENT)
     async def forget_documents(request: Request, body: DocumentIds) -> None:
-        addresses = Addresses(body.scope(request, is_changed=True), tuple(body.ids))
+        addresses = Addresses(await _scope_to_change(bus, request, body, body.ids), tuple(body.ids))
         await bus.call(messages.FORGET_MANY, addresses, _STORE_TIMEOUT_S)
 
     @router.post("/search")
@@ -120,7 +125,8 @@ def _add_media_routes(router: APIRouter, bus: Bus) -> None:
         attach: bool = False,
     ) -> StoredMedia:
         """The body is the file. A document is made to hold it; or with `attach`, those that refer to it already do."""
-        scope = whose.scope(request, is_changed=True)
+        if (scope := whose.scope(request)) == HOUSEHOLD and caller_of(request).guest is not None:
+            raise ForbiddenError("Only the owner can add files to the household's memory.")
         hashed = await asyncio.to_thread(Hashed.of, await uploaded(request, name))
         holder = Document(
             id=id or f"media-{hashed.digest}", text=with_references(text or name or "", [hashed]), source=name
@@ -151,6 +157,20 @@ def _with_ids(given: list[NewDocument]) -> list[Document]:
         made = hashlib.sha256(b"%d %b" % (seen[content], content)).hexdigest()[:32]
         documents.append(Document(id=each.id or made, parents=tuple(each.parents), **fields))
     return documents
+
+
+async def _scope_to_change(bus: Bus, request: Request, whose: Whose, ids: Iterable[str]) -> str:
+    scope, guest = whose.scope(request), caller_of(request).guest
+    for each in ids if scope == HOUSEHOLD and guest is not None else ():
+        if not may_change(guest, await bus.call(messages.READ_MEMORY, Address(scope, each), _TIMEOUT_S)):
+            raise ForbiddenError(NOT_YOURS)
+    return scope
+
+
+def _notes_by(guest: str, given: list[NewDocument]) -> list[Document]:
+    """A guest chooses no id or speaker in the household's memory, so they replace nothing and pass for nobody."""
+    notes = _with_ids([NewDocument(text=each.text, speaker=guest, source="a note", parents=[]) for each in given])
+    return [replace(each, id=NOTE_PREFIX + each.id, at=datetime.now(UTC)) for each in notes]
 
 
 def _why(place: int, refusal: Refusal) -> str:

@@ -75,12 +75,12 @@ class Whose(Body):
     group: Name | None = None
     shared: bool = False
 
-    def scope(self, request: Request, is_changed: bool = False) -> str:
+    def scope(self, request: Request) -> str:
         caller = caller_of(request)
         if sum(map(bool, (self.user, self.group, self.shared))) > 1:
             raise InvalidError("Give at most one of user, group and shared.")
-        if caller.guest is not None and (self.group or (self.shared and is_changed)):
-            raise ForbiddenError("Only the owner can open a group's memory, or change the household's.")
+        if caller.guest is not None and self.group:
+            raise ForbiddenError("Only the owner can open a group's memory.")
         return (
             HOUSEHOLD
             if self.shared

@@ -11,7 +11,7 @@ from wakeful_common.errors import ForbiddenError, InvalidError
 from wakeful_common.limits import WAIT_LIMIT_S
 from wakeful_common.messages import Access, Empty, JobRequest, Origin, Pairing, ToolList
 from wakeful_webui.callers import caller_of
-from wakeful_webui.routes import Body, Name, Slug
+from wakeful_webui.routes import Body, Name, Slug, Text
 from wakeful_webui.routes.replies import Shown
 from wakeful_webui.zipping import export_of
 
@@ -46,6 +46,28 @@ class ClientToken(BaseModel):
     base_url: str
 
 
+class Mark(Body):
+    is_household: bool
+
+
+class GroupList(BaseModel):
+    groups: list[Shown[messages.Group]]
+
+
+def group_routes(bus: Bus) -> APIRouter:
+    router = APIRouter(prefix="/api/v1/groups")
+
+    @router.get("")
+    async def list_groups() -> GroupList:
+        return GroupList(groups=await bus.call(messages.LIST_GROUPS, Empty()))
+
+    @router.put("/{name:path}", status_code=HTTPStatus.NO_CONTENT)
+    async def mark_group(name: Text, body: Mark) -> None:
+        await bus.call(messages.MARK_GROUP, messages.GroupMark(name, body.is_household))
+
+    return router
+
+
 def people_routes(bus: Bus, public_url: str | None) -> APIRouter:
     router = APIRouter(prefix="/api/v1")
 
@@ -56,9 +78,7 @@ def people_routes(bus: Bus, public_url: str | None) -> APIRouter:
     @router.put("/channels/{channel}/accounts/{account:path}", status_code=HTTPStatus.NO_CONTENT)
     async def pair(channel: Slug, account: Name, body: Holder) -> None:
         if body.owner + body.blocked + (body.user is not None) != 1:  # the owner's rights are never a default here
-            raise InvalidError(
-                'Say whose account it is: {"user": NAME}, {"owner": true} or {"blocked": true}.'
-            )
+            raise InvalidError('Say whose account it is: {"user": NAME}, {"owner": true} or {"blocked": true}.')
         if body.blocked:
             await bus.call(messages.BLOCK, Origin(channel, account))
         else:

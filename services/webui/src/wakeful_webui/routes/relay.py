@@ -9,6 +9,7 @@ from wakeful_common import messages
 from wakeful_common.bus import Bus
 from wakeful_common.settings import Settings
 from wakeful_webui.body import PLUGINS_PREFIX
+from wakeful_webui.callers import caller_of
 from wakeful_webui.routes import Name
 
 _WITHHELD_HEADERS = ("authorization", "proxy-authorization", "cookie")
@@ -32,7 +33,8 @@ def relay_routes(bus: Bus, settings: Settings) -> APIRouter:
             headers={key: value for key, value in request.headers.items() if key not in _WITHHELD_HEADERS},
             body=await request.body(),
         )
-        answer = await bus.call(messages.CALL_ROUTE, messages.RouteCall(name, passed_on), settings.tool_timeout_s + 10)
+        call = messages.RouteCall(name, passed_on, caller_of(request).guest)
+        answer = await bus.call(messages.CALL_ROUTE, call, settings.tool_timeout_s + 10)
         body = b"" if answer.status in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_MODIFIED) else answer.body
         return Response(body, answer.status, _PLUGIN_PAGE_HEADERS, answer.content_type)
 

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 from wakeful_common.bus import Bus
 from wakeful_common.errors import ForbiddenError, InvalidError, TooLargeError, UnavailableError
 from wakeful_common.messages import DIAGNOSE, Address, Empty, Search, Source, StoreRequest, audience_of
-from wakeful_common.scopes import readable_from
 from wakeful_common.telemetry import span
 from wakeful_common.telemetry.logs import recent_lines
 from wakeful_kernel.agents.agents import Agents
@@ -142,7 +141,7 @@ class RequestHandler:
     async def _search(
         self, instance: Instance, request: wire.MemoryQuery, during: EnclosingCall | None
     ) -> list[Recollection]:
-        scopes = readable_from(audience_of(self.injector.on_behalf(request, during)))
+        scopes = self.memories.long_term.readable_from(audience_of(self.injector.on_behalf(request, during)))
         found = await self.memories.search(Search(scopes, instance.log.without_secrets(request.query), request.limit))
         if task := self.injector.caller(during):
             expose_to(task.frame, found, self.injector.registry)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from wakeful_common import messages
-from wakeful_common.errors import ConflictError, InvalidError, NotFoundError
+from wakeful_common.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 from wakeful_common.messages import Empty, LogLine, PluginState
 from wakeful_kernel.extensions.backends import Backends
 from wakeful_kernel.extensions.registry import PluginError, Registry
@@ -19,6 +19,7 @@ from wakeful_protocol.manifest import Manifest
 from wakeful_protocol.offers import RouteOffer
 from wakeful_protocol.rules import route_for
 from wakeful_protocol.wire import SERVE_ROUTE, RouteRequest, RouteResult
+from wakeful_sdk import Sender, ToolContext
 
 SETTLING_WAITS_S = 30
 
@@ -116,14 +117,18 @@ class PluginManager:
         return Empty()
 
     async def call_route(self, call: messages.RouteCall) -> RouteResult:
-        self._host.named(call.plugin)
         request, timeout_s = call.request, self._shared.settings.tool_timeout_s
         own = {route.name: route for route in self._registry.all(RouteOffer) if route.plugin == call.plugin}
-        if not (route := own.get(route_for(request.method, request.path, own) or "")):
+        route = own.get(route_for(request.method, request.path, own) or "")
+        if call.guest is not None and not (route and route.offer.guests):
+            raise ForbiddenError("This route is the owner's, or its plugin is not running.")
+        self._host.named(call.plugin)
+        if route is None:
             raise NotFoundError(f"The plugin {call.plugin} serves no {request.method} {request.path[:200]}.")
+        on = None if call.guest is None else ToolContext(message_id="", sender=Sender(call.guest))
         try:
             async with asyncio.timeout(timeout_s):
-                return await route.callee.call(SERVE_ROUTE, RouteRequest(route.name, request), RouteResult)
+                return await route.callee.call(SERVE_ROUTE, RouteRequest(route.name, request), RouteResult, on)
         except TimeoutError:
             raise PluginError(f"The plugin {call.plugin} took over {timeout_s:g} s.") from None
 

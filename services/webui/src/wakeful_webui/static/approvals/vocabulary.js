@@ -6,6 +6,10 @@ import { t } from "./words.js";
 const TITLES = new Map(Object.entries({
   "Cancel an unfinished task": "取消未完成的任务",
   "Save a note": "保存一条笔记",
+  "Pass a message to someone in the household": "给家人捎话",
+  "Add to a shared list": "添加到共享清单",
+  "Tick off a shared list": "从共享清单中划掉",
+  "Show the shared lists": "查看共享清单",
   "Change a memory": "修改一条记忆",
   "Forget a memory for good": "永久删除一条记忆",
   "Start a resident": "启动常驻助手",

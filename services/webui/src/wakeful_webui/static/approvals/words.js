@@ -33,6 +33,7 @@ export const t = words({
   source_attachment: ["An attachment", "附件"],
   source_quote: ["Forwarded or quoted text", "转发或引用的内容"],
   source_memory: ["A memory made from outside text", "源自外部内容的记忆"],
+  source_person: ["A message from", "他人的留言"],
   source_task: ["Text from another task", "其他任务传来的内容"],
 
   true: ["Yes", "是"],

@@ -4,7 +4,7 @@ import { OwnExport } from "../people/removal.js";
 import { MemoryEntry } from "./entry.js";
 import { TextForm } from "./form.js";
 import { Graph } from "./graph.js";
-import { needsName, ownScope, pathIn, ScopePicker, whose } from "./scope.js";
+import { mayChange, needsName, ownScope, pathIn, ScopePicker, whose } from "./scope.js";
 import { t } from "./words.js";
 
 const PAGE_SIZE = 50;
@@ -29,7 +29,7 @@ function Memories({ found, me, onChange, onMore }) {
   const { memories, query, scope, hasMore } = found;
   const entry = (memory) => html`
     <${MemoryEntry} key="${memory.scope} ${memory.id}" memory=${memory} isForeign=${memory.scope !== scope}
-      canChange=${me.user === null || memory.scope === ownScope(me)} onChange=${onChange} />
+      canChange=${mayChange(me, memory)} onChange=${onChange} />
   `;
   const order = memories.length > 0 && html`<span class="muted fine">${t(query ? "bestFirst" : "oldestFirst")}</span>`;
   return html`
@@ -79,9 +79,8 @@ export default function Memory({ me }) {
     <${Page} title=${t("title")} lead=${t("lead")} actions=${[me.user !== null && html`<${OwnExport} user=${me.user} />`, addNote]}>
       <${Card}>
         <form class="toolbar" role="search" onSubmit=${submit}>
-          ${me.user === null &&
-          html`<${ScopePicker} choice=${choice} name=${name} onChoice=${(choice) => setOwner({ choice, name: "" })}
-            onName=${(name) => setOwner({ choice, name })} />`}
+          <${ScopePicker} me=${me} choice=${choice} name=${name} onChoice=${(choice) => setOwner({ choice, name: "" })}
+            onName=${(name) => setOwner({ choice, name })} />
           <${Field} label=${t("searchFor")} type="search" value=${typed} placeholder=${t("example")}
             onInput=${({ target }) => (target.value ? setTyped(target.value) : ask(""))} />
           <${Button} type="submit" kind="primary">${t("search")}<//>

@@ -9,6 +9,9 @@ export const ANY_GUEST = "person:";
 
 export const ownScope = (me) => (me.user === null ? "owner" : ANY_GUEST + me.user);
 
+export const mayChange = (me, { scope, id, speaker }) =>
+  me.user === null || scope === ownScope(me) || (id.startsWith("note-") && speaker === me.user);
+
 /** The fields by which a request names a scope. */
 export function whose(scope) {
   if (scope.startsWith(ANY_GROUP)) return { group: scope.slice(ANY_GROUP.length) };
@@ -20,16 +23,17 @@ export const pathIn = (scope, path, query) => `memory/${path}?${new URLSearchPar
 
 export const needsName = (choice) => choice === ANY_GROUP || choice === ANY_GUEST;
 
-export function ScopePicker({ choice, name, onChoice, onName }) {
-  const guests = useLoad("people").data?.people.filter(({ user }) => user !== null) ?? [];
+export function ScopePicker({ me, choice, name, onChoice, onName }) {
+  const isOwner = me.user === null;
+  const guests = useLoad(isOwner ? "people" : async () => null).data?.people.filter(({ user }) => user !== null) ?? [];
   return html`
     <${Field} label=${t("whose")}>
       <select value=${choice} onChange=${(event) => onChoice(event.target.value)}>
-        <option value="owner">${t("mine")}</option>
+        <option value=${ownScope(me)}>${t("mine")}</option>
         <option value="household">${t("household")}</option>
         ${guests.map(({ user }) => html`<option value=${ANY_GUEST + user}>${user}</option>`)}
-        <option value=${ANY_GUEST}>${t("anyGuest")}</option>
-        <option value=${ANY_GROUP}>${t("anyGroup")}</option>
+        ${isOwner && html`<option value=${ANY_GUEST}>${t("anyGuest")}</option>`}
+        ${isOwner && html`<option value=${ANY_GROUP}>${t("anyGroup")}</option>`}
       </select>
     <//>
     ${needsName(choice) &&

@@ -2,6 +2,7 @@ import { StandingApprovals } from "../approvals/standing.js";
 import { useLoad, useRefresh } from "../lib/api.js";
 import { Card, html, Notice, Page } from "../lib/ui.js";
 import { Strangers } from "./pairing.js";
+import { Groups } from "./groups.js";
 import { Members } from "./members.js";
 import { t } from "./words.js";
 
@@ -28,6 +29,7 @@ export default function People({ me }) {
         <${Strangers} ...${people.data} onChange=${people.reload} />
         <${Members} people=${people.data.people} tools=${{ usual: people.data.guest_tools, others: people.data.other_tools }}
           jobs=${jobs.data?.jobs ?? []} onChange=${reload} />
+        <${Groups} />
         <div class="halves">
           <${StandingApprovals} me=${me} />
           <${GuestsRights} />

@@ -86,7 +86,7 @@ export const t = words({
   chat: ["Chat", "对话"],
   chatRight: ["One conversation of their own, across all channels.", "拥有自己的一段对话，各渠道通用。"],
   memory: ["Memory", "记忆"],
-  memoryRight: ["Keep their own, and read the household's.", "管理自己的记忆，读取全家共享的记忆。"],
+  memoryRight: ["Keep their own, and add to the household's notes and lists.", "管理自己的记忆，并向全家共享的笔记和清单添加内容。"],
   tools: ["Tools", "工具"],
   toolsRight: ["Those that a plugin marks for guests, unless you untick them, and any that you grant. Sensitive ones wait for you.", "可使用插件标明对访客开放且未被你取消勾选的工具，以及你授予的工具。敏感工具需经你批准。"],
   never: ["Never", "不能"],

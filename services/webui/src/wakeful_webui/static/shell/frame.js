@@ -9,13 +9,14 @@ import { Brand, Switches } from "./switches.js";
 const PAGES = {
   chat: ["Chat", "对话"],
   scheduler: ["Scheduler", "调度"],
+  lists: ["Lists", "清单"],
   memory: ["Memory", "记忆"],
   plugins: ["Plugins", "插件"],
   people: ["People", "成员"],
   usage: ["Usage", "用量"],
   settings: ["Settings", "设置"],
 };
-const GUESTS_PAGES = ["chat", "memory", "approvals"];
+const GUESTS_PAGES = ["chat", "lists", "memory", "approvals"];
 
 const t = words({
   ...PAGES,
