@@ -60,6 +60,7 @@ bench: prepare .cache/peer/stamp .cache/nanobot/stamp .cache/hermes/stamp
 	$(BIN)/python -m bench.tool_search
 	$(BIN)/python -m bench.scaling
 	$(BIN)/python -m bench.undo
+	$(BIN)/python -m bench.transcript
 
 bench-ageing: prepare
 	$(BIN)/python -m bench.ageing

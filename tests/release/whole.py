@@ -25,6 +25,9 @@ def assert_whole(tmp_path, model, has_keys=True, **settings):
         wakeful.start()
         assert wakeful.message("running")["reply"] == "re: Cut short."
         assert ("user", "The first thing said.") in model.seen("Cut short.")[0].transcript
+        chat = [each["text"][:10] for each in wakeful.api("GET", "history")["messages"]]
+        assert chat == ["The first ", "use a tool", "Open the s", "Cut short."]
+        assert [each["reply"] for each in wakeful.api("GET", "history?user=bo")["messages"]] == ["re: Page me."]
         if not has_keys:
             wakeful.configure("safe", code="maple-heron")
             wakeful.api("PUT", "providers/acme", {"base_url": "http://127.0.0.1:9/v1"})

@@ -6,8 +6,11 @@ from collections import Counter, defaultdict
 from contextlib import contextmanager
 
 from tests.simulation.plan import TOOLS
+from wakeful_common.messages import audience_of
+from wakeful_common.scopes import audience_in, with_topic
 from wakeful_kernel.agents.runner import STEERED, WHILE_BUSY
 from wakeful_kernel.state.exchange import UNHEARD_INPUT
+from wakeful_sdk import Sender
 
 MARK = re.compile(r"<(m\d+) ([^>]+)>")
 CALL = re.compile(r"(m\d+)/(?:main|triage|resident)/")  # in its arguments
@@ -173,6 +176,7 @@ class Witness:
         for conversation in {saying.conversation for saying in self._sayings.values()}:
             self._check_order(conversation)
         self._check_conversations(tables)
+        self._check_transcript(tables)
         for message_id, state in self._outcomes.items():
             self.require("hit a bug" not in str(state), f"the kernel hit a bug: {message_id}")
             self.require("cannot be reached" not in str(state), f"an outage was not waited out: {message_id}")
@@ -199,6 +203,27 @@ class Witness:
                 self.require(report["id"] in self._statuses, f"a report has no final status: {report['id']}")
                 for field in ("sender", "topic", "origin"):
                     self.require(report.get(field) == parent.get(field), f"a report has another {field}")
+
+    def _check_transcript(self, tables):
+        """Jobs are nobody's messages, but their reports are."""
+        found = defaultdict(list)
+        for name, rows in tables.items():
+            for row in rows.values() if name.startswith("transcript:") else ():
+                entry, conversation = json.loads(row)["whole"], name.removeprefix("transcript:")
+                found[entry["id"]].append((conversation, entry["status"]))
+                audiences = {audience for _, audience in MARK.findall(row.decode())}
+                self.require(audiences <= {audience_in(conversation)}, f"text crossed transcripts: {entry['id']}")
+        for message_id, status in self._statuses.items():
+            if saying := self._sayings.get(message_id):
+                places = [saying.conversation]
+            elif item := self.inputs.get(message_id):
+                conversation = with_topic(audience_of(Sender(**item["sender"])), item.get("topic"))
+                places = [] if "parent" in item else [conversation]
+            else:  # a command
+                places = [conversation for conversation, _ in found[message_id][:1]] or [None]
+            expected = [(conversation, status) for conversation in places]
+            self.require(found.pop(message_id, []) == expected, f"not once in its transcript: {message_id}")
+        self.require(not found, f"in a transcript, and never accepted: {sorted(found)}")
 
     def _check_triage(self, saying):
         for other in self._deferred - {*self._first_requests, *self._statuses}:

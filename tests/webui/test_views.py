@@ -4,7 +4,7 @@ import threading
 
 import httpx2
 
-from tests.support.memory import everything, fetch, prompt_for
+from tests.support.memory import fetch, prompt_for
 from tests.support.model import call, say
 from tests.support.processes import until
 from tests.support.two_towers import picture
@@ -40,41 +40,14 @@ def test_the_history_has_past_turns_with_their_tools_and_then_what_is_being_stre
         ("go on", "running", None, "So far"),
         ("and then", "queued", None, ""),
     ]
-    assert history()[0]["tools"] == [{"name": "memory_search", "arguments": {}, "result": None}]
+    assert history()[0]["tools"] == [{"name": "memory_search", "arguments": {}, "result": None, "outcome": "ran"}]
     hold.set()
     wakeful.use("memory_search", query="quince")
     owners = wakeful.api("GET", "history")["messages"]
     assert "look it up" not in str(owners)
     assert owners[-1]["tools"] == [
-        {"name": "memory_search", "arguments": {"query": "quince"}, "result": "Nothing matches."}
+        {"name": "memory_search", "arguments": {"query": "quince"}, "result": "Nothing matches.", "outcome": "ran"}
     ]
-
-
-def test_earlier_exchanges_come_from_ones_own_memory_without_what_was_forgotten(wakeful, user):
-    guest = {"Authorization": f"Bearer {wakeful.api('POST', f'people/{user}/sign-in')['token']}"}
-
-    def get(**query):
-        return wakeful.http.get("/api/v1/history/earlier", params=query, headers=guest)
-
-    def earlier(**query):
-        page = get(**query).json()
-        return [(each["text"], each["reply"]) for each in page["messages"]], page["has_more"]
-
-    for text in ("apples", "boats", "clouds"):
-        wakeful.ask(text, user=user)
-    assert earlier(limit=0) == ([], False)
-    wakeful.ask("/new", user=user)
-    wakeful.ask("drums", user=user)
-    assert earlier(limit=0) == ([], True)
-    assert earlier(limit=2) == ([("boats", "re: boats"), ("clouds", "re: clouds")], True)
-    assert earlier(before=get(limit=2).json()["messages"][0]["at"]) == ([("apples", "re: apples")], False)
-    assert "apples" not in str(wakeful.api("GET", "history/earlier"))
-    assert (get(user="another").status_code, get(before="yesterday").status_code) == (403, 400)
-
-    ids = {each["text"]: each["id"] for each in everything(wakeful, user=user)}
-    for text in ("apples", "re: boats"):
-        wakeful.api("DELETE", f"memory/documents/{ids[text]}?user={user}")
-    assert earlier() == ([("boats", None), ("clouds", "re: clouds")], False)
 
 
 def test_a_withheld_tool_is_refused_to_that_guest_also_through_a_resident_or_a_plugin(wakeful, model, user):

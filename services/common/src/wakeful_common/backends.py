@@ -32,9 +32,9 @@ async def open_store(settings: Settings, layout: StoreLayout) -> AsyncIterator[S
     """For a service, which must not start on a store that is damaged or half restored."""
     if settings.redis_url:
         witness = redis_witness(settings, layout)
-        opening = witnessed(witness, open_store_as_it_is(settings, layout, witness.refuse_empty))
+        opening = witnessed(witness, open_store_as_it_is(settings, layout, witness.refuse_empty, upgrade=True))
     else:
-        opening = sqlite_store(settings, layout).guarding(open_store_as_it_is(settings, layout))
+        opening = sqlite_store(settings, layout).guarding(open_store_as_it_is(settings, layout, upgrade=True))
     async with opening as store:
         await refuse_half_restored(store)
         yield store
@@ -54,15 +54,15 @@ async def refuse_half_restored(store: Store) -> None:
 
 
 def open_store_as_it_is(
-    settings: Settings, layout: StoreLayout, if_empty: Callable[[], None] | None = None
+    settings: Settings, layout: StoreLayout, if_empty: Callable[[], None] | None = None, upgrade: bool = False
 ) -> AbstractAsyncContextManager[Store]:
     if settings.redis_url:
         with client_for("WAKEFUL_REDIS_URL"):
             from wakeful_common.store.server import open_redis_store
-        return open_redis_store(settings.redis_url, layout.redis_prefix, if_empty)
+        return open_redis_store(settings.redis_url, layout.redis_prefix, if_empty, upgrade)
     from wakeful_common.store.embedded import open_sqlite_store
 
-    return open_sqlite_store(settings.home, layout.sqlite_name)
+    return open_sqlite_store(settings.home, layout.sqlite_name, upgrade)
 
 
 @contextmanager

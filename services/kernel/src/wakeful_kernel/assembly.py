@@ -81,8 +81,9 @@ from wakeful_kernel.state.steady_clock import SteadyClock
 from wakeful_kernel.state.token_budget import TokenBudget
 from wakeful_kernel.tools.meanings import ToolMeanings
 from wakeful_kernel.tools.usage import ToolUsage, Uses
+from wakeful_kernel.transcript.migration import Migration
 from wakeful_kernel.transcript.recorder import Recorder
-from wakeful_kernel.transcript.transcript import Transcript
+from wakeful_kernel.transcript.transcript import Backlog, Transcript
 from wakeful_kernel.trust.approvals import Approvals
 from wakeful_kernel.trust.gate import Gate
 from wakeful_kernel.trust.places import PlaceFinder
@@ -146,7 +147,9 @@ async def assemble(
         long_term = LongTerm(service, MemoryPlugin(backends, service), forgettings, groups)
         media = MediaCache(await load("media_labels", MediaLabel), store, writer, steady, long_term)
         outputs = OutputStore(await load("output_labels", OutputLabel), store, writer, steady)
-        transcript = Transcript(store, writer, await load("transcripts", bool))
+        transcript = Transcript(
+            store, writer, await load("transcripts", bool), await load("transcript_backlog", Backlog)
+        )
         recorder = Recorder(transcript, media, registry)
 
         cleaners = Cleaners(registry, settings.handler_timeout_s)
@@ -196,7 +199,8 @@ async def assemble(
             runner, events, tasks, await load("residents", ResidentSpec), await load("channels", str), triage
         )
 
-        archiver = Archiver(conversations, long_term, media, agents)
+        migration = Migration(recorder, conversations, long_term, journal)
+        archiver = Archiver(conversations, long_term, media, agents, migration)
         forgetter = Forgetter(conversations, transcript, long_term, outputs, journal, outbox, agents, archiver)
         memories = Memories(conversations, long_term, media, outputs, secrets, archiver, forgetter, people)
         memory_commands = MemoryCommands(conversations, pruner, archiver, tasks)
@@ -253,11 +257,14 @@ async def assemble(
         )
         problems = await plugin_life.enter_async_context(plugins(core))
 
+        migrated = await migration.begin()
         for frame in await journal.recover():
             people.note_data_of([frame.input.sender.user])
             agents.admit(frame)
         removals.resume()
         tasks.spawn(writer.run())
+        if migrated:
+            await migrated
         tasks.spawn(memories.run())
         tasks.spawn(workspace.run())
         tasks.spawn(_tidy_for_ever(core, residents, steady))

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from wakeful_common.errors import WakefulError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # with the transcript, which an earlier kernel would neither add to nor forget in
 
 
 class Change(NamedTuple):

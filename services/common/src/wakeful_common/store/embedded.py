@@ -72,8 +72,16 @@ class _SqliteStore:
 
 
 @asynccontextmanager
-async def open_sqlite_store(folder: Path, name: str = "store") -> AsyncIterator[Store]:
+async def open_sqlite_store(folder: Path, name: str = "store", upgrade: bool = False) -> AsyncIterator[Store]:
+    """`upgrade` marks a store of an earlier format as one of this, so that an earlier Wakeful refuses it."""
+
+    def mark(connection: sqlite3.Connection) -> None:
+        if connection.execute("PRAGMA user_version").fetchone()[0] < FORMAT_VERSION:
+            connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
     async with open_database(folder / f"{name}.sqlite", _SCHEMA, FORMAT_VERSION) as database:
+        if upgrade:
+            await database.run(mark)
         yield _SqliteStore(folder, database)
 
 

@@ -78,11 +78,13 @@ class _RedisStore:
             client.register_script, (_COMMIT, _SCAN, _ACQUIRE, _EXTEND)
         )
 
-    async def check_format(self, if_empty: Callable[[], None] | None) -> None:
+    async def check_format(self, if_empty: Callable[[], None] | None, upgrade: bool) -> None:
         if if_empty and not await self._ask(self._client.exists(f"{self._prefix}:format")):
             if_empty()
         found = await self._ask(self._client.set(f"{self._prefix}:format", FORMAT_VERSION, nx=True, get=True))
         require_format(f"The Redis at {self._address}", int(found or FORMAT_VERSION), FORMAT_VERSION)
+        if upgrade and found and int(found) < FORMAT_VERSION:
+            await self._ask(self._client.set(f"{self._prefix}:format", FORMAT_VERSION))
 
     async def get(self, table: str, key: str) -> bytes | None:
         value: bytes | None = await self._ask(self._client.hget(self._table_keys(table)[0], key))
@@ -182,14 +184,14 @@ def _beat() -> str:
 
 @asynccontextmanager
 async def open_redis_store(
-    url: str, prefix: str = "wakeful", if_empty: Callable[[], None] | None = None
+    url: str, prefix: str = "wakeful", if_empty: Callable[[], None] | None = None, upgrade: bool = False
 ) -> AsyncIterator[Store]:
-    """`if_empty` may raise, to keep an empty store from being set up."""
+    """`if_empty` may raise, to keep an empty store from being set up. `upgrade` is as for SQLite."""
     # One immediate retry replaces a pooled connection that a restart has closed. Commits are idempotent.
     retry = Retry(NoBackoff(), 1, supported_errors=(RedisConnectionError,))
     async with Redis.from_url(url, socket_timeout=_TIMEOUT_S, socket_connect_timeout=_TIMEOUT_S, retry=retry) as client:
         store = _RedisStore(client, address_of(url), prefix)
-        await store.check_format(if_empty)
+        await store.check_format(if_empty, upgrade)
         yield store
 
 

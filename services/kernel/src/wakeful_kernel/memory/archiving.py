@@ -9,6 +9,7 @@ from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.conversation.context import Context, Conversations, Row, digests_of
 from wakeful_kernel.conversation.long_term import LongTerm
 from wakeful_kernel.conversation.media import MediaCache
+from wakeful_kernel.transcript.migration import Migration
 from wakeful_protocol.references import digests_in
 from wakeful_sdk import Document
 
@@ -24,6 +25,7 @@ class Archiver:
     long_term: LongTerm
     media: MediaCache
     agents: Agents
+    migration: Migration
     one_at_a_time: asyncio.Lock = field(default_factory=asyncio.Lock)  # shared with forgetting
 
     async def drop_unwanted(self, name: str) -> None:
@@ -32,6 +34,7 @@ class Archiver:
         await self._delete(context, [row for row in context.leaving if row.exchange.memory.no_memory])
 
     async def archive(self, context: Context) -> None:
+        await self.migration.finish(scope_in(context.name))
         while context.leaving:
             async with self.one_at_a_time:
                 rows, documents = context.leaving[:_BATCH], list[Document]()

@@ -171,6 +171,7 @@ class Memories:
         leaving = [name for name, has_leaving in conversations.index.items() if has_leaving]
         await attempt(self.archiver.drop_unwanted, leaving)
         await attempt(self.forgetter.finish, sorted(self.long_term.forgettings))
+        await attempt(self.archiver.migration.finish, list(self.forgetter.transcript.backlog))
         await attempt(archive, leaving)
         return failures
 

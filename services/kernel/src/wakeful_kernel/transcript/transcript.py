@@ -1,7 +1,8 @@
 """Keeps the transcript, in the journal's store.
 
-    transcript:NAME   key -> Entry    the inputs of a conversation that have their final status
-    transcripts       NAME -> true    the conversations that have any
+    transcript:NAME      key -> Entry        the inputs of a conversation that have their final status
+    transcripts          NAME -> true        the conversations that have any
+    transcript_backlog   scope -> Backlog    the memories that `migration` has yet to read
 
 A conversation's name is that of a person's or a group's, with its topic. What a resident answers is in there too. An
 entry's key is its input's in the journal, and it is written with that input's outcome. Until then, its frame has it.
@@ -11,6 +12,8 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable, Set
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from wakeful_common.messages import Address, HistoryEntry, audience_of
 from wakeful_common.scopes import audience_in, readable_from, with_topic
@@ -25,11 +28,16 @@ _BEGUN = Change("meta", "transcript", b"1")
 _decode = msgspec.json.Decoder(Entry).decode
 
 
+class Backlog(Struct, frozen=True):
+    after: str | None = None
+    removed: list[str] = []  # guests whose lines must not come back
+
+
 class Transcript:
     """Reads and changes the tables above. Its methods raise UnavailableError while the store is away."""
 
-    def __init__(self, store: Store, writer: JournalWriter, index: Records[bool]) -> None:
-        self._store, self._writer, self._index = store, writer, index
+    def __init__(self, store: Store, writer: JournalWriter, index: Records[bool], backlog: Records[Backlog]) -> None:
+        self._store, self._writer, self._index, self.backlog = store, writer, index, backlog
         self.one_at_a_time = asyncio.Lock()  # for whatever writes on the strength of what it has read
 
     def add(self, entry: Entry) -> None:
@@ -51,6 +59,10 @@ class Transcript:
     def names_of(self, audience: str) -> list[str]:
         return [name for name in self._index if audience_in(name) == audience]
 
+    async def entry(self, name: str, key: str) -> Entry | None:
+        value = await self._store.get(f"transcript:{name}", key)
+        return _decode(value) if value else None
+
     async def newest_first(self, name: str, below: str | None = None, batch: int = _BATCH) -> AsyncIterator[Entry]:
         while rows := await self._store.scan(f"transcript:{name}", below=below, limit=batch, reverse=True):
             for _, value in rows:
@@ -61,6 +73,9 @@ class Transcript:
 
     async def erase(self, conversation: str) -> None:
         """`conversation` is `with_topic(audience, topic)`. Stop its tasks first, since each is written as it ends."""
+        async with self.one_at_a_time:
+            for scope in [scope for scope in self.backlog if audience_in(scope) == conversation]:
+                self.backlog.delete(scope)
         await self._rewrite([conversation], lambda _: None)
 
     async def export_person(self, user: str) -> list[HistoryEntry]:
@@ -71,6 +86,9 @@ class Transcript:
 
     async def erase_person(self, user: str) -> None:
         """A guest's own conversations and their lines in groups. Stop their tasks first."""
+        async with self.one_at_a_time:
+            for scope, backlog in list(self.backlog.items()):
+                self.backlog.put(scope, replace(backlog, removed=[*backlog.removed, user]))
         await self._rewrite(self._names_with(user), lambda entry: None if entry.whole.user == user else entry)
 
     async def forget(self, gone: Set[Address]) -> None:
@@ -115,6 +133,8 @@ class Transcript:
     ) -> None:
         """`follow_up` goes over a conversation in which `change` has removed something, and lands first."""
         async with self.one_at_a_time:
+            for scope, backlog in list(self.backlog.items()):  # a page that is being read from memory is read again
+                self.backlog.put(scope, replace(backlog))
             for name in names:
                 if self._writer.has_queued(f"transcript:{name}"):
                     await self._writer.write([], undo=[])

@@ -60,8 +60,10 @@ def history_routes(bus: Bus) -> APIRouter:
     async def earlier(
         conversation: _Conversation, before_key: _Key = None, before: AwareDatetime | None = None, limit: _Limit = 50
     ) -> History:
-        """The entries before `before_key`, or else before those that `/history` gives."""
-        query = replace(conversation, limit=limit, before_key=before_key, before=before, is_earlier=before_key is None)
+        """The entries before `before_key` or the time `before`, or else before those that `/history` gives."""
+        query = replace(
+            conversation, limit=limit, before_key=before_key, before=before, is_earlier=not (before_key or before)
+        )
         return await page(query)
 
     @router.get("/search")
