@@ -31,7 +31,7 @@ def _fill(wakeful, model):
     hold.set()
     wakeful.api("POST", "residents", {"name": "clerk"})
     for channel, account, user in [("pager", "1", None), ("pager", "7", "bo"), ("desk", "7", "bo")]:
-        wakeful.api("PUT", f"channels/{channel}/accounts/{account}", {"user": user})
+        wakeful.api("PUT", f"channels/{channel}/accounts/{account}", {"user": user} if user else {"owner": True})
     wakeful.api("PUT", "channels/desk", {"resident": "clerk"})
     for account, text in [("7", "Bo, archived."), ("1", "/new"), ("1", "The owner, in the context.")]:
         by_channel("pager", account, text, group="family")

@@ -12,7 +12,8 @@ from tests.support.wakeful import Wakeful
 from wakeful_common.store.sqlite import checked_format
 
 
-@pytest.mark.parametrize("source", [HOME, pytest.param(BACKUP, marks=pytest.mark.slow)], ids=["home", "backup"])
+@pytest.mark.slow
+@pytest.mark.parametrize("source", [HOME, BACKUP], ids=["home", "backup"])
 def test_all_of_it_is_in_the_transcript_once(source, tmp_path, model):
     def said(query="", *fields):
         entries = wakeful.api("GET", f"history?{query}")["messages"]

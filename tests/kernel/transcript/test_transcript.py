@@ -9,12 +9,12 @@ from tests.support.wakeful import unique
 
 WAYS = ["embedded"]
 TOOLS = """
-    @plugin.tool(guests=True)
+    @plugin.tool(guests=True, read_only=True)
     def draw():
         "Draws."
         return Media(b"a drawing", "text/plain", "drawing.txt")
 
-    @plugin.tool(guests=True)
+    @plugin.tool(guests=True, read_only=True)
     def crash():
         "Fails."
         raise RuntimeError("no")

@@ -77,7 +77,8 @@ class Migration:
                 if transcript.backlog.get(scope) is not backlog:  # the page may be out of date
                     continue
                 for entry in await self._of_documents(scope, page.documents):
-                    if entry.whole.user not in backlog.removed:
+                    may_be_theirs = backlog.removed and entry.whole.group and not entry.whole.text  # a reply alone
+                    if not (entry.whole.user in backlog.removed or may_be_theirs):
                         transcript.add(entry)
                 rest = page.next and replace(backlog, after=page.next)
                 await (transcript.backlog.put(scope, rest) if rest else transcript.backlog.delete(scope))
