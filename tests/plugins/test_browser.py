@@ -166,6 +166,19 @@ def test_a_form_is_filled_in_and_sent(wakeful, visit, click):
     assert "sent: name=Zo%C3%AB&email=a&pin=hunter2&size=l&gift=on&key=unseen" in fill("field: email", "a", submit=True)
 
 
+def test_a_removed_guests_session_ends(wakeful, site):
+    def use(tool, **arguments):
+        wakeful.api("PUT", "people/ana/granted-tools", {"tools": [tool]})
+        return wakeful.results_of(call(tool, **arguments), user="ana")[0]
+
+    wakeful.api("PUT", "people/ana/granted-tools", {"tools": ["browser_open"]})
+    address = site.page("Her diary")
+    wakeful.ask(wakeful.model.on(f"Open {address}", call("browser_open", url=address)), user="ana")
+    assert "Her diary" in use("browser_read")
+    wakeful.api("DELETE", "people/ana")
+    assert "no page is open" in use("browser_read")
+
+
 def test_a_long_field_is_shown_whole_and_exact(visit):
     assert f'field: note = "a  \\"b\\"\\n{"c" * 1500}"]' in visit(
         f'<textarea name=note>a  "b"\n{"c" * 1500}</textarea>'

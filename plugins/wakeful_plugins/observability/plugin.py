@@ -46,8 +46,9 @@ def erase(user: str) -> None:
 
 @plugin.on_person_export
 def export(user: str) -> str:
-    zone = plugin.time_zone().result()
-    return "\n".join([_line_of(entry, zone) for entry in log_files.newest_first() if entry.sender.user == user][::-1])
+    """A guest is not shown a call's arguments anywhere else."""
+    zone, theirs = plugin.time_zone().result(), [each for each in log_files.newest_first() if each.sender.user == user]
+    return "\n".join(_line_of(_without_arguments(entry), zone) for entry in reversed(theirs))
 
 
 @plugin.tool(title="Search the audit log", read_only=True, no_memory=True)
@@ -76,6 +77,10 @@ def _as_kept(entry: AuditEntry) -> AuditEntry:
     """What was told to memory must not outlast forgetting."""
     if settings.arguments and not entry.details.get("tool", "").startswith("memory_"):
         return entry
+    return _without_arguments(entry)
+
+
+def _without_arguments(entry: AuditEntry) -> AuditEntry:
     return structs.replace(entry, details={name: value for name, value in entry.details.items() if name != "arguments"})
 
 

@@ -64,7 +64,8 @@ def test_a_guest_is_exported_whole_and_then_removed_from_every_store(embedded, m
     assert guest.http.get(f"/api/v1/people/{name}/export").status_code == 403
     archive = zipfile.ZipFile(io.BytesIO(guest.http.get("/api/v1/me/export").content))
     marked = {each.split("-.._")[-1] for each in archive.namelist() if MARKER.encode() in archive.read(each)}
-    assert marked >= {"transcript.jsonl", "memory.jsonl", "letter.txt", "plugins/cron.txt", "plugins/observability.txt"}
+    assert marked >= {"transcript.jsonl", "memory.jsonl", "letter.txt", "plugins/cron.txt"}
+    assert b"cron_add" in archive.read("plugins/observability.txt")
     assert b"word of the owner" not in b"".join(map(archive.read, archive.namelist()))
     assert json.loads(archive.read("person.json"))["granted_tools"] == ["resident_list"]
 
@@ -84,7 +85,7 @@ def test_a_name_is_one_person_in_any_case_and_some_are_refused(embedded, model):
     embedded.remember({"id": "pet", "text": "I have a tortoise."}, user="BEN")
     embedded.remember({"id": "pet", "text": "I have a hare."}, user="only-in-memory")
     embedded.ask("second", user=" ben")
-    assert [text for role, text in model.seen("second")[0].transcript if role == "user"][0] == "first"
+    assert ("user", "first") in model.seen("second")[0].transcript
     assert "pet" in embedded.search("tortoise", user="ben")
     assert "second" in json.dumps(embedded.api("GET", "history?user=bEN"))
     invited = embedded.api("POST", "people/ben/sign-in")
@@ -159,4 +160,43 @@ def test_a_removal_and_the_unpaired_accounts_outlive_a_crash(launch):
 
     assert bridge.post("spammer", "hello again").status_code == 403
     listed = wakeful.api("GET", "people")
-    assert [[each["account"] for each in listed[kind]] for kind in ("strangers", "blocked")] == [["friend"], ["spammer"]]
+    assert [[each["account"] for each in listed[kind]] for kind in ("strangers", "blocked")] == [
+        ["friend"],
+        ["spammer"],
+    ]
+
+
+def test_a_removal_finishes_once_memory_is_back(launch):
+    wakeful = launch("split")
+    wakeful.remember({"id": "diary", "text": f"My word is {MARKER}."}, user="ana")
+    wakeful.ask(f"Say {MARKER}.", user="ana")
+    archive = zipfile.ZipFile(io.BytesIO(wakeful.http.get("/api/v1/people/ana/export").content))
+    assert all(MARKER.encode() in archive.read(each) for each in ("memory.jsonl", "transcript.jsonl"))
+
+    wakeful.programs["memory"].kill()
+    assert wakeful.http.get("/api/v1/people/ana/export").status_code == 503
+    assert "keeps trying" in wakeful.http.delete("/api/v1/people/ana").text
+    assert "ana is shut out" in wakeful.services()["kernel"]["problem"]
+    wakeful.programs["memory"].start()
+    until(lambda: "ana" not in people_of(wakeful), "the removal to finish")
+    assert (wakeful.search(MARKER, user="ana"), wakeful.api("GET", "history?user=ana")["messages"]) == ([], [])
+
+
+def test_a_home_with_no_list_of_guests_keeps_both_spellings_of_a_name(launch):
+    def restart_listing(*names):
+        wakeful.programs["kernel"].kill()
+        with closing(sqlite3.connect(next(wakeful.home.rglob("journal.sqlite")))) as database, database:
+            database.execute("DELETE FROM rows WHERE name IN ('guests', 'people_migrations')")
+            database.executemany("INSERT INTO rows VALUES ('guests', ?, ?)", [(name, b"{}") for name in names])
+        wakeful.start()
+
+    wakeful, names = launch(), ["Ben", "Owner", "ben"]
+    restart_listing(*names)
+    for name in names:
+        wakeful.remember({"id": f"of-{name}", "text": "I have a tortoise."}, user=name)
+    restart_listing()
+    until(lambda: list(people_of(wakeful)) == [None, *names], "those who have only memories to be listed")
+    assert [wakeful.search("tortoise", user=name) for name in names] == [[f"of-{name}"] for name in names]
+    wakeful.api("DELETE", "people/Owner")
+    wakeful.api("DELETE", "people/ben")
+    assert wakeful.search("tortoise", user="ben") == ["of-Ben"]

@@ -230,7 +230,7 @@ async def assemble(
             memory_tools, Teller(people, agents, journal, outbox, clock, steady, new_id)
         )
         hooks = PersonHooks(registry, settings.tool_timeout_s)
-        eraser = Eraser(agents, journal, transcript, outbox, topics, keyring, approvals, memories, hooks)
+        eraser = Eraser(bus, agents, journal, transcript, outbox, topics, keyring, approvals, memories, hooks)
         removals = Removals(people, intake, agents, journal, outbox, eraser, hooks, tasks, clock)
         exporter = Exporter(people, approvals, transcript, memories, hooks)
         core = Core(

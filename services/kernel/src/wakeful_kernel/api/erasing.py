@@ -4,8 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
 
+from wakeful_common.bus import Bus
 from wakeful_common.errors import WakefulError
-from wakeful_common.messages import audience_of
+from wakeful_common.messages import ERASE_SPENDER, audience_of
 from wakeful_common.scopes import audience_in, residents_scope, scope_in
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.conversation.topics import Topics
@@ -23,6 +24,7 @@ from wakeful_sdk import Sender
 class Eraser:
     """Erases a guest who has no open task. Each step can be repeated."""
 
+    bus: Bus
     agents: Agents
     journal: Journal
     transcript: Transcript
@@ -38,6 +40,7 @@ class Eraser:
         await self._from_journal(user)
         steps: list[Callable[[str], Awaitable[object]]] = [
             self._from_memory,
+            partial(self.bus.call, ERASE_SPENDER),
             partial(self.hooks.tell, "removed"),
         ]
         failures = []
