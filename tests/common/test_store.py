@@ -17,9 +17,9 @@ from wakeful_common.store import Change, LeaseLostError, embedded, server
 @pytest.fixture(params=["sqlite", pytest.param("redis", marks=pytest.mark.slow)])
 def open_store(request, tmp_path):
     if request.param == "sqlite":
-        return lambda: embedded.open_sqlite_store(tmp_path)
+        return lambda **options: embedded.open_sqlite_store(tmp_path, **options)
     url, prefix = request.getfixturevalue("redis_url"), f"test-{uuid.uuid4().hex}"
-    return lambda: server.open_redis_store(url, prefix)
+    return lambda **options: server.open_redis_store(url, prefix, **options)
 
 
 @pytest.fixture
@@ -120,6 +120,20 @@ async def test_a_newer_format_is_refused(open_store, monkeypatch):
             pass
     with pytest.raises(WakefulError, match="written by a newer Wakeful"):
         await open_store().__aenter__()
+
+
+async def test_a_service_marks_an_earlier_format_as_its_own(open_store, monkeypatch):
+    async def open_as(version, **options):
+        for module in (embedded, server):
+            monkeypatch.setattr(module, "FORMAT_VERSION", version)
+        async with open_store(**options):
+            pass
+
+    for version in (1, 2, 1):  # as when a backup is made
+        await open_as(version)
+    await open_as(2, upgrade=True)
+    with pytest.raises(WakefulError, match="written by a newer Wakeful"):
+        await open_as(1)
 
 
 async def test_tables_are_listed_while_they_have_rows(store):

@@ -13,8 +13,6 @@ from wakeful_cli.acp.session import Session
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import PastCall
 
-_FAILURES = ("Error: ", "The owner denied", "The owner did not answer", "This call has no result")
-
 
 class ToolCallView:
     """Tracks one message's tool calls, and keeps the editor's display of them up to date."""
@@ -49,7 +47,7 @@ class ToolCallView:
                 if place == len(self._shown):
                     await self._start(call)
                 if call.result is not None and place in self._open:
-                    await self._end(place, "failed" if call.result.startswith(_FAILURES) else "completed", call.result)
+                    await self._end(place, "completed" if call.outcome == "ran" else "failed", call.result)
             if is_round_over and self._session.user is not None:
                 for place in sorted(earlier & self._open):
                     await self._end(place, "completed")

@@ -16,6 +16,7 @@ from wakeful_kernel.transcript.recorder import Recorder, is_seen
 from wakeful_kernel.workspace.undo import Undo
 
 _TEXT_LIMIT_CHARS = 50_000
+_ACCENTS = dict.fromkeys(range(0x300, 0x370))
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,6 @@ def _folded(text: str) -> str:
     if text.isascii():
         return text.lower()
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKD", text.casefold()).translate(_ACCENTS))
-
-
-_ACCENTS = dict.fromkeys(range(0x300, 0x370))
 
 
 def _shortened(entry: HistoryEntry) -> HistoryEntry:

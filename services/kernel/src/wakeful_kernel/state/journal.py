@@ -9,7 +9,7 @@
     meta            "number" -> the last one used
 
 An input leaves `inputs` and `steps` in the write that gives it an outcome. So the journal holds only open work, and
-start-up does not slow with age. The small tables that sit beside these are named in `assembly`.
+start-up does not slow with age. The other tables are named in `transcript` and in `assembly`.
 """
 
 import asyncio
