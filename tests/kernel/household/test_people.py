@@ -185,7 +185,7 @@ def test_a_removal_finishes_once_memory_is_back(launch):
 def test_a_home_with_no_list_of_guests_keeps_both_spellings_of_a_name(launch):
     def restart_listing(*names):
         wakeful.programs["kernel"].kill()
-        with closing(sqlite3.connect(next(wakeful.home.rglob("journal.sqlite")))) as database, database:
+        with closing(sqlite3.connect(next(wakeful.home.rglob("store.sqlite")))) as database, database:
             database.execute("DELETE FROM rows WHERE name IN ('guests', 'people_migrations')")
             database.executemany("INSERT INTO rows VALUES ('guests', ?, ?)", [(name, b"{}") for name in names])
         wakeful.start()
