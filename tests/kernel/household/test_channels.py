@@ -161,6 +161,8 @@ def test_a_guests_sign_in_reaches_only_what_is_theirs(wakeful, model):
         "sign-out",
         "approvals",
         "versions",
+        "jobs",
+        "topics",
     }
 
 
