@@ -58,7 +58,7 @@ def test_a_home_that_cannot_be_written(tmp_path):
 @pytest.mark.slow
 def test_a_damaged_store_is_left_as_it_is(tmp_path):
     (tmp_path / "store.sqlite").write_bytes(b"not a database" * 100)
-    assert "store.sqlite cannot be used: file is not a database" in failure_of(tmp_path, "up", "--port", 0)
+    assert "store.sqlite is damaged: file is not a database" in failure_of(tmp_path, "up", "--port", 0)
     assert (tmp_path / "store.sqlite").read_bytes() == b"not a database" * 100
 
 

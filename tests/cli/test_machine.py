@@ -4,7 +4,7 @@ import os
 import resource
 import shutil
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -66,8 +66,9 @@ def on_small_disk(tmp_path, model):
 
         def leave(mib):
             with (disk / "filler").open("wb") as filler:
-                if (excess := shutil.disk_usage(disk).free - mib * MIB) > 0:
-                    os.posix_fallocate(filler.fileno(), 0, excess)
+                while (excess := shutil.disk_usage(disk).free - mib * MIB) > 0:
+                    with suppress(OSError):  # Wakeful has written something meanwhile
+                        os.posix_fallocate(filler.fileno(), os.fstat(filler.fileno()).st_size, excess)
 
         with closing(Wakeful(tmp_path, model, command)) as wakeful:
             yield wakeful, leave, disk

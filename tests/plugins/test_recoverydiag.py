@@ -25,14 +25,14 @@ def test_a_home_that_worked_and_is_then_broken(launch, model):
     assert "there is no signal NOPE" in wakeful.use("diag_triage", signal="nope")
 
     wakeful.programs["kernel"].kill(signal.SIGTERM)
-    with (wakeful.home / "graph.sqlite").open("r+b") as file:
-        file.seek(-4096, os.SEEK_END)
-        file.write(b"\xff" * 4096)
     wakeful.write_plugin("fragile", "import ctypes\nctypes.string_at(0)")
     wakeful.write_plugin("needy", "import a_missing_library")
     wakeful.environment["WAKEFUL_ROUND_LIMIT"] = "9"
     wakeful.start().await_plugin("fragile")
     wakeful.await_plugin("needy")
+    with (wakeful.home / "graph.sqlite").open("r+b") as file:  # now, since a start would refuse it
+        file.seek(-4096, os.SEEK_END)
+        file.write(b"\xff" * 4096)
 
     assert "The plugin fragile ended. Exit code -11 stands for SIGSEGV" in wakeful.use("diag_triage")
     assert wakeful.use("diag_db").startswith("Fault in the store graph.")

@@ -66,7 +66,7 @@ def test_no_request_gets_a_5xx(launch, server, tmp_path):
     command += ["--exclude-path", _ENDLESS, "--max-examples", str(_EXAMPLES), "--phases", "fuzzing", "--no-color"]
     environment = clean_environment(
         NO_PROXY="*",
-        SCHEMATHESIS_HOOKS=ROOT / "tests.webui.fuzzing_hooks.py",
+        SCHEMATHESIS_HOOKS=ROOT / "tests/webui/fuzzing_hooks.py",
         FUZZING_SERVER=server.url,
         FUZZING_PROVIDERS=" ".join([*bundled_sources(), "saved", "fuzzed"]),
     )
