@@ -61,6 +61,7 @@ bench: prepare .cache/peer/stamp .cache/nanobot/stamp .cache/hermes/stamp
 	$(BIN)/python -m bench.scaling
 	$(BIN)/python -m bench.undo
 	$(BIN)/python -m bench.transcript
+	$(BIN)/python -m bench.household
 
 bench-ageing: prepare
 	$(BIN)/python -m bench.ageing

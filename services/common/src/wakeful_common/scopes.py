@@ -26,6 +26,10 @@ def scope_in(conversation: str) -> str:
     return conversation.partition(_BEFORE_TOPIC)[0]
 
 
+def topic_in(conversation: str) -> str | None:
+    return conversation.partition(_BEFORE_TOPIC)[2] or None
+
+
 def residents_scope(resident_id: str, audience: str) -> str:
     return f"{RESIDENT_PREFIX}{resident_id}:{audience}"
 

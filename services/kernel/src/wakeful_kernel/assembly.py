@@ -44,13 +44,14 @@ from wakeful_kernel.api.residents import Residents
 from wakeful_kernel.api.telling import Teller
 from wakeful_kernel.api.topics import TopicActions
 from wakeful_kernel.api.views import scheduler_view
-from wakeful_kernel.conversation.context import Conversations
+from wakeful_kernel.conversation.context import Bookmark, Conversations
 from wakeful_kernel.conversation.long_term import LongTerm, PendingForgetting
 from wakeful_kernel.conversation.media import MediaCache, MediaLabel
 from wakeful_kernel.conversation.memory_plugin import MemoryPlugin
 from wakeful_kernel.conversation.memory_service import MemoryService
 from wakeful_kernel.conversation.output_store import OutputLabel, OutputStore
 from wakeful_kernel.conversation.persona import Persona
+from wakeful_kernel.conversation.resting import RestingTopics
 from wakeful_kernel.conversation.topics import Topic, Topics
 from wakeful_kernel.extensions.backends import Backends, Trial
 from wakeful_kernel.extensions.events import Events
@@ -137,7 +138,10 @@ async def assemble(
         secrets = SecretFilter(keyring, vault, settings.secrets())
         local_time = LocalTime(await load("preferences", str), settings.system_time_zone, clock)
 
-        conversations, persona = Conversations(journal, await load("conversations", bool)), Persona(settings)
+        conversations = Conversations(
+            journal, await load("conversations", bool), await load("bookmarks", list[Bookmark])
+        )
+        topics, persona = Topics(await load("topics", Topic)), Persona(settings)
         people.note_data_of(map(guest_in, conversations.index))
         groups = Groups(await load("groups", messages.Group), clock)
         groups.note_stored(conversations.index)
@@ -150,6 +154,7 @@ async def assemble(
         transcript = Transcript(
             store, writer, await load("transcripts", bool), await load("transcript_backlog", Backlog)
         )
+        resting = RestingTopics(conversations, topics, long_term, outputs)
         recorder = Recorder(transcript, media, registry)
 
         cleaners = Cleaners(registry, settings.handler_timeout_s)
@@ -163,6 +168,7 @@ async def assemble(
         turns = TurnFactory(
             handlers=handlers,
             conversations=conversations,
+            resting=resting,
             pruner=pruner,
             gateway=gateway,
             outage=Outage(settings.outage_wait_s, outbox),
@@ -173,7 +179,7 @@ async def assemble(
             local_time=local_time,
             settings=settings,
             new_id=new_id,
-            new_recaller=partial(Recaller, long_term, registry, cleaners, secrets, budget, settings),
+            new_recaller=partial(Recaller, conversations, long_term, registry, cleaners, secrets, budget, settings),
             new_dispatcher=partial(
                 Dispatcher,
                 registry,
@@ -202,13 +208,12 @@ async def assemble(
         migration = Migration(recorder, conversations, long_term, journal)
         archiver = Archiver(conversations, long_term, media, agents, migration)
         forgetter = Forgetter(conversations, transcript, long_term, outputs, journal, outbox, agents, archiver)
-        memories = Memories(conversations, long_term, media, outputs, secrets, archiver, forgetter, people)
+        memories = Memories(conversations, long_term, media, outputs, secrets, archiver, forgetter, people, resting)
         memory_commands = MemoryCommands(conversations, pruner, archiver, tasks)
         memory_tools = MemoryTools(memories, agents, registry, long_term, media, journal, local_time, clock, new_id)
 
         undo = Undo(workspace, lambda message_id: agents.task(message_id) is not None)
         commands = Commands(agents, memory_commands, approvals, undo, registry, bus)
-        topics = Topics(await load("topics", Topic))
         intake = Intake(
             agents,
             commands,
@@ -271,7 +276,7 @@ async def assemble(
         running.push_async_callback(_note_shutdown, journal, agents)
         core.is_open.set()
         running.callback(core.is_open.clear)
-        topic_actions = TopicActions(topics, agents, memories, tasks)
+        topic_actions = TopicActions(topics, agents, memories, journal, transcript, tasks)
         await running.enter_async_context(bus.serve(messages.LIST_TOPICS, topic_actions.listing))
         await running.enter_async_context(bus.serve(messages.DELETE_TOPIC, topic_actions.delete))
         for endpoint in _endpoints(core, residents, approvals, removals, exporter, problems):

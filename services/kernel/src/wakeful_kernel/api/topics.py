@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from dataclasses import dataclass
 
-from wakeful_common.errors import NotFoundError
+from wakeful_common.errors import NotFoundError, UnavailableError, WakefulError
 from wakeful_common.messages import Empty, TopicList, TopicName, TopicsQuery, TopicSummary, audience_of
 from wakeful_common.scopes import with_topic
 from wakeful_common.tasks import Background
@@ -13,6 +13,8 @@ from wakeful_kernel.agents.task import scope_at
 from wakeful_kernel.conversation.topics import Topic, Topics
 from wakeful_kernel.memory.memories import Memories
 from wakeful_kernel.state.frame import Input
+from wakeful_kernel.state.journal import Journal
+from wakeful_kernel.transcript.transcript import Transcript
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class TopicActions:
     topics: Topics
     agents: Agents
     memories: Memories
+    journal: Journal
+    transcript: Transcript
     background: Background
 
     async def listing(self, query: TopicsQuery) -> TopicList:
@@ -35,15 +39,32 @@ class TopicActions:
     async def delete(self, request: TopicName) -> Empty:
         if (topic := self.topics.find(audience_of(request.sender), request.name)) is None:
             raise NotFoundError(f"There is no topic named {request.name!r}.")
-        await asyncio.shield(self.background.spawn(self._erase(topic)))  # not left half done if the caller hangs up
+
+        async def erase() -> WakefulError | None:
+            try:
+                await self._erase(topic)
+            except WakefulError as error:
+                return error
+            return None
+
+        # In a task of its own, so that a caller who hangs up leaves nothing half done.
+        if failure := await asyncio.shield(self.background.spawn(erase())):
+            raise UnavailableError(f"The topic is not wholly deleted. Try again. {failure}")
         return Empty()
 
     async def _erase(self, topic: Topic) -> None:
         def is_in_it(item: Input) -> bool:
             return (audience_of(item.sender), item.topic) == (topic.audience, topic.name)
 
-        while any(is_in_it(task.frame.input) for task in self.agents.tasks.values()):
+        while True:
+            await self.journal.fence()  # a job that has just ended brings a report with that write
+            if not any(is_in_it(task.frame.input) for task in self.agents.tasks.values()):
+                break
             await self.agents.stop_those(is_in_it)
+        last_use = self.topics.find(topic.audience, topic.name)
         for resident in [None, *self.agents.residents.values()]:
             await self.memories.erase_conversation(with_topic(scope_at(resident, topic.audience), topic.name))
-        await self.topics.delete(topic)
+        await self.transcript.erase(with_topic(topic.audience, topic.name))
+        # Last, so that a deletion that was cut short can be repeated. A message that came meanwhile begins it anew.
+        if self.topics.find(topic.audience, topic.name) is last_use:
+            await self.topics.delete(topic)

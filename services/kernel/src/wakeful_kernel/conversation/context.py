@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from weakref import WeakValueDictionary
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from wakeful_common.scopes import RESIDENT_PREFIX, is_groups, scope_in
+from wakeful_common.scopes import RESIDENT_PREFIX, is_groups, scope_in, topic_in
 from wakeful_common.terms import telling_terms
 from wakeful_kernel.conversation.stubs import with_format_1_stubs, with_stubs
 from wakeful_kernel.state.exchange import Exchange
@@ -46,6 +47,15 @@ class Row:
     @cached_property
     def terms(self) -> set[str]:
         return telling_terms(" ".join(message.text for message in self.exchange.messages))
+
+
+class Bookmark(Struct, frozen=True, array_like=True):
+    """Names one of the last exchanges of a resting topic, which are in long-term memory."""
+
+    key: str
+    message_id: str
+    at: float
+    was_exposed: bool
 
 
 class Context:
@@ -126,6 +136,7 @@ class Context:
 
     def put(self, exchanges: dict[str, Exchange | None]) -> asyncio.Future[None]:
         """None deletes the exchange under that key."""
+        last_key = next(reversed(self.rows), "")
         for key, exchange in exchanges.items():
             if exchange is None:
                 self.rows.pop(key, None)
@@ -133,9 +144,11 @@ class Context:
                 was_hidden = key in self.rows and self.rows[key].is_hidden and key != SUMMARY_KEY
                 self.rows[key] = self._row(key, exchange)
                 self.rows[key].is_hidden = was_hidden
-        if SUMMARY_KEY in exchanges:
+        if any(key < last_key for key, exchange in exchanges.items() if exchange):
             self.rows = dict(sorted(self.rows.items()))
-        if self._index.get(self.name) != (has_leaving := bool(self.leaving)):
+        if not self.rows and topic_in(self.name) is not None:  # so that the index does not grow with the topics
+            self._index.delete(self.name)
+        elif self._index.get(self.name) != (has_leaving := bool(self.leaving)):
             self._index.put(self.name, has_leaving)
         return self._journal.put_exchanges(self.name, exchanges)
 
@@ -172,8 +185,10 @@ class _Load:
 class Conversations:
     """Loads each conversation's context on demand, and keeps the most recent ones loaded."""
 
-    def __init__(self, journal: Journal, index: Records[bool]) -> None:
-        self._journal, self.index = journal, index  # every conversation's name, and whether exchanges are leaving it
+    def __init__(self, journal: Journal, index: Records[bool], bookmarks: Records[list[Bookmark]]) -> None:
+        # Every scope's name, and that of each topic with a context; and whether exchanges are leaving it
+        self._journal, self.index = journal, index
+        self.bookmarks = bookmarks  # of the resting topics
         self.has_work = asyncio.Event()  # for the other tiers
         # One stays loaded while it is among the most recent, or anything holds it. So there are never two of it.
         self._contexts: WeakValueDictionary[str, Context] = WeakValueDictionary()
@@ -190,7 +205,7 @@ class Conversations:
         return context
 
     def names_in(self, scope: str) -> list[str]:
-        """Its main conversation and its topics."""
+        """Its main conversation, and those of its topics that are not resting."""
         return [name for name in self.index if scope_in(name) == scope]
 
     async def rows_in(self, scope: str) -> list[Row]:
@@ -210,21 +225,32 @@ class Conversations:
         return context
 
     def add(self, name: str, exchange: Exchange) -> None:
-        key = self._journal.new_key()
+        key, exchange = self._journal.new_key(), replace(exchange, topic=topic_in(name))
+        self.enrol(name)
         if context := self._contexts.get(name):
             context.put({key: exchange})
         else:
             self._loads.pop(name, None)
-            self.enrol(name)
             self._journal.put_exchanges(name, {key: exchange})
 
     def enrol(self, name: str) -> None:
         if name not in self.index:
             self.index.put(name, False)
+            if topic_in(name) is not None:
+                self.enrol(scope_in(name))
+                self.has_work.set()  # another topic may now be due to rest
+
+    def drop_bookmarks(self, name: str) -> None:
+        if name in self.bookmarks:
+            self.bookmarks.delete(name)
 
     def erase(self, context: Context) -> None:
+        """With a main conversation go the bookmarks of all its scope's topics."""
+        context.purges += 1
         context.put(dict.fromkeys(context.rows))
         self.index.delete(context.name)
+        for name in [each for each in self.bookmarks if context.name in (each, scope_in(each))]:
+            self.bookmarks.delete(name)
         self._contexts.pop(context.name, None)
         self._recent.pop(context.name, None)
 

@@ -39,6 +39,7 @@ class MemoryCommands:
             return "This is a new conversation. The last one is in memory."
 
         context = await self.conversations.get(conversation)
+        self.conversations.drop_bookmarks(conversation)
         context.purges += 1  # a summary that is being written is of the last one
         await context.let_go([row.key for row in context.staying], summary=None)
         return await self._briefly(

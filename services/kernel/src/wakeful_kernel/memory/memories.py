@@ -28,6 +28,7 @@ from wakeful_kernel.conversation.context import Conversations
 from wakeful_kernel.conversation.long_term import LongTerm, PendingForgetting
 from wakeful_kernel.conversation.media import MediaCache
 from wakeful_kernel.conversation.output_store import OutputStore
+from wakeful_kernel.conversation.resting import RestingTopics
 from wakeful_kernel.household.people import Directory
 from wakeful_kernel.household.secret_filter import SecretFilter
 from wakeful_kernel.memory.archiving import Archiver
@@ -54,6 +55,7 @@ class Memories:
     archiver: Archiver
     forgetter: Forgetter
     people: Directory
+    resting: RestingTopics
 
     async def run(self) -> None:
         """Finishes what is in the journal, through any outage of the other tiers."""
@@ -168,6 +170,7 @@ class Memories:
         async def archive(name: str) -> None:
             await self.archiver.archive(await conversations.get(name))
 
+        await attempt(lambda name: self.resting.rest(name, self.archiver.agents.lanes), self.resting.surplus())
         leaving = [name for name, has_leaving in conversations.index.items() if has_leaving]
         await attempt(self.archiver.drop_unwanted, leaving)
         await attempt(self.forgetter.finish, sorted(self.long_term.forgettings))

@@ -2,16 +2,17 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from wakeful_common.errors import WakefulError
+from wakeful_common.errors import UnavailableError, WakefulError
 from wakeful_common.messages import Address, Recall
 from wakeful_common.notes import for_prompt, shortened
 from wakeful_common.settings import Settings
 from wakeful_common.telemetry import Attributes, span
 from wakeful_common.telemetry.metrics import timed
 from wakeful_common.terms import is_telling, telling_terms
-from wakeful_kernel.conversation.context import Context
+from wakeful_kernel.conversation.context import Context, Conversations, Row
 from wakeful_kernel.conversation.long_term import LongTerm
 from wakeful_kernel.extensions.registry import Registry
 from wakeful_kernel.household.secret_filter import SecretFilter
@@ -19,7 +20,7 @@ from wakeful_kernel.recall.cleaners import Cleaners
 from wakeful_kernel.recall.masking import masked
 from wakeful_kernel.recall.matching import with_matches
 from wakeful_kernel.recall.outside import expose_to, is_outside
-from wakeful_kernel.state.exchange import CARRIED_OUT
+from wakeful_kernel.state.exchange import CARRIED_OUT, was_said_in
 from wakeful_kernel.state.frame import Began, Forgot, Frame, Said
 from wakeful_kernel.state.in_groups import without_withheld
 from wakeful_kernel.state.token_budget import TokenBudget
@@ -36,6 +37,7 @@ _UNSHOWN_LIMIT = 3
 class Recaller:
     """Finds one task's notes, and keeps them so that each cue is looked up once."""
 
+    conversations: Conversations
     long_term: LongTerm
     registry: Registry
     cleaners: Cleaners
@@ -58,6 +60,7 @@ class Recaller:
         notes = {Address(note.scope, note.id): note for cue in cues for note in self._found[cue]}
         expose_to(self.frame, [note for at, note in notes.items() if at not in self.frame.recalled], self.registry)
         self.frame.recalled |= {address: note.text for address, note in notes.items()}
+        self.frame.recalled_here |= {at for at, note in notes.items() if was_said_in(self.frame.input.topic, note)}
         return [note for note in notes.values() if not self._is_forgotten(note)]
 
     async def _recall(self, text: str, policy: MemoryPolicy, context: Context | None) -> list[Recollection]:
@@ -73,10 +76,11 @@ class Recaller:
             None if policy.scene_policy == "none" else item.scene,
             item.speaker,
         )
+        unshown = await self._unshown(context) if context else []  # first, in case they are being archived
         notes = without_withheld(await self._from_long_term(request))
-        if context and (unshown := [row for row in context.rows.values() if not row.is_shown]):
+        if unshown:
             terms = telling_terms(query)
-            unshown = [row for row in unshown if is_telling(terms & row.terms)]
+            unshown = await asyncio.to_thread(lambda: [row for row in unshown if is_telling(terms & row.terms)])
             found = await with_matches(notes, self.scope, unshown, terms, _UNSHOWN_LIMIT)
             notes = await asyncio.to_thread(for_prompt, found, terms, budget)
         # Shown an old request beside a like one, a small model carries the old one out again.
@@ -84,6 +88,13 @@ class Recaller:
         # An old page that happens to match would expose the task, so only notes that were made of one come unasked.
         notes = [note for note in notes if not (note.message_id and is_outside(note, self.registry))]
         return await masked(self.secrets, self.scope, notes) if notes else []
+
+    async def _unshown(self, context: Context) -> list[Row]:
+        """What long-term memory does not have yet: the rest of this context, and those of the scope's other topics."""
+        rows = list(context.rows.values())
+        with suppress(UnavailableError):
+            rows = await self.conversations.rows_in(self.scope)
+        return [row for row in rows if not (row.is_shown and row.key in context.rows)]
 
     async def _from_long_term(self, request: Recall) -> list[Recollection]:
         attributes: Attributes = {"wakeful.outcome": "cancelled"}

@@ -42,6 +42,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
     stand_ins: dict[int, ChatMessage] = {}  # for the messages that hold any, by their place
     first_hand: list[str] = []  # the calls whose results are outside text as its source gave it
     sender: Sender | None = None  # in a group: the one speaker who is shown all of it
+    topic: str | None = None
     is_checked_summary: bool = False  # made only of what its whole conversation has heard
 
     @property
@@ -95,7 +96,7 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
                 text=text,
                 speaker={"user": self.speaker, "assistant": _ASSISTANT}.get(role),
                 at=at,
-                thread=f"conversation {at.astimezone():%Y-%m-%d}",
+                thread=f"{_thread_of(self.topic)} {at.astimezone():%Y-%m-%d}",
                 source=f"{source}, {OUTSIDE}" if is_outside else source,
                 scene=self.scene,
                 # No facts are distilled from a tool's text.
@@ -143,6 +144,14 @@ class Exchange(Struct, frozen=True, omit_defaults=True):
             quoted=frozenset(),
             has_reply=False,
         )
+
+
+def was_said_in(topic: str | None, document: Document) -> bool:
+    return (document.thread or "").rpartition(" ")[0] == _thread_of(topic)
+
+
+def _thread_of(topic: str | None) -> str:
+    return "conversation" if topic is None else f"topic {topic}"
 
 
 def _storable(scope: str, documents: list[Document]) -> list[Document]:

@@ -256,6 +256,7 @@ class Frame:
     admitted_at: float = 0  # by the event loop's clock, which is never set
     preview: list[str] = field(default_factory=list)  # what has been streamed, for a client that comes late
     recalled: dict[Address, str] = field(default_factory=dict)  # not stored, since a recovered task recalls again
+    recalled_here: set[Address] = field(default_factory=set)  # those of them that were said in its own topic
     forgotten_terms: list[set[str]] = field(default_factory=list)  # not stored, or they would not be forgotten
 
     def all(self, kind: type[_Step]) -> Iterator[_Step]:

@@ -61,7 +61,7 @@ class PlaceFinder:
         return frozenset(own), frozenset(account for account, _ in accounts)
 
     async def _words(self, frame: Frame) -> str:
-        """What this task's sender has typed: in it, in the context, and in recalled turns. Not others in a group."""
+        """What this task's sender has typed: in it, in the context, and in recalled turns of its topic. Nobody else."""
         item = frame.input
         past = item.throwaway.history if item.throwaway else []
         if not item.throwaway:
@@ -70,7 +70,7 @@ class PlaceFinder:
                 past = [each for row in rows if row.exchange.speaker == item.speaker for each in row.exchange.shown]
         # An input that came with outside text is never recalled.
         recalled = [
-            text for at, text in frame.recalled.items() if at.scope == frame.audience and _INPUT.fullmatch(at.id)
+            frame.recalled[at] for at in frame.recalled_here if at.scope == frame.audience and _INPUT.fullmatch(at.id)
         ]
         words = "\n".join(
             [*(each.text for each in past if each.role == "user"), *recalled * (not item.speaker), frame.typed]

@@ -7,6 +7,7 @@ from wakeful_common.settings import Settings
 from wakeful_kernel.conversation.context import Conversations
 from wakeful_kernel.conversation.media import MediaCache
 from wakeful_kernel.conversation.persona import Persona
+from wakeful_kernel.conversation.resting import RestingTopics
 from wakeful_kernel.extensions.stages import StageHandlers
 from wakeful_kernel.household.local_time import LocalTime
 from wakeful_kernel.household.outbox import Outbox
@@ -31,6 +32,7 @@ class TurnFactory:
 
     handlers: StageHandlers
     conversations: Conversations
+    resting: RestingTopics
     pruner: Pruner
     gateway: Gateway
     outage: Outage
@@ -49,7 +51,7 @@ class TurnFactory:
         history: History = (
             ClientHistory(item.throwaway)
             if item.throwaway
-            else StoredHistory(self.conversations, self.pruner, conversation, frame, policy)
+            else StoredHistory(self.conversations, self.resting, self.pruner, conversation, frame, policy)
         )
         pictures, most_used = PictureLoader(self.media, item), self.tool_usage.most_used
         model = ModelCaller(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from wakeful_common.errors import UnavailableError
 from wakeful_common.messages import Throwaway
 from wakeful_kernel.conversation.context import Context, Conversations
+from wakeful_kernel.conversation.resting import RestingTopics
 from wakeful_kernel.recall.pruning import Cue, Pruner
 from wakeful_kernel.state.frame import Began, Frame, Said
 from wakeful_kernel.turn.policy import Policy
@@ -34,6 +35,7 @@ class StoredHistory:
     """A conversation's context. It is pruned before the first request, and later only if a tool asks for that."""
 
     conversations: Conversations
+    resting: RestingTopics
     pruner: Pruner
     name: str
     frame: Frame
@@ -44,6 +46,8 @@ class StoredHistory:
 
     async def messages(self, began: Began) -> list[ChatMessage]:
         item, context = self.frame.input, await self._load()
+        if self.context is None:
+            await self.resting.wake(context)
         texts = [(began.text, item.memory), *((said.message.text, said.memory) for said in self.frame.all(Said))]
         asking = [each for each in texts if each[1].context_policy == "prune"]
         is_asked = len(asking) > self._times_asked_to_prune
