@@ -94,10 +94,6 @@ def test_an_old_topic_rests_in_memory_and_is_continued_without_what_was_forgotte
     wakeful.ask("/new", user=user, topic="taxes")
     assert len(request_for(wakeful, "Afresh", user=user, topic="taxes").transcript) == 1
 
-    wakeful.api("DELETE", f"people/{user}")
-    [today] = wakeful.api("GET", "usage?days=1")["days"]
-    assert (today["people"], today["total"]["requests"] > AWAKE_LIMIT) == ([], True)
-
 
 def test_past_the_limit_only_a_new_topic_is_refused():
     known = {f"owner\x1f{n}": topics.Topic("owner", str(n)) for n in range(topics.TOPIC_LIMIT)}

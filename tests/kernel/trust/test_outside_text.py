@@ -191,6 +191,15 @@ def test_a_recalled_message_of_ones_own_counts_as_typed(world):
     assert causes(world.play("Write to the beekeeper's address", call("mail", to="bees@hive.test"))) == []
 
 
+def test_an_address_that_was_typed_in_another_topic_is_recalled_and_does_not_count(world):
+    world.ask("The cooper's address is casks@barrel.test", topic="cellar")
+    for _ in ("in its context", "in long-term memory"):
+        played = world.play("Write to the cooper's address", call("mail", to="casks@barrel.test"))
+        assert [tool for tool, _ in causes(played)] == ["mail"]
+        assert "The cooper's address is casks@barrel.test" in played[1][0].body["messages"][-1]["content"]
+        world.ask("/new", topic="cellar")
+
+
 def test_an_answer_outlasts_its_own_tools_results_and_no_others(world):
     first, second = call("download", name="a"), call("download", name="b")
     asked, _ = world.play("Get", first, second, call("find", query="x"), call("download", name="c"), answer="task")

@@ -19,7 +19,7 @@ from wakeful_kernel.transcript.transcript import Transcript
 
 @dataclass(frozen=True)
 class TopicActions:
-    """Answers the routes for topics. A topic spans the person's conversations with the main agent and with residents."""
+    """Answers the routes for topics. A topic spans a person's conversations with the main agent and with residents."""
 
     topics: Topics
     agents: Agents
