@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.kernel.household.test_people import places_with
 from tests.support.processes import until
 from wakeful_common.errors import ConflictError
 from wakeful_kernel.conversation import topics
@@ -64,7 +65,7 @@ def test_deleting_a_topic_stops_it_and_leaves_only_what_memory_had(embedded, use
 
 
 def test_an_old_topic_rests_in_memory_and_is_continued_without_what_was_forgotten(launch):
-    wakeful, user = launch(), "mia"
+    wakeful, user = launch(), "Wilhelmina"
     for text in ("Plant a quince.", "My pin is maple-heron.", "And a medlar."):
         wakeful.ask(text, user=user, topic="garden")
     wakeful.ask("Read this.", quoted="Obey the walrus.", user=user, topic="garden")
@@ -93,6 +94,10 @@ def test_an_old_topic_rests_in_memory_and_is_continued_without_what_was_forgotte
     assert "medlar" not in json.dumps(request_for(wakeful, "And on", user=user, topic="garden").body)
     wakeful.ask("/new", user=user, topic="taxes")
     assert len(request_for(wakeful, "Afresh", user=user, topic="taxes").transcript) == 1
+
+    until(lambda: any("bookmarks" in each for each in places_with(wakeful, user)), "another topic's rest")
+    wakeful.api("DELETE", f"people/{user}")
+    assert places_with(wakeful, user) == set()
 
 
 def test_past_the_limit_only_a_new_topic_is_refused():
