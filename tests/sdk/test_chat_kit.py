@@ -2,6 +2,7 @@
 
 import html
 import json
+import threading
 from functools import partial
 from xml.etree import ElementTree
 
@@ -14,6 +15,8 @@ from tests.support.processes import until
 from tests.support.wakeful import unique
 from wakeful_sdk.chat import Markup, render, split_text
 from wakeful_sdk.chat._questions import choice_in, passages_of, split_question
+
+SETTINGS = {"WAKEFUL_QUEUE_LIMIT": "12"}
 
 PLATFORM = """
 import json
@@ -32,7 +35,8 @@ class Files(Platform):
                     Attachment(source=each, name=each, is_voice=each == "voice", size_bytes=(each == "full") * 50 << 20)
                     for each in fields.pop("files")
                 ]
-                await chat.receive(Incoming(place=Place("ann"), attachments=files, **fields))
+                place = Place(*fields.pop("place"))
+                await chat.receive(Incoming(place=place, attachments=files, is_addressed=True, **fields))
                 path.unlink()
             if (crash := plugin.data_dir / "crash").exists():
                 crash.unlink()
@@ -42,7 +46,7 @@ class Files(Platform):
         if "second" in text and not (failed := plugin.data_dir / "failed").exists():
             failed.touch()
             os._exit(1)
-        note(text)
+        note(text if to.account == "ann" else f"{to.group or to.account}: {text}")
     async def send_file(self, to, media, key):
         await asyncio.Event().wait()
     async def download(self, attachment):
@@ -119,9 +123,9 @@ def tell(embedded):
     embedded.add_plugin("paper", PLATFORM)
     embedded.api("PUT", "channels/paper/accounts/ann", {"owner": True})
 
-    def tell(text, *files, id=None):
+    def tell(text, *files, id=None, place=("ann",)):
         (draft := embedded.data_of("paper") / "draft").write_text(
-            json.dumps({"id": id or unique("m"), "text": text, "files": files})
+            json.dumps({"id": id or unique("m"), "text": text, "files": files, "place": place})
         )
         path = draft.rename(draft.with_suffix(".in"))
         until(lambda: not path.exists(), "the message to be confirmed")
@@ -180,3 +184,26 @@ def test_pieces_that_were_sent_are_not_sent_again(embedded, tell, model):
     lines = [f"{word} {'.' * 50}" for word in ("first", "second", "third")]
     tell(model.on(unique("long"), say("\n".join(lines))))
     assert embedded.await_notes("paper", 3) == lines
+
+
+def test_a_slow_download_or_a_flood_holds_up_nobody_else_and_the_refusal_goes_to_its_sender(
+    embedded, tell, model, user
+):
+    embedded.api("PUT", "channels/paper/accounts/bo", {"user": user})
+    tell("see", "film", place=("bo", "family"))
+    tell("meanwhile", place=("ann", "family"))
+    assert embedded.await_notes("paper") == ["re: meanwhile"]
+
+    tell(model.on(unique("long"), say(hold := threading.Event(), "Done.")), place=("bo",))
+    for number in range(5):
+        tell(f"flood {number}", place=("bo", "club") if number > 1 else ("bo",))
+    tell("mine")
+    until(lambda: "re: mine" in embedded.notes("paper") and "queue is" in " ".join(embedded.notes("paper")), "both")
+    hold.set()
+    until(lambda: "bo: re: flood 1" in embedded.notes("paper"), "what was taken")
+    tell("later", place=("bo", "club"))
+    until(lambda: "club: re: later" in embedded.notes("paper"), "a message once there is room")
+    notes = embedded.notes("paper")
+    assert sum(each.startswith('bo: I could not take "flood') for each in notes) == 1
+    assert [each for each in notes if each.startswith("club")] == ["club: re: later"]
+    embedded.api("DELETE", "channels/paper/accounts/bo")

@@ -473,3 +473,16 @@ def test_a_script_that_cannot_load_says_where_and_why(wakeful):
         assert "stage.lua:1: plugin.stage: there is no stage 'before_lunch'" in states["stage"]["error"]
         assert "field.lua:1: plugin.tool: city needs a type" in states["field"]["error"]
         assert (states["lacking"]["state"], states["lacking"]["needs"]) == ("unconfigured", "pandoc")
+
+
+def test_a_script_is_told_its_topic_and_can_name_one(tmp_path):
+    (script := tmp_path / "echo.lua").write_text("""
+local door = plugin.input_channel("door")
+plugin.stage("on_input", function(ctx)
+  plugin.inject("one", {topic = ctx.topic})
+  door:inject("two", {account = "ann", thread = "7", topic = "A/B"})
+end)
+""")
+    with Harness(script) as kit:
+        kit.turn("hello", topic="garden")
+        assert [(each.thread, each.topic) for each in kit.injected] == [(None, "garden"), ("7", "A/B")]

@@ -9,11 +9,12 @@ import discord
 from discord.http import handle_message_parameters
 
 from wakeful_sdk import Media
-from wakeful_sdk.chat import Attachment, Chat, Incoming, Passage, Place, Platform
+from wakeful_sdk.chat import Attachment, Chat, Incoming, Passage, Place, Platform, Thread
 
 from . import cdn
 from .interactions import buttons_of
 from .listener import Listener
+from .messages import thread_of
 from .rest import Rest, checked_id
 
 _MESSAGES = "/channels/{channel_id}/messages"
@@ -55,6 +56,9 @@ class Discord(Platform):
 
     async def download(self, attachment: Attachment) -> bytes:
         return await cdn.download(self._rest, attachment.source, self.download_limit_bytes)
+
+    async def read_thread(self, message: Incoming) -> Thread:
+        return await thread_of(self._rest, message)
 
     async def show_typing(self, message: Incoming, is_on: bool) -> None:
         if is_on:

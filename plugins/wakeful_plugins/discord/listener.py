@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from wakeful_sdk import ToolError
-from wakeful_sdk.chat import Chat, Incoming
+from wakeful_sdk.chat import Chat, Incoming, Thread
 
 from .gateway import Gateway
 from .history import Bookmark, History
@@ -105,7 +105,8 @@ class Listener:
     async def _obey(self, interaction: Interaction, is_taken: asyncio.Event) -> None:
         if interaction.user:
             place = await self._reader.place_of(interaction.user.id, interaction.guild_id, interaction.channel_id)
+            thread = Thread() if place.thread else None
             await self._chat.receive(
-                Incoming(id=str(interaction.id), place=place, text=interaction.line, is_addressed=True)
+                Incoming(id=str(interaction.id), place=place, text=interaction.line, is_addressed=True, thread=thread)
             )
         is_taken.set()

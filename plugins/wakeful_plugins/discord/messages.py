@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from wakeful_sdk import UndeliverableError
-from wakeful_sdk.chat import Attachment, Incoming, Place, RepliedTo
+from wakeful_sdk.chat import Attachment, Incoming, Place, RepliedTo, Thread
 
 from .rest import Rest
 
@@ -83,6 +83,11 @@ class Post(Body, kw_only=True):
             [*(line for it in forwarded for line in (f"(forwarded) {it.content}", *it.extras)), *self.extras]
         )
 
+    @property
+    def shown(self) -> str:
+        lines = [self.content, self.quoted, *(f"(file: {each.filename})" for each in self.attachments)]
+        return "\n".join(filter(None, lines))
+
 
 class Message(Post, kw_only=True):
     id: int
@@ -123,14 +128,16 @@ class MessageReader:
         if message.guild_id and not is_addressed and self._groups != "all":
             return None
         names = {str(user.id): f"@{user.username}" for user in message.mentions}
+        place = await self.place_of(message.author.id, message.guild_id, message.channel_id)
         return Incoming(
             id=str(message.id),
-            place=await self.place_of(message.author.id, message.guild_id, message.channel_id),
+            place=place,
             text=re.sub(r"<@!?(\d+)>", lambda found: names.get(found[1], found[0]), text).strip(),
             attachments=[_attachment_of(message, body, file) for body in message.bodies for file in body.attachments],
             is_addressed=is_addressed,
             quoted=message.quoted,
             reply_to=reply_to,
+            thread=Thread() if place.thread else None,
         )
 
     async def place_of(self, user: int, guild: int | None, channel: int) -> Place:
@@ -155,9 +162,19 @@ class MessageReader:
         return self._roles.get(guild, set())
 
 
+async def thread_of(rest: Rest, message: Incoming) -> Thread:
+    """A thread has the id of its first message. That is in its channel, or for a forum's post in the thread."""
+    thread = message.place.thread
+    title = (await rest.call("GET", "/channels/{channel_id}", channel_id=thread)).get("name") or ""
+    for channel in (message.place.group, thread) if message.id != thread else ():
+        with suppress(UndeliverableError):
+            raw = await rest.call("GET", "/channels/{channel_id}/messages/{id}", channel_id=channel, id=thread)
+            return Thread(title=title, opening=msgspec.convert(raw, Post, strict=False).shown)
+    return Thread(title=title)
+
+
 def _replied_to(post: Post, me: int) -> RepliedTo:
-    lines = [post.content, post.quoted, *(f"(file: {each.filename})" for each in post.attachments)]
-    return RepliedTo(text="\n".join(filter(None, lines)), author=post.author.username, is_own=post.author.id == me)
+    return RepliedTo(text=post.shown, author=post.author.username, is_own=post.author.id == me)
 
 
 def _attachment_of(message: Message, body: Body, file: File) -> Attachment:

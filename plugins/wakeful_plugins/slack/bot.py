@@ -11,12 +11,12 @@ from typing import Any
 import msgspec
 
 from wakeful_sdk import Media, ToolError
-from wakeful_sdk.chat import Attachment, Chat, Incoming, Passage, Place, Platform, label_of, render
+from wakeful_sdk.chat import Attachment, Chat, Incoming, Passage, Place, Platform, Thread, label_of, render
 
 from . import transfers
 from .backlog import Backlog
 from .mrkdwn import MRKDWN, escape
-from .payloads import incoming_of, origin_of, pressed_in
+from .payloads import incoming_of, origin_of, pressed_in, thread_under
 from .reactions import Reactions
 from .socket_mode import Connection, connected
 from .web_api import WebApi, explained
@@ -41,6 +41,7 @@ class Slack(Platform):
     def __init__(self, bot_token: str, app_token: str, url: str) -> None:
         self._api, self._app_token = WebApi(bot_token, url), app_token
         self._reactions: Reactions | None = None
+        self._me = ""
 
     async def listen(self, chat: Chat) -> None:
         self._reactions = self._reactions or Reactions(self._api, chat.marks)
@@ -49,6 +50,7 @@ class Slack(Platform):
         if not identity["bot_id"]:
             raise ToolError("the bot_token is not a bot's; use the one that begins with xoxb-")
         me, date = identity["user_id"], identity.headers.get("Date")
+        self._me = me
         backlog = Backlog(self._api, chat, me, int(parsedate_to_datetime(date).timestamp() if date else time.time()))
         async with connected(self._api, self._app_token) as connection:
             if (hello := await asyncio.wait_for(_next_frame(connection, chat), _HELLO_TIMEOUT_S)).type != "hello":
@@ -76,6 +78,13 @@ class Slack(Platform):
     async def download(self, attachment: Attachment) -> bytes:
         with explained():
             return await transfers.download(self._api, attachment, self.download_limit_bytes)
+
+    async def read_thread(self, message: Incoming) -> Thread:
+        place = message.place
+        with explained():
+            channel = await self._channel_of(place)
+            page = await self._api.conversations_replies(channel=channel, ts=place.thread or "", limit=1)
+        return thread_under(page["messages"][0], place.account, self._me) if page["messages"] else Thread()
 
     async def show_typing(self, message: Incoming, is_on: bool) -> None:
         if self._reactions and (origin := origin_of(message)):

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct, convert
 from msgspec.structs import replace
 
-from wakeful_sdk.chat import Attachment, Incoming, Place
+from wakeful_sdk.chat import Attachment, Incoming, Place, Thread
 
 from .mrkdwn import plain
 
@@ -44,15 +44,18 @@ class _Shared(Struct):
         return plain(source + " " + "\n".join(filter(None, lines)))
 
 
-class _Message(Struct):
+class _Post(Struct, kw_only=True):
+    text: str | None = None
+    files: list[_File] = []
+    attachments: list[_Shared] = []
+
+
+class _Message(_Post, kw_only=True):
     user: _Id
     channel: _Id
     ts: Timestamp
-    text: str | None = None
     thread_ts: Timestamp | None = None
     parent_user_id: str | None = None
-    files: list[_File] = []
-    attachments: list[_Shared] = []
 
 
 def incoming_of(kind: str, payload: dict[str, Any], me: str) -> Incoming | None:
@@ -65,7 +68,13 @@ def incoming_of(kind: str, payload: dict[str, Any], me: str) -> Incoming | None:
     if kind == "interactive" and payload["type"] == "block_actions":
         place = _place_of(payload["user"]["id"], payload["channel"]["id"], payload["message"].get("thread_ts"))
         command = convert(payload["actions"][0]["value"], str)
-        return Incoming(id=f"press-{payload['trigger_id']}", place=place, text=command, is_addressed=True)
+        return Incoming(
+            id=f"press-{payload['trigger_id']}",
+            place=place,
+            text=command,
+            is_addressed=True,
+            thread=Thread() if place.thread else None,
+        )
     return None
 
 
@@ -81,7 +90,7 @@ def message_of(event: dict[str, Any], me: str) -> Incoming | None:
     if event.get("subtype") not in _SPOKEN_SUBTYPES or event.get("bot_id") or event.get("user") in (me, _SLACKBOT):
         return None
     message = convert(event, _Message)
-    text, mentions = re.subn(rf"<@{me}(?:\|[^<>]*)?>[,:]? ?", "", message.text or "")
+    text, mentions = _mention_of(me).subn("", message.text or "")
     thread = None if message.thread_ts == message.ts else message.thread_ts  # it has that once it is answered
     # A voice note that is passed on is not the sender's word.
     shared = [replace(_attachment_of(file), is_voice=False) for each in message.attachments for file in each.files]
@@ -92,13 +101,26 @@ def message_of(event: dict[str, Any], me: str) -> Incoming | None:
         attachments=[_attachment_of(file) for file in message.files] + shared,
         is_addressed=bool(mentions) or message.parent_user_id == me,
         quoted="\n".join(each.quoted for each in message.attachments),
+        thread=Thread() if thread else None,
     )
+
+
+def thread_under(event: dict[str, Any], sender: str, me: str) -> Thread:
+    """Anyone's message can begin a thread, also a bot's."""
+    post = convert(event, _Post)
+    others = [*(each.quoted for each in post.attachments), *(f"(file: {each.name})" for each in post.files)]
+    opening = "\n".join([plain(_mention_of(me).sub("", post.text or "")), *others]).strip()
+    return Thread(opening=opening, is_senders=event.get("user") == sender and not (others or event.get("bot_id")))
 
 
 def origin_of(message: Incoming) -> tuple[str, str] | None:
     """Its channel and timestamp. A command or a press has none."""
     channel, _, timestamp = message.id.partition("/")
     return (channel, timestamp) if timestamp else None
+
+
+def _mention_of(me: str) -> re.Pattern[str]:
+    return re.compile(rf"<@{me}(?:\|[^<>]*)?>[,:]? ?")
 
 
 def _place_of(account: object, channel: object, thread: object = None) -> Place:

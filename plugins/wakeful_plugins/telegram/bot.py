@@ -1,5 +1,6 @@
 """Long polling and sending, through aiogram."""
 
+import asyncio
 import html
 import time
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,6 @@ from aiogram.client.session.aiohttp import AiohttpSession
 from aiogram.client.telegram import TelegramAPIServer
 from aiogram.methods import TelegramMethod
 from aiogram.utils.token import TokenValidationError
-from msgspec.structs import replace
 
 from wakeful_sdk import Media, ToolError, UndeliverableError
 from wakeful_sdk.chat import (
@@ -29,7 +29,7 @@ from wakeful_sdk.chat import (
     render,
 )
 
-from .updates import incoming_of
+from .updates import incoming_of, update_of
 
 _HTML = Markup(
     escape=partial(html.escape, quote=False),
@@ -64,7 +64,6 @@ class Telegram(Platform):
     download_limit_bytes = 20 * 1024 * 1024
 
     def __init__(self, token: str, url: str) -> None:
-        self._addressed_album: str | None = None
         try:
             self._bot = Bot(token.strip(), AiohttpSession(api=TelegramAPIServer.from_base(url)))
         except TokenValidationError:
@@ -86,10 +85,10 @@ class Telegram(Platform):
                 )
                 updates, wait_s = await self._bot(poll, request_timeout=_POLL_S + 15), _POLL_S
                 chat.connected()
-                for update in updates:
-                    await self._take(chat, update, me)
+                await self._take_all(chat, updates, me)
+                if updates:
                     with chat.reading():
-                        chat.marks.set(mark, (update["update_id"] + 1, time.time()))
+                        chat.marks.set(mark, (updates[-1]["update_id"] + 1, time.time()))
 
     async def send_text(self, to: Place, text: str, choices: Sequence[str], key: str) -> None:
         send = partial(self._bot.send_message, **_address_of(to), link_preview_options=_NO_PREVIEW)
@@ -137,17 +136,20 @@ class Telegram(Platform):
         if is_on:
             await self._bot.send_chat_action(action="typing", **_address_of(message.place))
 
-    async def _take(self, chat: Chat, raw: dict[str, Any], me: types.User) -> None:
-        message = None
-        with chat.reading():
-            message = incoming_of(update := types.Update.model_validate(raw), me)
-        if message:
-            if album := update.message and update.message.media_group_id:  # only its first has the caption
-                self._addressed_album = album if message.is_addressed else self._addressed_album
-                message = replace(message, is_addressed=album == self._addressed_album)
+    async def _take_all(self, chat: Chat, updates: list[dict[str, Any]], me: types.User) -> None:
+        """Each sender's in order, and the senders side by side."""
+        by_sender: dict[str, list[tuple[Incoming, types.CallbackQuery | None]]] = {}
+        for raw in updates:
+            with chat.reading():
+                if message := incoming_of(update := update_of(raw), me):
+                    by_sender.setdefault(message.place.account, []).append((message, update.callback_query))
+        await asyncio.gather(*(self._take(chat, messages) for messages in by_sender.values()))
+
+    async def _take(self, chat: Chat, messages: list[tuple[Incoming, types.CallbackQuery | None]]) -> None:
+        for message, press in messages:
             await chat.receive(message)
-            if update.callback_query:
-                await self._acknowledge(update.callback_query)
+            if press:
+                await self._acknowledge(press)
 
     async def _acknowledge(self, press: types.CallbackQuery) -> None:
         with suppress(exceptions.TelegramAPIError):  # it only ends the button's spinner

@@ -187,6 +187,7 @@ from wakeful_sdk import ToolContext
 @plugin.tool(guests=True)
 def where(context: ToolContext) -> str:
     plugin.inject(f"asked in {context.topic}", topic="errands").result()
+    plugin.inject("as you asked", mandate=plugin.mandate().result()).result()
     return context.topic
 """,
     )
@@ -201,6 +202,12 @@ def where(context: ToolContext) -> str:
     assert (last.transcript[:2], last.results) == ([("user", "in 1"), ("assistant", "re: in 1")], ["Garden"])
     names = ["Garden", "garden (2)", "a-b c", "Thread", "x" * 60 + "…", "6", None]
     assert [(each["thread"], each["topic"]) for each in bridge.due()] == list(zip([*titles, None], names, strict=True))
+
+    assert model.await_request("as you asked").transcript[0] == ("user", "in 1")
+    for text in ("re: in 1", f"re: {again}", "re: as you asked"):
+        [delivery] = until(lambda: [each for each in bridge.due() if each["thread"] == "1"], "the next delivery")
+        assert (delivery["text"], delivery["topic"]) == (text, "Garden")
+        bridge.settle(delivery)
 
     model.await_request("asked in Garden")
     bridge.ask("phone", errand := unique("errand"), topic="errands")

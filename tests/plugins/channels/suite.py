@@ -243,12 +243,33 @@ class ChatConformance:
 
     @needs("groups")
     def test_a_group_is_answered_only_when_it_mentions_the_agent(self, service, model):
-        thread = service.thread if "threads" in service.features else None
         service.say(service.guest, "just chatting", group=service.group, mention=False)
-        service.say(service.owner, text := unique("hello all"), group=service.group, thread=thread)
-        assert service.await_text(service.group, f"re: {text}").thread == thread
+        service.say(service.owner, text := unique("hello all"), group=service.group)
+        assert service.await_text(service.group, f"re: {text}").thread is None
         assert service.texts(service.group) == [f"re: {text}"]
         assert model.seen(text)[0].transcript == [("user", text)]
+
+    @needs("threads")
+    def test_a_thread_is_a_conversation_of_its_own_and_the_agent_learns_what_it_is_about(self, service, model):
+        def speak(thread, text):
+            service.say(service.owner, text, group=service.group, thread=thread)
+
+        shed, roof, hold = (
+            service.begin_thread("Shed 1/2: which paint?"),
+            service.begin_thread("Roof"),
+            threading.Event(),
+        )
+        model.rule = lambda body: say(hold, "") if body["messages"][-1]["content"].endswith("slowly") else say("Fine.")
+        speak(shed, first := unique("green"))
+        speak(shed, "slowly")
+        assert "Shed 1/2: which paint?" in quoted_in(await_asked(model, first))
+        second = await_asked(model, "slowly")
+        assert (second.text, first in str(second.transcript)) == ("slowly", True)
+        speak(roof, other := unique("slate"))
+        assert len(await_asked(model, other).transcript) == 1
+        until(lambda: [each.thread for each in service.sent if each.text == "Fine."] == [shed, roof], "both replies")
+        speak(shed, "/stop")
+        assert service.await_text(service.group, "Stopped 1 task.").thread == shed
 
     def test_bad_input_shows_in_the_state_and_later_messages_flow(self, wakeful, service):
         service.send_malformed()

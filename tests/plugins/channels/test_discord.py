@@ -5,7 +5,7 @@ import pytest
 
 from tests.plugins.channels.servers.chat import File
 from tests.plugins.channels.servers.discord import BOT, HIDDEN, PRIVATE_THREAD, QUIET, ROLE, Discord
-from tests.plugins.channels.suite import ChatConformance, asked, await_asked, await_state, exchange, quoted_in
+from tests.plugins.channels.suite import ChatConformance, await_asked, await_state, exchange, quoted_in
 from tests.support.model import call, say
 from tests.support.processes import until
 from tests.support.wakeful import unique
@@ -70,9 +70,10 @@ class TestDiscord(ChatConformance):
         service.say(service.owner, texts[4])
         service.await_text(service.owner, f"re: {texts[4]}")
         service.await_text(service.group, f"re: {texts[3]}")
-        assert sorted(each.text for each in service.sent) == [f"re: {text}" for text in texts]
-        assert sorted(texts, key=lambda text: model.requests.index(asked(model, text)[0])) == texts
         assert service.await_text(service.group, texts[1]).thread == service.thread
+        assert service.texts(service.owner) == [f"re: {texts[2]}", f"re: {texts[4]}"]
+        in_channel = [each.text for each in service.sent if each.to == service.group and not each.thread]
+        assert (in_channel, len(model.requests)) == ([f"re: {texts[0]}", f"re: {texts[3]}"], 5)
         assert QUIET not in service.history_reads
         assert not any("from before" in content for content in service.contents)
         wakeful.api("DELETE", f"channels/discord/accounts/{service.stranger}")

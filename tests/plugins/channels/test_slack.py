@@ -34,8 +34,8 @@ class TestSlack(ChatConformance):
         service.command(service.owner, "/status", group)
         idle = service.await_text(group, "Idle.")
         service.say(service.owner, "and you?", group=group, thread=idle.ts, mention=False)
-        assert service.await_text(group, "re: and you?").thread == idle.ts
-        assert service.texts(group) == ["Idle.", "re: and you?"]
+        assert service.await_text(group, "(this thread began with) Idle.").thread == idle.ts
+        assert len(service.texts(group)) == 2
         service.command(service.owner, "/")
         service.await_text(service.owner, "/steer")
         until(lambda: not service.unacknowledged, "every envelope to be acknowledged")
@@ -60,8 +60,9 @@ class TestSlack(ChatConformance):
         service.gives_up = False
         service.ask_to_reconnect()
         service.await_text(service.owner, missed[-1])
-        assert service.texts(service.owner) == [f"re: {text}" for text in (before, *missed)]
-        assert service.await_text(service.owner, missed[2]).thread == thread
+        assert service.await_text(service.owner, f"(this thread began with) re: {before}").thread == thread
+        del missed[2]
+        assert [each.text for each in service.sent if not each.thread] == [f"re: {text}" for text in (before, *missed)]
 
     def test_a_thread_that_was_deleted_meanwhile_loses_no_other_message(self, service):
         thread = service.await_text(service.owner, exchange(service, service.owner)).ts

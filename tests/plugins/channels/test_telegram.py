@@ -4,7 +4,6 @@ from tests.plugins.channels.servers.chat import File
 from tests.plugins.channels.servers.telegram import BOT, Telegram
 from tests.plugins.channels.suite import ChatConformance, await_asked, await_question, exchange, quoted_in
 from tests.support.model import call, say
-from tests.support.processes import until
 from tests.support.wakeful import unique
 
 
@@ -49,13 +48,39 @@ class TestTelegram(ChatConformance):
         service.say(service.owner, model.on(unique("post it"), call("publish", text="😀 ``` <b>")))
         assert await_question(service, service.owner)[0].blocks == ["text: 😀 ``` <b>"]
 
-    def test_all_of_an_album_is_taken_if_its_caption_mentions_the_agent(self, service, model):
-        for caption in ("look", ""):
-            photo = File("a.jpg", "image/jpeg", caption.encode() + b"!")
-            service.say(
-                service.owner, caption, group=service.group, mention=bool(caption), files=[photo], media_group_id="5"
-            )
-        until(lambda: len(model.requests) == 2, "both photos")
+    def test_an_album_is_one_message_if_any_caption_mentions_the_agent(self, service, model):
+        for album, captions in (("4", ("not for it", "")), ("5", ("", "look", ""))):
+            for number, caption in enumerate(captions):
+                fields = {"files": [File("a.jpg", "image/jpeg", b"%d" % number)], "media_group_id": album}
+                service.say(service.owner, caption, group=service.group, mention=caption == "look", **fields)
+        service.await_text(service.group, "look")
+        assert [each.text.count("[image/jpeg ") for each in model.requests] == [3]
+
+    def test_formatted_messages_and_checklists_are_read_and_other_kinds_get_a_label(self, service, model):
+        link = {"type": "url", "text": {"type": "bold", "text": "this"}, "url": "https://a.test"}
+        item = {"label": "1.", "has_checkbox": True, "blocks": [{"type": "paragraph", "text": ["See ", link]}]}
+        blocks = [
+            {"type": "heading", "size": 2, "text": "Trip"},
+            {"type": "list", "items": [item]},
+            {"type": "table", "cells": [[{"text": "Bus"}, {"text": "9:15"}]]},
+            {"type": "hologram"},
+        ]
+        tasks = [{"id": 1, "text": "milk", "completion_date": 5}, {"id": 2, "text": "eggs"}]
+        service.say(service.owner, "", new_chat_title="no message of anyone's")
+        kinds = {
+            "## Trip\n1. [ ] See [this](https://a.test)\nBus | 9:15\n(a part that cannot be read: hologram)": {
+                "rich_message": {"blocks": blocks}
+            },
+            "(a checklist) Shop\n- [x] milk\n- [ ] eggs": {"checklist": {"title": "Shop", "tasks": tasks}},
+            "(a kind of message that cannot be read: story)": {
+                "story": {"id": 1, "chat": {"id": 1, "type": "private"}}
+            },
+            "(a kind of message that cannot be read: scent)": {"scent": {"of": "roses"}},
+        }
+        for fields in kinds.values():
+            service.say(service.owner, "", **fields)
+        service.await_text(service.owner, "scent")
+        assert [each.text for each in model.requests] == list(kinds)
 
     def test_someone_who_has_blocked_the_bot_holds_nothing_up(self, wakeful, service):
         service.blocked = {service.guest}

@@ -3,7 +3,7 @@
 from wakeful_sdk.chat._chat import Chat, Platform
 from wakeful_sdk.chat._marks import Marks
 from wakeful_sdk.chat._markup import Markup, render
-from wakeful_sdk.chat._platform import Attachment, Incoming, Place, RateLimitedError, RepliedTo
+from wakeful_sdk.chat._platform import Attachment, Incoming, Place, RateLimitedError, RepliedTo, Thread
 from wakeful_sdk.chat._questions import Passage, label_of
 from wakeful_sdk.chat._settings import ChatSettings
 from wakeful_sdk.chat._splitting import split_text
@@ -20,6 +20,7 @@ __all__ = [
     "Platform",
     "RateLimitedError",
     "RepliedTo",
+    "Thread",
     "label_of",
     "render",
     "split_text",

@@ -14,7 +14,8 @@ from wakeful_sdk.chat._questions import Passage
 class Place(Struct, frozen=True, omit_defaults=True):
     """A conversation: `group` if that is set, or else the private one with `account`. Each is up to 200 characters.
 
-    `thread` is whatever more the platform needs to answer in the right spot. It does not divide memory.
+    `thread` is whatever more the platform needs to answer in the right spot. It is a topic only if
+    the message has a `Thread`.
     """
 
     account: str
@@ -41,11 +42,23 @@ class RepliedTo(Struct, frozen=True, kw_only=True, omit_defaults=True):
     is_own: bool = False
 
 
+class Thread(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a thread is about: its title, and the message that it hangs from. Either may be unknown.
+
+    `is_senders` says that the sender wrote both. Otherwise they are outside text.
+    """
+
+    title: str = ""
+    opening: str = ""
+    is_senders: bool = False
+
+
 class Incoming(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A message from `place.account`. Its `id` is unique on the channel, and the same if it comes again.
 
     `is_addressed` says that a group's message mentions the agent, or answers it. Take that mention out of `text`.
     `text` is only what the sender wrote. What they pass on, such as a forward or a link's preview, goes in `quoted`.
+    With `thread`, `place.thread` is a topic. Messages in a row that have the same `album` are joined into one.
     """
 
     id: str
@@ -55,6 +68,8 @@ class Incoming(Struct, frozen=True, kw_only=True, omit_defaults=True):
     is_addressed: bool = False
     quoted: str = ""
     reply_to: RepliedTo | None = None
+    thread: Thread | None = None
+    album: str = ""
 
 
 class RateLimitedError(ToolError):
@@ -100,6 +115,10 @@ class ChatService(ABC):
     @abstractmethod
     async def download(self, attachment: Attachment) -> bytes:
         """Fetch it. There is no need to read more than one byte past `download_limit_bytes`."""
+
+    async def read_thread(self, message: Incoming) -> Thread:
+        """Called for the first message that the agent gets in a thread. Fetch here what that message does not tell."""
+        return message.thread or Thread()
 
     async def show_typing(self, message: Incoming, is_on: bool) -> None:  # noqa: B027 - not every service can
         """Called every `typing_every_s` while the agent works on a message, and once more when it has done."""

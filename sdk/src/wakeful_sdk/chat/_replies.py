@@ -18,10 +18,10 @@ class Replies:
 
     def __init__(self, marks: Marks) -> None:
         self._marks = marks
-        self._latest: dict[str, str] = {}
+        self._latest: dict[tuple[str, str | None], str] = {}  # by recipient and thread
 
     def note_reply(self, to: Place, text: str) -> None:
-        self._latest[to.group or to.account] = _FORMATTING.sub("", text)
+        self._latest[to.group or to.account, to.thread] = _FORMATTING.sub("", text)
 
     def note_question(self, to: Place, message_id: str, choices: Sequence[str]) -> None:
         questions = self._marks.get("questions", {}) | {f"{to.group or to.account} {message_id}": list(choices)}
@@ -34,7 +34,8 @@ class Replies:
         if choice := choice_in(message.text, self._marks.get("questions", {}).get(f"{where} {earlier.id}", ())):
             return replace(message, text=choice)
         # The model has its latest reply before it, so to quote that would only expose the task.
-        if not earlier.text or (earlier.is_own and _FORMATTING.sub("", earlier.text) in self._latest.get(where, "")):
+        latest = self._latest.get((where, message.place.thread), "")
+        if not earlier.text or (earlier.is_own and _FORMATTING.sub("", earlier.text) in latest):
             return message
         quote = f"(in reply to {'you' if earlier.is_own else earlier.author or 'someone'}) {earlier.text}"
         return replace(message, quoted=f"{quote}\n{message.quoted}".strip())

@@ -64,6 +64,10 @@ class ChatService:
         """It need not be connected. In a group, `mention` addresses the bot."""
         raise NotImplementedError
 
+    def begin_thread(self, about):
+        """Someone else begins one in the group. Returns its id."""
+        raise NotImplementedError
+
     def reply(self, account, sent, text):
         """Answer one of the bot's messages in private, quoting it as the service's own app would."""
         raise NotImplementedError

@@ -85,6 +85,11 @@ class Discord(Loopback, ChatService):
         fields |= {"content": f"<@7000> {text}", "mentions": [BOT]} if group and mention else {"content": text}
         self._publish(self._store(thread or group or _dm_of(account), _user(account), **fields))
 
+    def begin_thread(self, about):
+        thread = self._store(self.group, _user("104"), content=about, attachments=[])["id"]
+        self._channels[thread], self._history[thread] = {"type": 11, "parent_id": self.group, "name": about[:9]}, []
+        return thread
+
     def link(self, file_id, lasts_s=86_400):
         return f"{self.url}/attachments/{file_id}?ex={int(time.time() + lasts_s):x}"
 
@@ -260,7 +265,8 @@ class Discord(Loopback, ChatService):
                 assert limit <= 100
                 return [each for each in reversed(self._history[channel]) if int(each["id"]) < before][:limit]
             case "GET", "messages", wanted:
-                [message] = [each for each in self._history[channel] if each["id"] == wanted]
+                if not (message := next((each for each in self._history[channel] if each["id"] == wanted), None)):
+                    raise RefusalError(404, 10008, "Unknown Message")
                 return message | {"attachments": [it | {"url": self.link(it["id"])} for it in message["attachments"]]}
 
     def _channel(self, channel):

@@ -126,6 +126,9 @@ class Slack(Loopback, ChatService):
         self._last_us = max(self._last_us + 1, time.time_ns() // 1000)
         return f"{self._last_us // 10**6}.{self._last_us % 10**6:06}"
 
+    def begin_thread(self, about):
+        return self._keep(self.group, None, user="U0OTHER", text=about)["ts"]
+
     def _keep(self, channel, thread, **fields):
         message = {"type": "message", "channel": channel, "ts": self._now(), **fields}
         message |= {"thread_ts": thread} if thread else {}

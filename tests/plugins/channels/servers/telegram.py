@@ -28,7 +28,7 @@ class Telegram(Loopback, ChatService):
         super().__init__()
         self.refuses_html, self.blocked, self.modes = False, set(), []
         self._updates, self._files, self._commands, self._ids = [], {}, [], itertools.count(500)
-        self._paused_until, self.allows_token = 0, False
+        self._paused_until, self.allows_token, self.titles = 0, False, {}
 
     @property
     def settings(self):
@@ -50,7 +50,14 @@ class Telegram(Loopback, ChatService):
             else:
                 fields["document"] = about | {"file_name": file.name, "mime_type": file.mime}
         fields |= {"caption" if files else "text": text} if text else {}
+        if thread and "reply_to_message" not in fields:
+            created = {"forum_topic_created": {"name": self.titles.get(thread, "Plans"), "icon_color": 1}}
+            fields["reply_to_message"] = self._message(group or account, thread) | created
         self._push(message=self._message(group or account, thread) | {"from": _user(account)} | fields)
+
+    def begin_thread(self, about):
+        self.titles[thread := str(next(self._ids))] = about
+        return thread
 
     def reply(self, account, sent, text):
         self.say(account, text, reply_to_message=self._message(sent.to) | {"text": sent.text})
