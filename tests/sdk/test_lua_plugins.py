@@ -15,6 +15,7 @@ from tests.support.model import call, call_all
 from tests.support.prepare import ROOT
 from tests.support.processes import free_port, until
 from tests.support.wakeful import Wakeful, unique
+from wakeful_sdk.testing import Harness
 
 pytestmark = pytest.mark.slow
 
@@ -484,5 +485,5 @@ plugin.stage("on_input", function(ctx)
 end)
 """)
     with Harness(script) as kit:
-        kit.turn("hello", topic="garden")
+        kit.ask("hello", topic="garden")
         assert [(each.thread, each.topic) for each in kit.injected] == [(None, "garden"), ("7", "A/B")]

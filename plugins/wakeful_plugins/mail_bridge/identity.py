@@ -1,4 +1,4 @@
-"""Whose a mail is. Anyone can write a From header, so only the owner's mail server can vouch for one (RFC 8601)."""
+"""Whose a mail is. Anyone can write a From header, so it takes the mail server's word (RFC 8601), or a signature."""
 
 import re
 from email.errors import MultipartInvariantViolationDefect
@@ -21,7 +21,15 @@ def is_address(text: str) -> bool:
 
 
 def account_of(raw: bytes, authserv_id: str) -> str:
-    """The From address, after `unverified:` unless it is vouched for. Raises ValueError unless there is just one."""
+    """The From address, after `unverified:` unless the server vouches for it."""
+    address, is_unambiguous = sender_of(raw)
+    topmost = HeaderParser().parsestr(raw.decode("latin-1")).get("Authentication-Results", "")
+    is_verified = is_unambiguous and vouches(topmost, authserv_id, address.rpartition("@")[2])
+    return address if is_verified else UNVERIFIED + address
+
+
+def sender_of(raw: bytes) -> tuple[str, bool]:
+    """The From address, and whether the headers have only one reading. Raises ValueError unless there is just one."""
     headers = HeaderParser().parsestr(raw.decode("latin-1"))  # read as GBK, a byte could swallow a backslash
     [sender] = headers.get_all("From", [])
     if len(sender) > _FROM_LIMIT_CHARS:
@@ -31,7 +39,7 @@ def account_of(raw: bytes, authserv_id: str) -> str:
         name, address = named[1].strip(" "), named[2].strip(" ")
     if not is_address(address):
         raise ValueError("From is not one address")
-    # Where two parsers could differ, the server may have vouched for another From than the one that is read here.
+    # Where two parsers could differ, another From may have been vouched for than the one that is read here.
     is_unambiguous = (
         (name == address or not re.search("[@:;]", name))
         and all(isinstance(each, MultipartInvariantViolationDefect) for each in headers.defects)  # it has no body
@@ -39,9 +47,7 @@ def account_of(raw: bytes, authserv_id: str) -> str:
         and all(len(headers.get_all(name, [])) < 2 for name in _SINGLE)  # DKIM signs the lowest, and the top is read
         and not re.search(rb"\r(?!\n)|\0", raw)
     )
-    topmost, address = headers.get("Authentication-Results", ""), address.lower()
-    is_verified = is_unambiguous and vouches(topmost, authserv_id, address.rpartition("@")[2])
-    return address if is_verified else UNVERIFIED + address
+    return address.lower(), is_unambiguous
 
 
 def vouches(header: str, authserv_id: str, domain: str) -> bool:

@@ -2,7 +2,7 @@
 
 import socket
 import ssl
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -70,15 +70,15 @@ class Mailbox:
         self._imap.noop()  # a search sees only the mail that the session has been told of
         return sorted(uid for uid in self._imap.search(["UID", f"{last + 1}:*"]) if uid > last)  # `*` always matches
 
-    def uids_since(self, at: float) -> list[int]:
+    def uids_since(self, at: float, also_at: Collection[float] = ()) -> list[int]:
         """A move to another server can make old mail arrive anew, so its Date must be recent too."""
-        day = (datetime.fromtimestamp(at, UTC) - timedelta(days=1)).date()
+        day = (datetime.fromtimestamp(min([at, *also_at]), UTC) - timedelta(days=1)).date()
         uids = sorted(uid for uid in self._imap.search(["SINCE", day, "SENTSINCE", day]) if uid <= self.last_uid)
         return [
             uid
             for start in range(0, len(uids), _BATCH)
             for uid, found in self._imap.fetch(uids[start : start + _BATCH], ["INTERNALDATE"]).items()
-            if found[b"INTERNALDATE"].timestamp() >= at
+            if (arrived_at := found[b"INTERNALDATE"].timestamp()) >= at or arrived_at in also_at
         ]
 
     def head(self, uid: int) -> tuple[bytes, float]:

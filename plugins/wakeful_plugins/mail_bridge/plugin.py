@@ -8,7 +8,7 @@ from .settings import Settings
 plugin = Plugin("mail-bridge")
 
 settings = plugin.settings(Settings)
-require_libraries("imapclient", "aiosmtplib", "lxml", "markdownify", install="wakeful[plugins]")
+require_libraries("imapclient", "aiosmtplib", "dkim", "lxml", "markdownify", install="wakeful[plugins]")
 
 
 def _bridge() -> Platform:
@@ -23,9 +23,9 @@ chat = Chat(plugin, _bridge, ChatSettings())  # mail has no groups or voice note
 @plugin.on_person_removed
 async def erase_correspondence(_user: str) -> None:
     """Their addresses are unpaired by now, so what is kept of every unpaired address goes."""
-    from .threads import digest
+    from .threads import FOLDER, digest
 
     paired = set(map(digest, await chat.accounts()))
-    for path in (plugin.data_dir / "correspondence").glob("*.json"):
+    for path in (plugin.data_dir / FOLDER).glob("*.json"):
         if path.stem not in paired:
             path.unlink()

@@ -17,7 +17,11 @@ class Settings(Struct, kw_only=True):
     imap_host: Annotated[str, Meta(min_length=1, description="Such as imap.example.com")]
     smtp_host: Annotated[str, Meta(min_length=1, description="Such as smtp.example.com")]
     authserv_id: Annotated[
-        str, Meta(description="The first word of your mail server's Authentication-Results. Unset, no mail is verified")
+        str, Meta(description="The first word of your mail server's Authentication-Results, if you trust that")
+    ] = ""
+    dns_server: Annotated[
+        str,
+        Meta(pattern=r"^([0-9.]+(:[0-9]{1,5})?)?$", description="For DKIM keys, in place of the system's: IP[:PORT]"),
     ] = ""
     username: Annotated[str, Meta(description="If it is not the address")] = ""
     imap_security: Annotated[_Security, _SECURITY] = "tls"

@@ -13,6 +13,8 @@ from wakeful_sdk.chat import Marks
 
 from .decoding import readable
 
+FOLDER = "correspondence"
+
 _MESSAGE_ID = re.compile(r"<[!-;=?-~]{1,250}>")
 _REFERENCE_LIMIT, _SUBJECT_LIMIT_CHARS = 10, 200
 _MAILS_KEPT, _THREADS_KEPT = 200, 1000  # of each account

@@ -73,7 +73,8 @@ class TestDiscord(ChatConformance):
         assert service.await_text(service.group, texts[1]).thread == service.thread
         assert service.texts(service.owner) == [f"re: {texts[2]}", f"re: {texts[4]}"]
         in_channel = [each.text for each in service.sent if each.to == service.group and not each.thread]
-        assert (in_channel, len(model.requests)) == ([f"re: {texts[0]}", f"re: {texts[3]}"], 5)
+        assert in_channel == [f"re: {texts[0]}", f"re: {texts[3]}"]
+        assert len(service.sent) == len(texts)
         assert QUIET not in service.history_reads
         assert not any("from before" in content for content in service.contents)
         wakeful.api("DELETE", f"channels/discord/accounts/{service.stranger}")

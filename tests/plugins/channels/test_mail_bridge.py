@@ -5,7 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from tests.plugins.channels.servers.chat import File
 from tests.plugins.channels.servers.mail import ADDRESS, SERVER, Mail, passed
+from tests.plugins.channels.servers.signing import Signer
 from tests.plugins.channels.suite import (
     ChatConformance,
     asked,
@@ -25,6 +27,7 @@ from wakeful_plugins.mail_bridge.identity import account_of, vouches
 from wakeful_plugins.mail_bridge.mailbox_reader import Mailbox, explained
 from wakeful_plugins.mail_bridge.sending import SmtpSender, composed
 from wakeful_plugins.mail_bridge.settings import Settings
+from wakeful_plugins.mail_bridge.signatures import Signatures
 from wakeful_plugins.mail_bridge.threads import Original
 from wakeful_plugins.mail_bridge.trimming import said_in, unflowed
 from wakeful_sdk import Media, ToolError
@@ -121,6 +124,26 @@ class TestMail(ChatConformance):
         assert not asked(model, "forged")
         wakeful.api("DELETE", path)
 
+    def test_a_signature_verifies_where_the_servers_header_does_not(self, wakeful, service, model):
+        def write(account, text, change=bytes, **options):
+            def sign(mail):
+                return change(service.signer.signed(mail, account.partition("@")[2]))
+
+            service.say(account, text, results=f"{SERVER}; x-csa=none", sign=sign, **options)
+
+        write("new@signed.test", "hello")
+        until(lambda: "'new@signed.test'" in str(wakeful.api("GET", "people")["strangers"]), "the stranger")
+        write(service.owner, "buy a cat", lambda mail: mail.replace(b"a cat", b"a car"))
+        wakeful.await_error("mail-bridge", "no valid DKIM signature")
+        service.signer.is_failing = True
+        write(service.owner, text := model.on(unique("signed"), call("ledger")))
+        wakeful.await_error("mail-bridge", "DNS does not give")
+        service.signer.is_failing = False
+        write(service.guest, large := unique("large"), files=[File("a.bin", "application/octet-stream", bytes(2**20))])
+        service.await_text(service.owner, f"re: {text}")
+        await_asked(model, large)
+        assert (model.seen(text)[-1].results[-1], asked(model, "buy a")) == ("the owner's", [])
+
     def test_the_owners_mail_to_someone_else_cannot_be_sent_on(self, wakeful, service, model):
         service.say(service.owner, "sell the car", headers={"To": "dealer@cars.test"})
         wakeful.await_error("mail-bridge", "its To lacks")
@@ -145,7 +168,7 @@ class TestMail(ChatConformance):
         service.await_text(service.guest, text)
         assert [each.text for each in service.sent] == [f"re: {text}"]
 
-    def test_an_agent_is_answered_up_to_the_caps(self, wakeful, service):
+    def test_an_agent_is_answered_up_to_the_caps_and_the_rest_waits_through_a_renumbering(self, wakeful, service):
         wakeful.api("PUT", f"channels/mail-bridge/accounts/{service.agent}", {"user": "bot"})
         service.say(service.agent, "a bounce", headers={"Return-Path": "<>"})
         for thread, count, cap in (("a", 3, "agent_mails_per_thread"), ("b", 2, "agent_mails_per_hour")):
@@ -156,6 +179,13 @@ class TestMail(ChatConformance):
         service.await_text(service.agent, "re: b0")
         exchange(service, service.owner)
         assert service.texts(service.agent) == ["re: a0", "re: a1", "re: b0"]
+        service.is_down = True
+        service.drop_connections()
+        service.renumber()
+        service.is_down = False
+        wakeful.configure("mail-bridge", agent_mails_per_thread=3, agent_mails_per_hour=5)
+        service.await_text(service.agent, "re: b1")
+        assert service.texts(service.agent)[3:] == ["re: a2", "re: b1"]
 
     def test_4xx_is_tried_again_as_the_same_mail_and_5xx_is_not(self, wakeful, service):
         service.next_answers, service.attempts = ["451 4.3.0 Local error"], []
@@ -215,16 +245,28 @@ class TestMail(ChatConformance):
             post(service, password="wrong")
         assert (refusal.type, service.sent) == (ToolError, [])
 
-    def test_people_have_a_cap_which_stop_passes(self, wakeful, service, model):
+    def test_mail_over_the_cap_waits_and_stop_passes(self, wakeful, service, model):
         exchange(service, service.guest)
         wakeful.configure("mail-bridge", mails_per_hour=1)
         await_state(wakeful, service, lambda state: state["last_success_at"] and not state["error"])
-        service.say(service.guest, model.on(unique("one too many"), say("unwanted")))
+        service.say(service.guest, model.on(unique("one too many"), say("At last.")))
         wakeful.await_error("mail-bridge", "over mails_per_hour")
         service.say(service.guest, "/stop")
         service.await_text(service.guest, "Nothing was running.")
-        assert "unwanted" not in service.texts(service.guest)
+        assert "At last." not in service.texts(service.guest)
         wakeful.configure("mail-bridge", mails_per_hour=60)
+        service.await_text(service.guest, "At last.")
+
+    def test_nothing_is_kept_of_a_removed_persons_mail(self, wakeful, service):
+        def kept():
+            return "".join(each.read_text() for each in wakeful.data_of("mail-bridge").rglob("*.json"))
+
+        wakeful.api("PUT", "channels/mail-bridge/accounts/lodger@guest.test", {"user": "lodger"})
+        for account, subject in (("lodger@guest.test", "my lease"), (service.guest, "my bike")):
+            service.say(account, "hello", headers={"Subject": subject})
+            service.await_text(account, subject)
+        wakeful.api("DELETE", "people/lodger")
+        assert ("my lease" in kept(), "my bike" in kept()) == (False, True)
 
 
 def mailbox_of(service, **changes):
@@ -313,6 +355,31 @@ def test_there_must_be_one_plain_from(lines, account):
     except ValueError:
         found = None
     assert found == account
+
+
+def test_only_a_signature_by_the_senders_domain_over_all_that_matters_holds():
+    def holds(mail):
+        return Signatures(mail.partition(b"\r\n\r\n")[0] + b"\r\n\r\n", signer.address, (b"to",)).hold(mail)
+
+    mail = b"From: Ada <ada@A.test>\r\nTo: agent@home.test\r\nSubject: hi\r\n\r\nHello\r\n"
+    with Signer() as signer:
+        good = signer.signed(mail, "a.test")
+        assert holds(good)
+        assert holds(b"DKIM-Signature: nonsense\r\n" + signer.signed(good, "relay.test"))
+        for bad in (
+            mail,
+            good + b"More\r\n",
+            good.replace(b"ada@", b"eve@"),
+            b"Subject: added\r\n" + good,
+            signer.signed(mail, "b.test"),
+            signer.signed(mail, "a.test", selector="gone"),
+            signer.signed(mail, "a.test", selector="a..b"),
+            signer.signed(mail, "a.test", length=True),
+            signer.signed(mail, "a.test", signature_algorithm=b"rsa-sha1"),
+            signer.signed(mail, "a.test", covering=("from", "subject")),
+            signer.signed(mail, "a.test", covering=("from", "to")),
+        ):
+            assert not holds(bad)
 
 
 def test_a_charset_cannot_end_a_quoted_string():

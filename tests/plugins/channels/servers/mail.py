@@ -24,6 +24,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from imapclient import IMAPClient
 
 from tests.plugins.channels.servers.chat import ChatService, File, Loopback, Sent
+from tests.plugins.channels.servers.signing import Signer
 from tests.support.processes import Program, free_port, is_listening, need_program
 
 ADDRESS, PASSWORD, SERVER = "agent@home.test", "the-mailbox-password", "mx.home.test"
@@ -93,6 +94,7 @@ class Mail(ChatService, Loopback):
             "address": ADDRESS,
             "password": PASSWORD,
             "authserv_id": SERVER,
+            "dns_server": self.signer.address,
             "imap_host": "127.0.0.1",
             "imap_port": self.ports["imap tls"],
             "smtp_host": "127.0.0.1",
@@ -116,6 +118,7 @@ class Mail(ChatService, Loopback):
         with ExitStack() as stack:
             self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="mail")))  # a short path
             self._make_certificate()
+            self.signer = stack.enter_context(Signer())
             self._start_dovecot(dovecot, stack)
             super().__enter__()
             stack.callback(super().__exit__)
@@ -150,7 +153,7 @@ class Mail(ChatService, Loopback):
     def forward(self, account, text):
         self.say(account, text, headers={"Subject": "Fwd: news"})
 
-    def deliver(self, account, rest, *, headers=(), results=None, arrived=None):
+    def deliver(self, account, rest, *, headers=(), results=None, arrived=None, sign=bytes):
         """As the receiving server would, with its verdict on top. `rest` begins with more headers. Returns the id."""
         fields = {
             "Authentication-Results": results or passed(account),
@@ -160,7 +163,7 @@ class Mail(ChatService, Loopback):
             "Message-ID": make_msgid(domain="sender.test"),
         } | dict(headers)
         head = "".join(f"{name}: {value}\r\n" for name, value in fields.items() if value)
-        self._imap.append("INBOX", head.encode() + rest, msg_time=arrived)
+        self._imap.append("INBOX", sign(head.encode() + rest), msg_time=arrived)
         return fields["Message-ID"]
 
     def send_malformed(self):
