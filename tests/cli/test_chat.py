@@ -14,6 +14,7 @@ from tests.support.wakeful import COMMAND
 from wakeful_kernel.conversation.prompt import with_quote
 
 WAYS = ["embedded"]
+SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "cron"}
 DENIED = "The owner denied this call."
 DOOR = """
 @plugin.tool(sensitive=True, title="Unlock a door")
@@ -79,6 +80,41 @@ def test_piped_lines_are_answered_in_turn(wakeful):
     assert wakeful.run("chat", stdin="你好\r\n\r\ntwo\r\n".encode("gbk")).stdout.decode() == "re: 你好\nre: two\n"
 
 
+def test_topics_are_named_listed_and_switched(wakeful, model, user):
+    assert wakeful.run("ask", "--user", user, "--topic", "Trip", "pack").stdout == b"re: pack\n"
+    lines = "tickets\n/topics\n/topic a/b\n/topic\nhello\n"
+    printed = wakeful.run("chat", "--user", user, "--topic", "trip", stdin=lines.encode()).stdout.decode()
+    assert printed.startswith("re: tickets\n  (the main chat)\n* Trip\n")
+    assert "'a/b' cannot be a topic's name" in printed
+    assert printed.endswith("[Now in the main chat]\nre: hello\n")
+    assert ("user", "pack") in model.seen("tickets")[0].transcript
+    assert ("user", "pack") not in model.seen("hello")[0].transcript
+
+
+def test_reminders_and_reports_are_printed_also_after_a_time_away(wakeful, model):
+    def remind(text):
+        return model.on(f"remind me of {text}", call("cron_add", text=text, in_minutes=0.005), say("Set."))
+
+    wakeful.ask(remind("the oven"), topic="Dinner")
+    until(lambda: "Reminder: the oven" in str(wakeful.api("GET", "history?topic=Dinner")), "the reminder")
+    model.on("find a wine", say(hold := threading.Event(), "Rioja"))
+    model.rule = lambda body: "Rioja" in str(body["messages"][-1]) and say("It found a Rioja.")
+    terminal = Terminal(wakeful, "chat", "--topic", "Dinner")
+    try:
+        terminal.expect("Reminder: the oven")
+        terminal.expect("Dinner >")
+        terminal.type(remind("the rice") + "\r")
+        terminal.expect("Reminder: the rice")
+        terminal.type(model.on("delegate", call("resident_job", text="find a wine"), say("Handed over.")) + "\r")
+        terminal.expect("Handed over.")
+        terminal.type("/topic\r")
+        terminal.expect("[Now in the main chat]")
+        hold.set()
+        terminal.expect("[In Dinner] It found a Rioja.")
+    finally:
+        terminal.process.kill()
+
+
 def test_a_question_is_whole_and_harmless_and_a_letter_answers_it(wakeful, model, terminal):
     wakeful.add_plugin("door", DOOR)
     door = "\x1b[2J\u202e\u3164" + "x" * 3000 + "tail"
@@ -110,9 +146,13 @@ def test_ask_takes_an_answer_but_not_one_typed_ahead(wakeful, model):
     assert [each.results for each in model.seen(text)[1:]] == [[DENIED], ["open"]]
 
 
-def test_ask_quotes_its_input_and_lists_changed_files_apart_from_the_reply(launch, model):
-    wakeful = launch(WAKEFUL_BUNDLED_PLUGINS="files")
+def test_ask_quotes_its_input_and_keeps_changed_files_and_marks_apart_from_the_reply(launch, model):
+    wakeful = launch(WAKEFUL_BUNDLED_PLUGINS="files", WAKEFUL_TRIAGE="true", WAKEFUL_TRIAGE_AFTER_S=0)
     model.on(with_quote("save this", "a mail"), call("file_write", path="a\u202e.txt", content="x"), say("Saved."))
     done = wakeful.run("ask", "--quote", "save this", stdin=b"a mail")
     assert done.stdout == b"Saved.\n"
     assert rb"created   a\u202e.txt" in done.stderr
+
+    wakeful.begin("a long task")
+    done = wakeful.run("ask", "meanwhile")
+    assert (done.stdout, done.stderr) == (b"re: meanwhile\n", b"[Answered while busy with another task]\n")

@@ -34,8 +34,10 @@ class Client:
     def __init__(self, session: aiohttp.ClientSession, url: str) -> None:
         self._session, self._url = session, url
 
-    async def send(self, message_id: str, text: str, user: str | None, level: int, quoted: str = "") -> None:
-        body = {"id": message_id, "text": text, "user": user, "level": level, "quoted": quoted}
+    async def send(
+        self, message_id: str, text: str, user: str | None, level: int, quoted: str = "", topic: str | None = None
+    ) -> None:
+        body = {"id": message_id, "text": text, "user": user, "level": level, "quoted": quoted, "topic": topic}
         await self.request("POST", "messages", body)
 
     async def acting_as(self, user: str | None) -> str | None:
@@ -45,8 +47,11 @@ class Client:
     async def stop(self, message_id: str) -> None:
         await self.request("POST", "stop", {"id": message_id})
 
-    async def history(self, user: str | None) -> list[dict[str, Any]]:
-        return list((await self.request("GET", f"history?{urlencode({'user': user} if user else {})}"))["messages"])
+    async def history(self, user: str | None, topic: str | None = None) -> list[dict[str, Any]]:
+        return list((await self.request("GET", f"history?{_query(user=user, topic=topic)}"))["messages"])
+
+    async def topics(self, user: str | None) -> list[str]:
+        return [each["name"] for each in (await self.request("GET", f"topics?{_query(user=user)}"))["topics"]]
 
     async def state(self, message_id: str, wait_s: float = 0) -> MessageState:
         return msgspec.convert(await self.request("GET", f"messages/{message_id}?wait={wait_s}"), MessageState)
@@ -127,6 +132,10 @@ class Client:
             case {"error": {"message": str(message)}}:
                 raise _ERRORS.get(response.status, WakefulError)(message)
         raise WakefulError(f"{self._url} answered HTTP {response.status}. Check WAKEFUL_URL.")
+
+
+def _query(**values: str | None) -> str:
+    return urlencode({name: value for name, value in values.items() if value is not None})
 
 
 def _timeout(timeout_s: float) -> aiohttp.ClientTimeout:

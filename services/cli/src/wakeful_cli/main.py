@@ -25,6 +25,7 @@ _Service = Literal["kernel", "memory", "provider-gw", "webui", "backups"]
 _Host = Annotated[str, typer.Option(help="The address that the web server listens on.")]
 _Port = Annotated[int, typer.Option(min=0, max=65535, envvar="WAKEFUL_PORT", help="Its port.")]
 _User = Annotated[str | None, typer.Option(help="Speak as this guest.")]
+_Topic = Annotated[str | None, typer.Option(help="Speak in this topic, which is started if it is new.")]
 _NoKeys = Annotated[bool, typer.Option("--no-keys", help="Leave keys out, and ask for no passphrase.")]
 
 
@@ -77,6 +78,7 @@ def serve(
 def ask(
     text: Annotated[list[str], typer.Argument(help="The message, or - to read it from standard input.")],
     user: _User = None,
+    topic: _Topic = None,
     level: Annotated[int, typer.Option(min=0, max=HIGHEST_CLIENT_LEVEL, help="Interrupt at this level.")] = 0,
     quote: Annotated[bool, typer.Option("--quote", help="Pass on standard input with it, as outside text.")] = False,
 ) -> None:
@@ -86,17 +88,17 @@ def ask(
     with command_settings() as settings:
         quoted = read_piped(sys.stdin.buffer) if quote else ""
         words = read_piped(sys.stdin.buffer) if text == ["-"] else " ".join(text)
-        ask_once(settings, words, user, level, quoted)
+        ask_once(settings, words, user, topic, level, quoted)
 
 
 @app.command()
-def chat(user: _User = None) -> None:
+def chat(user: _User = None, topic: _Topic = None) -> None:
     """Talk to the running Wakeful. Ctrl-C stops the task, and Ctrl-D leaves."""
     from wakeful_cli.client import with_client
     from wakeful_cli.conversation.chat import chat_until_done
 
     with command_settings() as settings:
-        with_client(settings, lambda client: chat_until_done(client, user))
+        with_client(settings, lambda client: chat_until_done(client, user, topic))
 
 
 @app.command()

@@ -11,6 +11,7 @@ from wakeful_cli.approvals import Questions, is_question
 from wakeful_cli.changes import changes_in
 from wakeful_cli.client import Client, with_client
 from wakeful_cli.conversation.answering import answer_meanwhile
+from wakeful_cli.conversation.topics import CurrentTopic
 from wakeful_cli.screen import printable, spelled_out
 from wakeful_common.errors import InvalidError, TooLargeError, WakefulError
 from wakeful_common.limits import TEXT_LIMIT_BYTES
@@ -19,6 +20,7 @@ from wakeful_common.settings import Settings
 from wakeful_common.tasks import background
 from wakeful_sdk import SavedText
 
+WHILE_BUSY = "[Answered while busy with another task]\n"
 _QUIET_WAIT_S = 2
 
 
@@ -39,8 +41,9 @@ def _decoded(data: bytes) -> str:
     return saved.text.replace("\r\n", "\n").strip()
 
 
-def ask_once(settings: Settings, text: str, user: str | None, level: int, quoted: str) -> None:
-    state = with_client(settings, lambda client: _converse(client, text, user, level, quoted))
+def ask_once(settings: Settings, text: str, user: str | None, topic: str | None, level: int, quoted: str) -> None:
+    state = with_client(settings, lambda client: _converse(client, text, user, topic, level, quoted))
+    sys.stderr.write(WHILE_BUSY * state.while_busy)
     if state.reply is not None:
         print(printable(state.reply), flush=True)
     sys.stderr.write(changes_in(state))
@@ -48,10 +51,11 @@ def ask_once(settings: Settings, text: str, user: str | None, level: int, quoted
         raise WakefulError(printable(state.error or "The task was stopped."))
 
 
-async def chat_through_pipe(client: Client, user: str | None) -> None:
+async def chat_through_pipe(client: Client, user: str | None, topic: CurrentTopic) -> None:
     while line := await asyncio.to_thread(sys.stdin.buffer.readline):
-        if text := _decoded(line):
-            state = await _converse(client, text, user, level=0)
+        if (text := _decoded(line)) and not await topic.obey(text):
+            state = await _converse(client, text, user, topic.name, level=0)
+            sys.stderr.write(WHILE_BUSY * state.while_busy)
             print(printable(text_of(state)), flush=True)
             sys.stderr.write(changes_in(state))
 
@@ -60,7 +64,9 @@ def text_of(state: MessageState) -> str:
     return state.reply if state.reply is not None else f"[{state.error or state.status}]"
 
 
-async def _converse(client: Client, text: str, user: str | None, level: int, quoted: str = "") -> MessageState:
+async def _converse(
+    client: Client, text: str, user: str | None, topic: str | None, level: int, quoted: str = ""
+) -> MessageState:
     loop, message_id, user = asyncio.get_running_loop(), uuid.uuid4().hex, await client.acting_as(user)
     questions = Questions(client, user, message_id)
     is_interrupted, is_listening = asyncio.Event(), asyncio.Event()
@@ -81,7 +87,7 @@ async def _converse(client: Client, text: str, user: str | None, level: int, quo
         """A person is told of an outage once, and that may have been about an earlier message."""
         await asyncio.sleep(_QUIET_WAIT_S)
         with suppress(WakefulError):
-            for earlier in await client.history(user):
+            for earlier in await client.history(user, topic):
                 if earlier["id"] != message_id and earlier["status"] == "running" and earlier.get("notice"):
                     print(spelled_out(earlier["notice"]), file=sys.stderr)
 
@@ -90,7 +96,7 @@ async def _converse(client: Client, text: str, user: str | None, level: int, quo
         await is_listening.wait()
         loop.add_signal_handler(signal.SIGINT, is_interrupted.set)
         try:
-            await client.send(message_id, text, user, level, quoted)
+            await client.send(message_id, text, user, level, quoted, topic)
             tasks.spawn(stop_on_interrupt())
             tasks.spawn(answer_meanwhile(questions))
             tasks.spawn(show_what_holds_it_up())
