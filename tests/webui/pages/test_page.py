@@ -129,19 +129,6 @@ def test_a_reload_in_mid_stream_keeps_the_history_and_the_preview(page, model):
     expect(reply_to(page, text)).to_have_text("one two three")
 
 
-def test_a_reload_marks_what_has_moved_to_memory_and_shows_it_on_request(browser, embedded, user):
-    for text in ("apples", "boats", "/new", "clouds"):
-        embedded.ask(text, user=user)
-    with open_page(browser, embedded, token=embedded.api("POST", f"people/{user}/sign-in")["token"]) as page:
-        expect(page.get_by_text("Earlier exchanges have moved to memory.")).to_be_visible()
-        expect(page.locator(".agent")).to_have_text(["re: clouds"])
-        page.get_by_role("button", name="Show earlier").press("Enter")
-        expect(page.locator(".agent")).to_have_text(["re: apples", "re: boats", "re: clouds"])
-        expect(page.get_by_text("From memory")).to_have_count(2)
-        page.keyboard.press("Tab")
-        expect(page.get_by_role("link", name="Open Memory")).to_be_focused()
-
-
 def test_queue_interrupt_steer_and_stop(page, model):
     send(page, task := model.on(unique("long task"), say("on and on", threading.Event())))
     expect(reply_to(page, task)).to_contain_text("on and on")
@@ -156,12 +143,14 @@ def test_queue_interrupt_steer_and_stop(page, model):
     expect(reply_to(page, steer)).not_to_contain_text("Sending")
     hold.set()
     expect(reply_to(page, steer)).to_have_text("Added to the running task.")
+    expect(page.locator(".person", has_text=steer)).to_contain_text("Steer ·")
     expect(reply_to(page, urgent)).to_contain_text("re: ")
 
-    expect(reply_to(page, task)).to_contain_text("Working")
+    expect(reply_to(page, task)).to_contain_text(re.compile(r"on and on\s*Working"))
     page.get_by_role("button", name="Stop", exact=True).dblclick(delay=100)
-    expect(reply_to(page, task)).to_have_text("Stopped")
     expect(reply_to(page, queued)).to_have_text(f"re: {queued}")
+    page.reload()
+    expect(reply_to(page, task)).to_have_text(re.compile(r"^on and on\s*Stopped$"))
 
 
 def test_a_slash_command_is_completed_by_keyboard(page):
@@ -202,7 +191,8 @@ def test_files_are_picked_pasted_and_dropped(page, model):
     expect(page.locator(".person").get_by_alt_text("teal.png")).to_have_js_property("naturalWidth", 40)
 
     page.reload()
-    expect(page.locator(".person img")).to_have_js_property("naturalWidth", 40)
+    expect(page.locator(".person").get_by_alt_text("teal.png")).to_have_js_property("naturalWidth", 40)
+    expect(page.locator(".person a.chip")).to_have_text(["pasted.txt", HOSTILE])
 
 
 def test_the_owner_answers_a_guests_calls(browser, page, embedded, model):

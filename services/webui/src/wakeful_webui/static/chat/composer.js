@@ -22,7 +22,8 @@ const t = words({
   interruptHint: ["Goes first, then the task resumes", "先处理这条，再继续原任务"],
 });
 
-const drafts = new WeakMap(); // by `me`, so that a draft outlasts a look at another page, but not a sign-out
+const drafts = new WeakMap(); // by `me` and topic, so that a draft outlasts a look elsewhere, but not a sign-out
+const draftsOf = (me) => drafts.get(me) ?? drafts.set(me, new Map()).get(me);
 const hasKeyboard = () => matchMedia("(hover: hover)").matches;
 
 function Modes({ mode, onChange }) {
@@ -50,8 +51,8 @@ function AttachButton({ onFiles }) {
   `;
 }
 
-export function Composer({ me, isWorking, onSend, onStop }) {
-  const [text, setText] = useState(drafts.get(me) ?? "");
+export function Composer({ me, topic, isWorking, onSend, onStop }) {
+  const [text, setText] = useState(draftsOf(me).get(topic) ?? "");
   const [mode, setMode] = useState("queue");
   const [position, setPosition] = useState(0);
   const uploads = useUploads();
@@ -63,7 +64,7 @@ export function Composer({ me, isWorking, onSend, onStop }) {
 
   useEffect(() => void (hasKeyboard() && box.current.focus()), []);
   useLayoutEffect(() => {
-    drafts.set(me, text);
+    draftsOf(me).set(topic, text);
     setPosition(0);
     box.current.style.height = "auto";
     box.current.style.height = `${box.current.scrollHeight}px`;
@@ -76,7 +77,8 @@ export function Composer({ me, isWorking, onSend, onStop }) {
     setMode("queue");
     uploads.replace([]);
     const isAccepted = await onSend([text.trim(), ...references].join("\n").trim(), isWorking ? MODES[mode] : {});
-    if (isAccepted || box.current?.value) return;
+    if (isAccepted || draftsOf(me).get(topic)) return;
+    draftsOf(me).set(topic, text); // this box may be gone by now
     setText(text);
     uploads.replace(uploads.items);
   }

@@ -1,10 +1,26 @@
-/** The chat's state. Events are only a preview, so the history is asked again whenever they leave something open. */
+/** One topic's state. Events are only a preview, so the history is asked again whenever they leave something open. */
 
 import { api } from "../lib/api.js";
 
 const RETRY_MS = 1000;
+const WITH_QUOTE = /^<quoted>\n([^]*?)\n<\/quoted>\n.*\n*([^]*)$/; // as the kernel words it for the model
 
 export const isOpen = (entry) => !["done", "stopped", "failed"].includes(entry.status);
+
+/** The owner's feed has everyone's events. */
+export const isInChatOf = (user, event) => event.user === user && !event.group && !event.aside;
+
+const folded = (topic) => (topic ?? "").trim().normalize().toUpperCase().toLowerCase();
+export const isSameTopic = (one, other) => folded(one) === folded(other);
+
+export const queryFor = (topic, others) =>
+  new URLSearchParams(Object.entries({ topic, ...others }).filter(([, value]) => value !== null && value !== undefined));
+
+/** Gives `{text, quoted}`: the sender's own words, and what they passed on. */
+export function wordsOf(entry) {
+  const [, quoted, text = entry.text] = entry.text.match(WITH_QUOTE) ?? [];
+  return { text, quoted };
+}
 
 const pause = () => new Promise((resolve) => setTimeout(resolve, RETRY_MS));
 const isOutage = (error) => error.status === 0 || error.status >= 500;
@@ -19,12 +35,14 @@ function joined(preview, deltas) {
 }
 
 export class Conversation {
-  entries = new Map(); // by id, oldest first
+  earlierKey = null; // the place from which to page back, if there is more
   approvals = [];
   isLoaded = false;
   problem = null;
 
+  #entries = new Map(); // by id. One that `isListed` has come from the history.
   #user;
+  #topic;
   #onChange;
   #unbroken = new Set(); // ids whose preview has missed no event
   #deltasMeanwhile = null; // by id, while the history is being fetched
@@ -32,9 +50,15 @@ export class Conversation {
   #isClosed = false;
   #sending = Promise.resolve(); // chained, so that messages arrive in the order typed
 
-  constructor(user, onChange) {
+  constructor(user, topic, onChange) {
     this.#user = user;
+    this.#topic = topic;
     this.#onChange = onChange;
+  }
+
+  /** Oldest first. */
+  get entries() {
+    return [...this.#entries.values()].sort((one, other) => (one.key > other.key) - (one.key < other.key));
   }
 
   close() {
@@ -44,18 +68,19 @@ export class Conversation {
   /** Resolves to false if the message was refused. */
   send(text, options) {
     const at = new Date().toISOString();
-    const entry = { id: newId(), text, at, status: "sending", preview: "", tools: [] };
-    this.entries.set(entry.id, entry);
+    const key = `${(this.isLoaded && this.entries.at(-1)?.key) || ""}~`; // just after the newest, until it has its own
+    const entry = { id: newId(), key, kind: "message", text, at, status: "sending", preview: "", parts: [], attachments: [], files: [] };
+    this.#entries.set(entry.id, entry);
     this.#unbroken.add(entry.id);
     this.#onChange();
     return (this.#sending = this.#sending.then(() => this.#deliver(entry, options)));
   }
 
   hear(event) {
-    const entry = this.entries.get(event.id);
+    const entry = this.#entries.get(event.id);
     if (event.type === "open") this.#unbroken.clear();
     if (event.type === "delta") this.#deltasMeanwhile?.get(event.id)?.push(event.text);
-    const isNews = event.type === "delta" ? entry?.tools.length && !entry.preview : this.#concernsUs(event);
+    const isNews = event.type === "delta" ? entry && !entry.preview : this.#concernsUs(event);
     if (entry && isOpen(entry)) this.#apply(entry, event);
     if (isNews) this.catchUp();
   }
@@ -65,7 +90,7 @@ export class Conversation {
     if (this.#deltasMeanwhile) return;
     while (this.#isStale && !this.#isClosed) {
       this.#isStale = false;
-      this.#deltasMeanwhile = new Map([...this.entries.keys()].map((id) => [id, []]));
+      this.#deltasMeanwhile = new Map([...this.#entries.keys()].map((id) => [id, []]));
       try {
         await Promise.all([this.#loadHistory(), this.#loadApprovals()]);
         this.problem = null;
@@ -79,9 +104,21 @@ export class Conversation {
     this.#deltasMeanwhile = null;
   }
 
-  #concernsUs({ type, id, user }) {
-    if (["open", "notice"].includes(type) || this.approvals.some((approval) => approval.message_id === id)) return true;
-    return user === this.#user && ["message", "tool"].includes(type);
+  /** `beforeGrowing` is called just before the entries are added. */
+  async loadEarlier(beforeGrowing) {
+    const before_key = this.earlierKey;
+    const { messages, has_more } = await api("GET", `history/earlier?${queryFor(this.#topic, { before_key })}`);
+    if (before_key !== this.earlierKey) return;
+    beforeGrowing();
+    for (const message of messages) this.#entries.set(message.id, { ...message, isListed: true });
+    this.earlierKey = has_more ? messages[0].key : null;
+  }
+
+  #concernsUs(event) {
+    const { type, id } = event;
+    if (["open", "notice"].includes(type) || this.#entries.has(id)) return true;
+    if (this.approvals.some((approval) => approval.message_id === id)) return true;
+    return type === "message" && isInChatOf(this.#user, event) && isSameTopic(event.topic, this.#topic);
   }
 
   #apply(entry, event) {
@@ -93,8 +130,8 @@ export class Conversation {
     this.#onChange();
   }
 
-  #settle(entry, { status, reply, error, changes }) {
-    if (isOpen(entry)) Object.assign(entry, { status, reply, error, changes });
+  #settle(entry, { status, reply, error, changes, while_busy }) {
+    if (isOpen(entry)) Object.assign(entry, { status, reply, error, changes, while_busy });
     this.#onChange();
   }
 
@@ -102,7 +139,7 @@ export class Conversation {
   async #deliver(entry, options) {
     while (entry.status === "sending") {
       try {
-        const message = await api("POST", "messages", { id: entry.id, text: entry.text, ...options });
+        const message = await api("POST", "messages", { id: entry.id, text: entry.text, topic: this.#topic, ...options });
         if (entry.status === "sending" || !isOpen(message)) this.#settle(entry, message);
         this.catchUp();
       } catch (error) {
@@ -116,31 +153,38 @@ export class Conversation {
   }
 
   async #loadHistory() {
-    const { messages } = await api("GET", "history");
+    const { messages, has_more } = await api("GET", `history?${queryFor(this.#topic)}`);
+    const listed = new Set(messages.map((message) => message.id));
+    // Older entries stay only if this page reaches back to them. Within the page, what is not listed has been erased.
+    const oldest = this.#entries.get(messages[0]?.id);
+    const keptBelow = has_more && oldest?.isListed && !isOpen(oldest) ? oldest.key : "";
+    if (!keptBelow) this.earlierKey = has_more ? messages[0].key : null;
+    for (const entry of this.entries) {
+      if (entry.isListed && !isOpen(entry) && !listed.has(entry.id) && entry.key >= keptBelow) this.#entries.delete(entry.id);
+    }
     messages.forEach((message) => this.#merge(message));
     this.isLoaded = true;
-    // The history leaves out a message that failed or was stopped early.
-    const listed = new Set(messages.map((message) => message.id));
-    for (const entry of [...this.entries.values()]) {
+    for (const entry of this.entries) {
       if (!isOpen(entry) || entry.status === "sending" || listed.has(entry.id)) continue;
       try {
         this.#settle(entry, await api("GET", `messages/${encodeURIComponent(entry.id)}`));
       } catch (error) {
         if (error.status !== 404) throw error;
-        this.entries.delete(entry.id);
+        this.#entries.delete(entry.id);
       }
     }
   }
 
   #merge(message) {
-    const entry = this.entries.get(message.id);
+    const entry = this.#entries.get(message.id);
     if (!entry) {
-      this.entries.set(message.id, message);
+      this.#entries.set(message.id, { ...message, isListed: true });
       this.#isStale ||= isOpen(message); // its events were passed over until now
       return;
     }
-    entry.tools = message.tools;
-    entry.undone = message.undone;
+    const { key, kind, text, parts, tools, attachments, files } = message;
+    Object.assign(entry, isOpen(message) ? { key, kind, text, parts, tools, attachments, files } : message, { isListed: true });
+    if (!isOpen(message)) return;
     if (!this.#unbroken.has(entry.id)) {
       entry.preview = joined(message.preview, this.#deltasMeanwhile.get(entry.id) ?? []);
       entry.notice = message.notice;

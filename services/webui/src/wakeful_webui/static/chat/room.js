@@ -3,28 +3,29 @@
 import { Approvals } from "../approvals/card.js";
 import { api, useAction, useEvents, useLoad } from "../lib/api.js";
 import { words } from "../lib/i18n.js";
-import { Empty, html, Notice, useEffect, useLayoutEffect, useMemo, useRef, useState } from "../lib/ui.js";
+import { Button, Empty, html, Notice, useEffect, useLayoutEffect, useMemo, useRef, useState } from "../lib/ui.js";
 import { Composer } from "./composer.js";
-import { Conversation, isOpen } from "./conversation.js";
-import { EarlierMark, interleaved, useEarlier } from "./earlier.js";
+import { Conversation, isOpen, wordsOf } from "./conversation.js";
 import { Exchange } from "./exchange.js";
 
 const REDRAW_MS = 40; // a fast model sends deltas more often than its Markdown is worth parsing
 const NEAR_END_PX = 60;
 const PEEK_PX = 160; // of what was added above, so that the reader sees that it came
+const CUT_AT_CHARS = 50_000; // the history cuts a longer text
 
 const t = words({
+  earlier: ["Show earlier", "显示更早的对话"],
   conversation: ["Conversation", "对话"],
   hello: ["What can I do for you?", "有什么可以帮你？"],
   hint: ["Ask a question, hand over a task, or drop a file here.", "提个问题、交代一项任务，或把文件拖到这里。"],
 });
 
-function useConversation(user) {
+function useConversation(user, topic) {
   const [, redraw] = useState();
   const conversation = useMemo(() => {
     let timer = null;
-    return new Conversation(user, () => (timer ??= setTimeout(() => redraw({ timer: (timer = null) }), REDRAW_MS)));
-  }, [user]);
+    return new Conversation(user, topic, () => (timer ??= setTimeout(() => redraw({ timer: (timer = null) }), REDRAW_MS)));
+  }, [user, topic]);
   useEvents((event) => conversation.hear(event));
   useEffect(() => {
     conversation.catchUp();
@@ -76,13 +77,23 @@ function ServiceProblems() {
   return html`<${Notice} tone="warn">${problems.join("\n")}<//>`;
 }
 
-export function Room({ me }) {
-  const conversation = useConversation(me.user);
+/** Only the person's own message, as it was sent, and once. A channel's may hold outside text that is not marked. */
+function canRetry(entry, entries) {
+  if (entry.status !== "failed" || !entry.isListed || entry.channel || !["message", "steer"].includes(entry.kind)) return false;
+  const isCut = entry.text.length > CUT_AT_CHARS && entry.text.endsWith("…");
+  return !isCut && !entries.some((each) => each.key > entry.key && each.isListed && each.text === entry.text);
+}
+
+export function Room({ me, topic }) {
+  const conversation = useConversation(me.user, topic);
   const [scroller, isFollowing] = useFollowing();
-  const earlier = useEarlier(useKeptPlace(scroller));
+  const keepPlace = useKeptPlace(scroller);
+  const earlier = useAction(() => {
+    scroller.current.focus({ preventScroll: true }); // the button may go, and the keyboard would lose its place
+    return conversation.loadEarlier(keepPlace);
+  });
   const stop = useAction((id) => api("POST", "stop", { id }));
-  const { approvals } = conversation;
-  const entries = interleaved(earlier.entries, [...conversation.entries.values()]);
+  const { approvals, entries } = conversation;
   const open = entries.filter((entry) => isOpen(entry) && entry.status !== "sending");
   const foremost = open.find((entry) => entry.status === "running") ?? open[0];
 
@@ -90,16 +101,19 @@ export function Room({ me }) {
     isFollowing.current = true;
     return conversation.send(text, options);
   }
+  function retry(entry) {
+    const { text, quoted } = wordsOf(entry);
+    send(text, { quoted, resident: entry.resident });
+  }
   const exchange = (entry) => html`
-    <${Exchange} key=${entry.isFromMemory ? `${entry.id} ${entry.at}` : entry.id} entry=${entry} onStop=${stop.run}
+    <${Exchange} key=${entry.id} entry=${entry} onStop=${stop.run} onRetry=${canRetry(entry, entries) && (() => retry(entry))}
       isOwner=${me.user === null} needsApproval=${approvals.some((approval) => approval.message_id === entry.id)} />
   `;
   return html`
     <div class="room">
-      <h1 class="unseen">${t("conversation")}</h1>
-      <div class="scroller" ref=${scroller}>
+      <div class="scroller" ref=${scroller} tabindex="-1">
         <div class="log" role="log" aria-label=${t("conversation")}>
-          ${earlier.state && html`<${EarlierMark} ...${earlier} />`}
+          ${conversation.earlierKey && html`<${Button} small busy=${earlier.busy} onClick=${earlier.run}>${t("earlier")}<//>`}
           ${conversation.isLoaded && entries.length + approvals.length === 0 &&
           html`<${Empty} title=${t("hello")}>${t("hint")}<//>`}
           ${entries.map(exchange)}
@@ -108,8 +122,8 @@ export function Room({ me }) {
       </div>
       <footer>
         <${ServiceProblems} />
-        <${Notice} tone="bad">${conversation.problem ?? stop.error?.message}<//>
-        <${Composer} me=${me} isWorking=${open.length > 0} onSend=${send} onStop=${() => stop.run(foremost.id)} />
+        <${Notice} tone="bad">${conversation.problem ?? stop.error?.message ?? earlier.error?.message}<//>
+        <${Composer} me=${me} topic=${topic} isWorking=${open.length > 0} onSend=${send} onStop=${() => stop.run(foremost.id)} />
       </footer>
     </div>
   `;

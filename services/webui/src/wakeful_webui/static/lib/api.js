@@ -3,6 +3,8 @@ import { words } from "./i18n.js";
 
 export { useEvents } from "./events.js";
 
+const THROTTLE_MS = 300;
+
 const t = words({ unreachable: ["Wakeful cannot be reached.", "无法连接到 Wakeful。"] });
 
 export class ApiError extends Error {
@@ -62,6 +64,13 @@ export function useRefresh(reload, everyMs) {
     const timer = setInterval(() => document.hidden || newest.current(), everyMs);
     return () => clearInterval(timer);
   }, [everyMs]);
+}
+
+/** Gives a function that calls `reload` a moment later, once for a whole burst of events. */
+export function useThrottled(reload) {
+  const pending = useRef(null);
+  useEffect(() => () => clearTimeout(pending.current), []);
+  return () => (pending.current ??= setTimeout(() => [(pending.current = null), reload()], THROTTLE_MS));
 }
 
 /** Gives `{run, busy, error}`. `run` calls `action`, and `error` is what that last threw. */

@@ -18,6 +18,11 @@ const PATHS = {
   stop: "M7 7h10v10H7z",
   close: "M6 6l12 12M18 6 6 18",
   file: "M6 3h8l5 5v13H6zM14 3v5h5",
+  add: "M12 5v14M5 12h14",
+  list: "M4 7h16M4 12h16M4 17h10",
+  search: "M17 10.5a6.5 6.5 0 1 1-13 0 6.5 6.5 0 0 1 13 0M15.5 15.5 20 20",
+  download: "M12 4v11M7 11l5 5 5-5M5 20h14",
+  delete: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
   tool: "M5 7l5 5-5 5M13 17h6",
 };
 

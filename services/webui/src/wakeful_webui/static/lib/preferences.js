@@ -10,11 +10,16 @@ export function preference(name) {
   }
 }
 
-export function setPreference(name, value) {
+/** Without drawing the app again, which must not happen while it is being drawn. */
+export function keepPreference(name, value) {
   try {
     localStorage.setItem(`wakeful.${name}`, value);
   } catch {
     unsaved.set(name, value);
   }
+}
+
+export function setPreference(name, value) {
+  keepPreference(name, value);
   dispatchEvent(new Event("preferences"));
 }

@@ -1,24 +1,10 @@
-import { api, useAction, useEvents, useLoad, useRefresh } from "../lib/api.js";
-import { Badge, Button, Card, confirm, Empty, html, Notice, Page, useEffect, useRef } from "../lib/ui.js";
+import { api, useAction, useEvents, useLoad, useRefresh, useThrottled } from "../lib/api.js";
+import { Badge, Button, Card, confirm, Empty, html, Notice, Page } from "../lib/ui.js";
 import { conversationOf, Task } from "./task.js";
 import { Timeline } from "./timeline.js";
 import { t } from "./words.js";
 
-const THROTTLE_MS = 300;
 const QUIET_REFRESH_MS = 5000; // a resident's coming and going, and a tool's end, make no event
-
-function useLiveReload(reload) {
-  const pending = useRef(null);
-  useEvents(({ type }) => {
-    if (type === "delta" || type === "closed") return;
-    pending.current ??= setTimeout(() => {
-      pending.current = null;
-      reload();
-    }, THROTTLE_MS);
-  });
-  useRefresh(reload, QUIET_REFRESH_MS);
-  useEffect(() => () => clearTimeout(pending.current), []);
-}
 
 function Lane({ name, tasks, count = tasks.length, onStop }) {
   const row = (task) => html`
@@ -52,7 +38,9 @@ function Conversation({ resident, running, suspended, waiting, waiting_count, on
 
 export default function Scheduler() {
   const { data, error, reload } = useLoad("scheduler");
-  useLiveReload(reload);
+  const reloadSoon = useThrottled(reload);
+  useEvents(({ type }) => ["delta", "closed"].includes(type) || reloadSoon());
+  useRefresh(reload, QUIET_REFRESH_MS);
   const stop = useAction(async (task) => {
     if (!(await confirm(t("stopQuestion"), { action: t("stop"), detail: task.text.slice(0, 200) }))) return;
     await api("POST", "stop", { id: task.id });

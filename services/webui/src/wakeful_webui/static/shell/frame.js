@@ -3,7 +3,7 @@
 import { useEvents, useLoad } from "../lib/api.js";
 import { words } from "../lib/i18n.js";
 import { Icon } from "../lib/icons.js";
-import { Badge, html, Notice, useEffect, useErrorBoundary, useState } from "../lib/ui.js";
+import { Badge, html, Notice, useEffect, useErrorBoundary, useRef, useState } from "../lib/ui.js";
 import { Brand, Switches } from "./switches.js";
 
 const PAGES = {
@@ -53,8 +53,10 @@ export function Frame({ me, onSignOut }) {
   useEffect(() => {
     document.title = `${t(current)} · Wakeful`;
   });
+  const addresses = useRef({}).current; // so that the way back to Chat leads to the topic that was open
+  addresses[current] = location.hash.startsWith(`#/${current}/`) ? location.hash : null;
   const link = (name) => html`
-    <a href="#/${name}" aria-current=${name === current ? "page" : undefined}>
+    <a href=${addresses[name] ?? `#/${name}`} aria-current=${name === current ? "page" : undefined}>
       <${Icon} name=${name} />${t(name)}${name === "chat" && name !== current && html`<${Waiting} me=${me} />`}
     </a>
   `;
