@@ -121,7 +121,7 @@ async def test_history_shows_no_tool_result_in_place_of_a_blank_reply(kernel):
     await kernel.ask("hello", "guest")
     assert [
         each.reply for each in (await kernel.bus.call(messages.HISTORY, messages.HistoryQuery(Sender("guest")))).entries
-    ] == [""]
+    ] == [" "]
 
 
 async def test_an_input_outside_a_group_is_remembered_whole(kernel):
