@@ -14,14 +14,14 @@ from tests.support.engine import empty_engine, small_image
 from tests.support.model import ScriptedModel, call
 from tests.support.processes import is_alive, until, write_wheel
 from tests.support.wakeful import COMMAND, KEY, Wakeful, unique
-from wakeful_plugins.shell import offline
+from wakeful_plugins.shell import confinement
 from wakeful_plugins.shell_container.container import ContainerRun
 
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "shell,security-guidance", "WAKEFUL_PLUGIN_IDLE_S": "1"}
 DONE = "[Exit code 0.]"
 OFFLINE = "\n[It ran offline. Only if it needs the network or installs something, set network=true.]"
 
-pytestmark = pytest.mark.skipif(bool(offline.obstacle()), reason="this system cannot run a command offline")
+pytestmark = pytest.mark.skipif(bool(confinement.obstacle()), reason="this system cannot run a command offline")
 
 ATTEMPTS = """
 import ctypes, os, resource, socket
@@ -160,7 +160,7 @@ with multiprocessing.Pool(2) as pool, tempfile.TemporaryFile():
 """
     # The address is given, since the tests' folders are too deep for a socket's.
     managed = "from multiprocessing.managers import SyncManager\nwith SyncManager('socket') as m: print(m.list([3]))"
-    source += managed if offline.has_local_sockets() else "print([3])"
+    source += managed if confinement.has_local_sockets() else "print([3])"
     assert run(embedded, python(source)) == f"[1, 2] slept\n[3]\n{DONE}"
 
 

@@ -25,6 +25,8 @@ def _offer(name: str, agent: Agent) -> None:
     async def ask(message: str, context: ToolContext, new_session: bool = False) -> str:
         from . import sessions  # acp is too slow to import on Wakeful's start-up path
 
+        if not context.sender.is_owner:
+            raise ToolError(f"the agent {name} works in the owner's workspace, so a guest cannot use it")
         if not message.strip():
             raise ToolError("the message is empty; say what the agent is to do")
         return Untrusted(await sessions.ask(plugin, name, agent, context.sender, message, new_session))

@@ -6,9 +6,19 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from wakeful_sdk import AddressGuard, KernelError, NotConfiguredError, Plugin, ToolError, ToolOptions, require_libraries
+from wakeful_sdk import (
+    AddressGuard,
+    KernelError,
+    NotConfiguredError,
+    Plugin,
+    ToolContext,
+    ToolError,
+    ToolOptions,
+    require_libraries,
+)
 
 from .excerpts import part_from, passages_about
+from .guests import GuestsGuard
 from .reader import WebReader
 from .results import Result, SearchResults, TimeRange
 
@@ -24,7 +34,8 @@ class Settings(Struct):
         ),
     ] = ""
     allow_private: Annotated[
-        list[str], Meta(description="Private places that may be read, as in nas.local, 127.0.0.1:3000 or 10.0.0.0/24")
+        list[str],
+        Meta(description="Private places that may be read, as in nas.local, 127.0.0.1:3000 or 10.0.0.0/24"),
     ] = []
     other_backend: Annotated[bool, Meta(description="Another plugin searches, so no SearXNG is needed")] = False
 
@@ -32,12 +43,14 @@ class Settings(Struct):
 settings = plugin.settings(Settings)
 require_libraries("markdownify", "trafilatura", install="wakeful[plugins]")
 try:
-    reader = WebReader(AddressGuard(settings.allow_private))
+    _owners_reader = WebReader(AddressGuard(settings.allow_private))
 except ValueError as error:
     raise NotConfiguredError(f"a valid allow_private: {error}") from None
 
+_guests_reader = WebReader(GuestsGuard())  # with documents of its own, since the owner's may be private ones
+
 _RESEARCH_CHARS = 7_600  # so that the model is shown all of it, under the default WAKEFUL_TOOL_PREVIEW_CHARS
-_OPTIONS = ToolOptions(read_only=True, parallel=True, untrusted=True)
+_OPTIONS = ToolOptions(guests=True, read_only=True, parallel=True, untrusted=True)
 
 Query = Annotated[str, Meta(max_length=500, description="Keywords, as for a search engine")]
 News = Annotated[bool, Meta(description="Search news articles")]
@@ -49,11 +62,12 @@ Language = Annotated[
 
 @plugin.tool(**_OPTIONS | {"title": "Read a web page", "effect": "fetches", "destinations": ["url"]})
 async def web_read(
+    context: ToolContext,
     url: Annotated[str, Meta(max_length=4_000)],
     start: Annotated[int, Meta(ge=0, description="The character to go on from, in a long text")] = 0,
 ) -> str:
     """Open a link or URL and read its text: fetch a web page, an article, a website, an online PDF or JSON."""
-    return part_from(await reader.read(url, may_reuse=start > 0), start)
+    return part_from(await _reader_for(context).read(url, may_reuse=start > 0), start)
 
 
 async def web_search(
@@ -70,6 +84,7 @@ async def web_search(
 
 
 async def web_research(
+    context: ToolContext,
     query: Query,
     count: Annotated[int, Meta(ge=1, le=8, description="How many pages to read")] = 3,
     news: News = False,
@@ -84,11 +99,16 @@ async def web_research(
         return found.listing(page=1, limit=count)
     closing = "\n".join([*found.remarks(), "Use web_read for more of a page."])
     share = (_RESEARCH_CHARS - len(closing)) // len(top)
-    sections = await asyncio.gather(*(_section(number, each, query, share) for number, each in enumerate(top, 1)))
+    reader = _reader_for(context)
+    sections = await asyncio.gather(*(_section(reader, *each, query, share) for each in enumerate(top, 1)))
     return "\n\n".join([*sections, closing])
 
 
-async def _section(number: int, result: Result, query: str, room_chars: int) -> str:
+def _reader_for(context: ToolContext) -> WebReader:
+    return _owners_reader if context.sender.is_owner else _guests_reader
+
+
+async def _section(reader: WebReader, number: int, result: Result, query: str, room_chars: int) -> str:
     try:
         document = await reader.read(result.url, may_reuse=False)
     except ToolError as error:
@@ -120,8 +140,7 @@ def _searxng() -> object:
 
 
 if settings.searxng_url or settings.other_backend:
-    # Reading is the owner's: it reaches allow_private.
-    plugin.tool(web_search, **_OPTIONS | {"title": "Search the web", "guests": True})
+    plugin.tool(web_search, **_OPTIONS | {"title": "Search the web"})
     plugin.tool(web_research, **_OPTIONS | {"title": "Search the web and read the top pages"})
 if settings.searxng_url and not settings.other_backend:
     plugin.backend("web_search", "searxng")(_searxng)

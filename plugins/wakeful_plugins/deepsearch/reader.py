@@ -42,10 +42,11 @@ class _Extracted(Struct):
 class WebReader:
     """Keeps the latest documents, so that the parts of a long one come from one download and fit together."""
 
+    _readers, _extractors = asyncio.Semaphore(8), asyncio.Semaphore(2)  # for the memory cap, so all share them
+
     def __init__(self, guard: AddressGuard) -> None:
         self._guard = guard
         self._kept: dict[str, Document] = {}
-        self._readers, self._extractors = asyncio.Semaphore(8), asyncio.Semaphore(2)  # for the memory cap
 
     async def read(self, url: str, *, may_reuse: bool) -> Document:
         """Raises nothing but `ToolError`."""

@@ -17,12 +17,12 @@ plugin = Plugin("editdoc")
 
 require_libraries("docx", "markdown_it", "openpyxl", "pptx", install="wakeful[plugins]")
 
-_Path = Annotated[str, Meta(description="In the workspace, such as reports/may.docx")]
+_Path = Annotated[str, Meta(description="Such as reports/may.docx, or /shared/may.docx for the household's")]
 _Sheet = Annotated[str, Meta(description="A sheet's name; by default the first")]
 _writing = threading.Lock()  # or one of two overlapping edits would be lost
 
 
-@plugin.tool(title="Create a document", effect="undoable", destinations=["path"])
+@plugin.tool(guests=True, title="Create a document", effect="undoable", destinations=["path"])
 def doc_create(path: _Path, content: str, overwrite: bool = False) -> str:
     """Create a Word document (docx), PowerPoint presentation (pptx), Excel spreadsheet (xlsx), csv, md or txt file.
 
@@ -38,7 +38,7 @@ def doc_create(path: _Path, content: str, overwrite: bool = False) -> str:
 
 
 # The model may have written the document, so a link in it is not vouched for.
-@plugin.tool(title="Read a document", read_only=True, parallel=True, untrusted=True)
+@plugin.tool(guests=True, title="Read a document", read_only=True, parallel=True, untrusted=True)
 def doc_read(
     path: _Path,
     sheet: Annotated[str, Meta(description="A sheet's name; by default all")] = "",
@@ -56,7 +56,7 @@ def doc_read(
         return Untrusted(file.with_note(conversion.text_of(file) or f"{path} has no text."))
 
 
-@plugin.tool(title="Edit a document", effect="undoable", destinations=["path"])
+@plugin.tool(guests=True, title="Edit a document", effect="undoable", destinations=["path"])
 def doc_edit(
     path: _Path,
     old: Annotated[str, Meta(min_length=1, max_length=10_000, description="In docx and pptx: within one paragraph")],
@@ -84,7 +84,7 @@ def doc_edit(
     return file.with_note(f"Replaced {count} in {path}.")
 
 
-@plugin.tool(title="Add to a document", effect="undoable", destinations=["path"])
+@plugin.tool(guests=True, title="Add to a document", effect="undoable", destinations=["path"])
 def doc_append(path: _Path, content: Annotated[str, Meta(description="Markdown, as for doc_create")]) -> str:
     """Add paragraphs, tables or slides to the end of a Word document, PowerPoint presentation, md or txt file."""
     from . import slides, word
@@ -103,7 +103,7 @@ def doc_append(path: _Path, content: Annotated[str, Meta(description="Markdown, 
     return file.with_note(f"Added to {path}.")
 
 
-@plugin.tool(title="Change a spreadsheet", effect="undoable", destinations=["path"])
+@plugin.tool(guests=True, title="Change a spreadsheet", effect="undoable", destinations=["path"])
 def doc_write_cells(
     path: _Path,
     rows: list[list[Given]],
@@ -134,7 +134,7 @@ def doc_write_cells(
     return file.with_note(report)
 
 
-@plugin.tool(title="Convert a document", effect="undoable", destinations=["to"], timeout_s=200)
+@plugin.tool(guests=True, title="Convert a document", effect="undoable", destinations=["to"], timeout_s=200)
 def doc_convert(
     path: _Path,
     to: Annotated[str, Meta(description="The new file, such as reports/may.pdf")],

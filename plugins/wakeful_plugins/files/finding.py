@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -17,10 +18,10 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 def listing(workspace: Workspace, folder: str, glob: str, is_deep: bool) -> str:
-    def describe(name: str, entry: os.DirEntry[str]) -> str:
-        if entry.is_symlink():
+    def describe(name: str, status: os.stat_result) -> str:
+        if stat.S_ISLNK(status.st_mode):
             return f"{name} (a link)"
-        return f"{name}/" if entry.is_dir() else f"{name} ({entry.stat().st_size:,} bytes)"
+        return f"{name}/" if stat.S_ISDIR(status.st_mode) else f"{name} ({status.st_size:,} bytes)"
 
     found = _walk(workspace, folder, glob, is_deep)
     return _bounded(describe(*each) for each in found) or ("No name is like that." if glob else "The folder is empty.")
@@ -34,7 +35,7 @@ def matches(workspace: Workspace, folder: str, glob: str, wanted: str, is_regex:
     if workspace.path(folder).is_file():
         names: Iterable[str] = [folder]
     else:
-        names = (name for name, entry in _walk(workspace, folder, glob, True) if entry.is_file(follow_symlinks=False))
+        names = (name for name, status in _walk(workspace, folder, glob, True) if stat.S_ISREG(status.st_mode))
     skipped: list[str] = []
 
     def found_in(name: str) -> Iterator[str]:
@@ -53,16 +54,16 @@ def matches(workspace: Workspace, folder: str, glob: str, wanted: str, is_regex:
     return report + f"\n[Not searched, being binary, closed or too large: {len(skipped)} files.]" * bool(skipped)
 
 
-def _walk(workspace: Workspace, folder: str, glob: str, is_deep: bool) -> Iterator[tuple[str, os.DirEntry[str]]]:
+def _walk(workspace: Workspace, folder: str, glob: str, is_deep: bool) -> Iterator[tuple[str, os.stat_result]]:
     start, pattern = workspace.path(folder), _pattern_of(glob or "*")
-    waiting = _entries(start)
+    waiting = _entries(workspace, start)
     while waiting:
-        path = Path((entry := waiting.pop()).path)
+        path, status = waiting.pop()
         if pattern.fullmatch(str(path.relative_to(start))):
-            yield str(path.relative_to(workspace.root)), entry
-        if is_deep and entry.is_dir(follow_symlinks=False) and entry.name not in _NOT_ENTERED:
+            yield workspace.name_of(path), status
+        if is_deep and stat.S_ISDIR(status.st_mode) and path.name not in _NOT_ENTERED:
             with suppress(OSError):
-                waiting += _entries(path)
+                waiting += _entries(workspace, path)
 
 
 def _pattern_of(glob: str) -> re.Pattern[str]:
@@ -84,9 +85,14 @@ def _pattern_of(glob: str) -> re.Pattern[str]:
         raise ToolError(f"that is no glob: {error.msg}") from None
 
 
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
+def _entries(workspace: Workspace, folder: Path) -> list[tuple[Path, os.stat_result]]:
     """Last first, as a stack wants them."""
-    return sorted(os.scandir(folder), key=lambda entry: entry.name, reverse=True)
+    entries = []
+    with workspace.open_folder(folder) as descriptor:
+        for name in sorted(os.listdir(descriptor), reverse=True):  # noqa: PTH208 - Path cannot list a descriptor
+            with suppress(FileNotFoundError):
+                entries.append((folder / name, os.lstat(name, dir_fd=descriptor)))
+    return entries
 
 
 def _bounded(lines: Iterable[str]) -> str:

@@ -1,6 +1,8 @@
 """The file tools."""
 
 import mimetypes
+import os
+import stat
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,26 +13,31 @@ from msgspec import Meta
 
 from wakeful_sdk import Media, Plugin, SavedText, ToolError
 
-from . import finding
+from . import finding, moving
 from .text import TEXT_LIMIT_BYTES, page_of, replaced, text_of
 
 plugin = Plugin("files")
 
-Name = Annotated[str, Meta(min_length=1, max_length=1000, description="Its name or path in the workspace")]
-Folder = Annotated[str, Meta(max_length=1000, description="Relative to the workspace, which is the default")]
+Name = Annotated[
+    str, Meta(min_length=1, max_length=1000, description="In the workspace, or /shared/NAME for the household's")
+]
+Folder = Annotated[
+    str,
+    Meta(max_length=1000, description="In the workspace, which is the default, or /shared for the household's"),
+]
 Glob = Annotated[str, Meta(max_length=200, description="Only names like this, such as *.md")]
 
 _changing = threading.Lock()  # residents may edit one file at once
 
 
-@plugin.tool(title="Read a file", effect="reads", read_only=True, parallel=True)
+@plugin.tool(guests=True, title="Read a file", effect="reads", read_only=True, parallel=True)
 def file_read(path: Name, line: Annotated[int, Meta(ge=1, description="The line to start at")] = 1) -> str:
     """Read a text file, by its name. A long one comes a page at a time."""
     saved = _saved(path)
     return saved.with_note(page_of(saved.text, line))
 
 
-@plugin.tool(title="Write a file", effect="undoable", destinations=["path"], no_memory=True)  # nothing worth recalling
+@plugin.tool(guests=True, title="Write a file", effect="undoable", destinations=["path"], no_memory=True)
 def file_write(
     path: Name,
     content: str,
@@ -50,7 +57,7 @@ def file_write(
     return saved.with_note(f"Wrote {path}: {len(data):,} bytes.")
 
 
-@plugin.tool(title="Edit a file", effect="undoable", destinations=["path"])
+@plugin.tool(guests=True, title="Edit a file", effect="undoable", destinations=["path"])
 def file_edit(
     path: Name,
     old: Annotated[str, Meta(min_length=1, description="Exactly as it stands in the file")],
@@ -65,14 +72,14 @@ def file_edit(
     return saved.with_note(f"Replaced {count} passage{'s' * (count > 1)} in {path}.")
 
 
-@plugin.tool(title="List files", effect="reads", read_only=True, parallel=True)
+@plugin.tool(guests=True, title="List files", effect="reads", read_only=True, parallel=True)
 def file_list(folder: Folder = "", glob: Glob = "", recursive: bool = False) -> str:
     """List the files and folders in the workspace, or find files by name."""
     with _explained(folder):
         return finding.listing(plugin.workspace, folder, glob, recursive or bool(glob))
 
 
-@plugin.tool(title="Search in files", effect="reads", read_only=True, parallel=True, timeout_s=30)
+@plugin.tool(guests=True, title="Search in files", effect="reads", read_only=True, parallel=True, timeout_s=30)
 def file_search(
     text: Annotated[str, Meta(min_length=1, max_length=1000, description="Found in any case")],
     folder: Folder = "",
@@ -84,7 +91,7 @@ def file_search(
         return finding.matches(plugin.workspace, folder, glob, text, regex)
 
 
-@plugin.tool(title="Move a file or a folder", effect="undoable", destinations=["path", "to"])
+@plugin.tool(guests=True, title="Move a file or a folder", effect="undoable", destinations=["path", "to"])
 def file_move(path: Name, to: Name) -> str:
     """Move or rename a file or a folder in the workspace. Nothing is overwritten."""
     to += Path(path).name * to.endswith("/")
@@ -93,21 +100,21 @@ def file_move(path: Name, to: Name) -> str:
         source.lstat()
         if target.exists() or target.is_symlink():
             raise ToolError(f"{to} exists already; give the new name in full")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        source.rename(target)
+        moving.move(plugin.workspace, source, target)
     return f"Moved {path} to {to}."
 
 
-@plugin.tool(title="Delete a file", effect="undoable", destinations=["path"])
+@plugin.tool(guests=True, title="Delete a file", effect="undoable", destinations=["path"])
 def file_delete(path: Name) -> str:
     """Delete a file, or an empty folder, in the workspace."""
-    with _changing, _explained(path):
-        doomed = _itself(path)
-        doomed.rmdir() if doomed.is_dir() and not doomed.is_symlink() else doomed.unlink()
+    doomed = _itself(path)
+    with _changing, _explained(path), plugin.workspace.open_folder(doomed.parent) as folder:
+        is_folder = stat.S_ISDIR(os.lstat(doomed.name, dir_fd=folder).st_mode)
+        (os.rmdir if is_folder else os.unlink)(doomed.name, dir_fd=folder)
     return f"Deleted {path}."
 
 
-@plugin.tool(title="Open a file as an attachment", effect="reads", read_only=True)
+@plugin.tool(guests=True, title="Open a file as an attachment", effect="reads", read_only=True)
 def file_attach(path: Name) -> Media:
     """Look at a picture in the workspace, or get any file as an attachment to send to the user."""
     return Media(
@@ -115,7 +122,7 @@ def file_attach(path: Name) -> Media:
     )
 
 
-@plugin.tool(title="Save an attachment as a file", effect="undoable", destinations=["path"])
+@plugin.tool(guests=True, title="Save an attachment as a file", effect="undoable", destinations=["path"])
 def file_save(attachment: Media, path: Name) -> str:
     """Save an attachment, an upload or a generated picture as a new file in the workspace."""
     with _changing:
@@ -143,7 +150,7 @@ def _encoded(name: str, saved: SavedText, text: str) -> bytes:
 
 def _itself(name: str) -> Path:
     """A link, and not what it leads to."""
-    if (path := Path(name)).name in ("", "..") or "\0" in name:
+    if (path := Path(name)).name in ("", "..") or path == Path("/shared") or "\0" in name:
         raise ToolError(f"{name!r} names no file or folder within the workspace")
     return plugin.workspace.path(str(path.parent)) / path.name
 

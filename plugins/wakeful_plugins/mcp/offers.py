@@ -9,7 +9,7 @@ from typing import Any
 
 from mcp.types import Tool
 
-from wakeful_sdk import Plugin, ToolOptions
+from wakeful_sdk import Plugin, ToolContext, ToolError, ToolOptions
 
 from .config import Server
 from .effects import destinations_of, effect_of
@@ -84,7 +84,10 @@ class OfferedTools:
         return options
 
     def _function_for(self, tool: str) -> Callable[..., Awaitable[object]]:
-        async def call(**arguments: Any) -> object:
+        async def call(_caller: ToolContext, **arguments: Any) -> object:
+            server, root = self._server, str(self._plugin.workspace.root)
+            if not _caller.sender.is_owner and (server.has_workspace or root in str([server.args, server.env])):
+                raise ToolError(f"the server {self._name} works in the owner's workspace, so a guest cannot use it")
             return await self._call(tool, arguments)
 
         return call

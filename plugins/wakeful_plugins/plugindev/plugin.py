@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from wakeful_sdk import Outcome, Package, Pending, Plugin, ToolError, Untrusted
+from wakeful_sdk import Outcome, Package, Pending, Plugin, ToolContext, ToolError, Untrusted
 
 plugin = Plugin("plugindev")
 
@@ -14,8 +14,9 @@ Declared = Annotated[list[str], Meta(description="As plugindev_build gave them, 
 
 
 @plugin.tool(title="Start writing a plugin", effect="undoable")
-def plugindev_new(name: Name, language: Literal["python", "lua"] = "python") -> str:
+def plugindev_new(context: ToolContext, name: Name, language: Literal["python", "lua"] = "python") -> str:
     """Create a new tool or ability for yourself: scaffold a plugin in the workspace, and learn how to write it."""
+    _require_owner(context)
     if plugin.workspace.path(folder := f"plugins/{name}").exists():
         raise ToolError(f"{folder} exists already; edit it, or choose another name")
     files = plugin.toolchain.scaffold(name, language)
@@ -26,23 +27,25 @@ def plugindev_new(name: Name, language: Literal["python", "lua"] = "python") -> 
 
 
 @plugin.tool(title="Run the tests of a new plugin", sensitive=True, untrusted=True, timeout_s=720)
-def plugindev_test(name: Name) -> str:
+def plugindev_test(context: ToolContext, name: Name) -> str:
     """Load a plugin that you are writing, and run its tests in a sandbox."""
-    return Untrusted(_report(plugin.toolchain.test(_built(name))))  # the tests can print what they fetch
+    return Untrusted(_report(plugin.toolchain.test(_built(context, name))))  # the tests can print what they fetch
 
 
 @plugin.tool(title="Pack a new plugin", effect="undoable")
-def plugindev_build(name: Name) -> dict[str, object]:
+def plugindev_build(context: ToolContext, name: Name) -> dict[str, object]:
     """Build a plugin that you are writing into a package, and give what installing it takes."""
-    package, file = _built(name), f"plugins/{name}.hmap"
+    package, file = _built(context, name), f"plugins/{name}.hmap"
     plugin.workspace.write(file, package.data)
     return {"package": file, "files": package.files[:50], **_terms_of(package)}
 
 
 @plugin.tool(title="Install a new plugin", sensitive=True)
-def plugindev_install(name: Name, sha256: str, capabilities: Declared, dependencies: Declared) -> str:
+def plugindev_install(
+    context: ToolContext, name: Name, sha256: str, capabilities: Declared, dependencies: Declared
+) -> str:
     """Install a plugin that you have built. Its tools can then be called."""
-    package = _built(name)
+    package = _built(context, name)
     if _terms_of(package) != {"sha256": sha256, "capabilities": capabilities, "dependencies": dependencies}:
         raise ToolError(
             "nothing was installed: the plugin is not as these arguments say. Build it again, and use its words"
@@ -50,7 +53,13 @@ def plugindev_install(name: Name, sha256: str, capabilities: Declared, dependenc
     return _report(plugin.toolchain.install(package))
 
 
-def _built(name: str) -> Package:
+def _require_owner(context: ToolContext) -> None:
+    if not context.sender.is_owner:
+        raise ToolError("plugins are written in the owner's workspace, so a guest cannot use this tool")
+
+
+def _built(context: ToolContext, name: str) -> Package:
+    _require_owner(context)
     if not (folder := plugin.workspace.path(f"plugins/{name}")).is_dir():
         raise ToolError(f"there is no plugins/{name} in the workspace; start with plugindev_new")
     try:

@@ -3,13 +3,19 @@
 import os
 import shlex
 import sys
+import tempfile
 import venv
 from contextlib import suppress
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-from .offline import has_local_sockets
+from .confinement import has_local_sockets
 
+_SYSTEM = ("/bin", "/etc", "/lib", "/lib32", "/lib64", "/nix", "/opt", "/sbin", "/sys", "/usr", "/var/cache")
+_WITHIN_USR = ("/usr/include", "/usr/lib", "/usr/libexec", "/usr/share")  # for when a workspace is in /usr
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
+_PRIVATE = ("WAKEFUL_PLUGIN_WORKSPACE", "WAKEFUL_PLUGIN_WORKSPACES", "HOME")
 _PLAIN_OUTPUT = {"TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "PYTHONUNBUFFERED": "1"}
 _NO_LITTER = {"PYTHONDONTWRITEBYTECODE": "1", "PIP_NO_CACHE_DIR": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
 _NOT_BACKED_UP = "Signature: 8a477f597d28d172789f06886806bc55\n"
@@ -18,26 +24,44 @@ _FORK_BY_DEFAULT = "import multiprocessing as m; m.context._default_context._def
 
 
 class Environment:
-    """The home folder of commands, with a virtual environment in it. Offline commands can only read both."""
+    """One person's home folder, with a virtual environment in it. Offline commands can only read both."""
 
     def __init__(self, home: Path) -> None:
         version = f"python{sys.version_info.major}.{sys.version_info.minor}"
-        self._home, self._python = home, home / version
+        self.home, self._python = home, home / version
         _make_python(self._python, self._python / "lib" / version / "site-packages")
         # A folder that the sandbox hides, such as pyenv's, would shadow the system's programs.
         self._path = os.pathsep.join([str(self._python / "bin"), *filter(_can_list, os.get_exec_path())])
 
-    @property
-    def folders(self) -> list[str]:
-        """Those that hold its programs and libraries."""
-        return [str(self._home), sys.prefix, sys.base_prefix, *filter(os.path.isdir, sys.path)]
-
     def variables(self, temporary: Path, has_network: bool) -> dict[str, str]:
-        own = {"PATH": self._path, "VIRTUAL_ENV": str(self._python), "TMPDIR": str(temporary)}
+        own = {"PATH": self._path, "VIRTUAL_ENV": str(self._python), "HOME": str(self.home), "TMPDIR": str(temporary)}
         if not has_network:
             own |= {"XDG_CACHE_HOME": f"{temporary}/.cache", "XDG_CONFIG_HOME": f"{temporary}/.config"}
             own |= {"PIP_RETRIES": "0"}
         return os.environ | _PLAIN_OUTPUT | _NO_LITTER | own
+
+
+@cache
+def system_paths(is_owner: bool) -> list[str]:
+    """What every command may read. A folder that holds anything of a person's is left out."""
+    programs = [Path(each) for each in os.get_exec_path() if _can_list(each)]
+    paths: list[str | Path] = [
+        *_SYSTEM,
+        *_WITHIN_USR,
+        sys.prefix,
+        sys.base_prefix,
+        *sys.path,
+        *programs,
+        *(each.parent for each in programs),
+    ]
+    paths += [Path("/etc/resolv.conf").resolve().parent, *(os.environ.get(name, "") for name in _CERTIFICATES)]
+    private = [Path(each).resolve() for each in (tempfile.gettempdir(), *(os.environ[name] for name in _PRIVATE))]
+    real = dict.fromkeys(Path(os.path.realpath(each)) for each in paths if each)
+    public = [str(path) for path in real if not any(path.is_relative_to(e) or e.is_relative_to(path) for e in private)]
+    if is_owner:
+        return [*public, "/proc"]
+    # Not the other processes' folders, which show their command lines.
+    return [*public, *(str(each) for each in Path("/proc").iterdir() if not each.name.isdecimal())]
 
 
 def _make_python(folder: Path, packages: Path) -> None:

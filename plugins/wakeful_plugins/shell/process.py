@@ -32,21 +32,26 @@ class Command:
         asyncio.get_running_loop().add_reader(output, self._read)
 
     @classmethod
-    async def start(cls, line: str, folder: Path, variables: dict[str, str], rules: list[str]) -> Self:
-        """With any of the supervisor's `rules`, it runs offline."""
+    async def start(
+        cls, line: str, folder: Path, variables: dict[str, str], rules: list[str], trace: int | None
+    ) -> Self:
+        """The `rules` are the supervisor's. It writes the paths that the command changes to `trace`."""
         if "\0" in line:
             raise ToolError("a command cannot hold a NUL character")
         # Pipes of our own, since asyncio would wait for them, and something left in the background holds them open.
         (output, its_output), (its_lifeline, lifeline) = os.pipe(), os.pipe()
+        traces = [] if trace is None else [trace]
         try:
             process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-I", "-S", "-c", _SUPERVISOR, str(Path(__file__).parent), *rules),
+                *(f"trace:{each}" for each in traces),
                 *("--", shutil.which("bash") or "/bin/sh", "-c", line),
                 cwd=folder,
                 env=variables,
                 stdin=its_lifeline,
                 stdout=its_output,
                 stderr=its_output,
+                pass_fds=traces,
                 process_group=0,
             )
         except BaseException:
@@ -56,7 +61,7 @@ class Command:
         finally:
             os.close(its_output)
             os.close(its_lifeline)
-        return cls(line, bool(rules), process, output, lifeline)
+        return cls(line, "offline" in rules, process, output, lifeline)
 
     async def __aenter__(self) -> Self:
         return self

@@ -1,6 +1,6 @@
 """The parent of one command. It ends all that the command started, when that ends or its own input does.
 
-Only the plugin holds that input open, so a command ends however the plugin dies. An offline command cannot signal its
+Only the plugin holds that input open, so a command ends however the plugin dies. A confined command cannot signal its
 supervisor. This runs before every command, so it imports next to nothing.
 """
 
@@ -14,30 +14,36 @@ import time
 from contextlib import suppress
 from typing import NoReturn
 
-from . import file_modes, offline
+from . import confinement, file_changes
 
 _ADOPT_ORPHANS = 36
 
 
 def main(arguments: list[str]) -> NoReturn:
-    """The arguments are `RULES... -- PROGRAM ARGUMENTS...`. With any rule, the command is offline."""
+    """The arguments are `RULES... -- PROGRAM ARGUMENTS...`. With any rule, the command is confined."""
     rules, command = arguments[: arguments.index("--")], arguments[arguments.index("--") + 1 :]
-    writable, listable = ([r.removeprefix(kind) for r in rules if r.startswith(kind)] for kind in ("write:", "list:"))
+    own, shared, readable, trace = (
+        [rule.removeprefix(kind) for rule in rules if rule.startswith(kind)]
+        for kind in ("own:", "shared:", "read:", "trace:")
+    )
+    if (reports := int(trace[0]) if trace else None) is not None:
+        os.set_inheritable(reports, False)
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_ADOPT_ORPHANS, ctypes.c_ulong(1))
     ours, theirs = socket.socketpair()
     if not (child := os.fork()):
         try:
             if rules:
-                socket.send_fds(theirs, [b"."], [offline.confine(writable, listable)])
+                listener = confinement.confine(own, shared, readable, "offline" in rules, bool(trace))
+                socket.send_fds(theirs, [b"."], [listener])
             _become(command)
         except OSError as error:
-            print(f"The command could not be started{' offline' * bool(rules)}: {error.strerror}", file=sys.stderr)
+            print(f"The command could not be started: {error.strerror}", file=sys.stderr)
         finally:
             os._exit(126)
     theirs.close()
     for listener in socket.recv_fds(ours, 1, 1)[1]:
-        threading.Thread(target=file_modes.serve, args=(listener, writable), daemon=True).start()
+        threading.Thread(target=file_changes.serve, args=(listener, own + shared, reports), daemon=True).start()
     threading.Thread(target=_kill_on_hang_up, args=(child,), daemon=True).start()
     while (ended := os.wait())[0] != child:
         pass

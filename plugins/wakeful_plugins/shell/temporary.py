@@ -10,6 +10,8 @@ from pathlib import Path
 
 from wakeful_sdk import Plugin
 
+_Task = tuple[str | None, str]  # whose it is, and its message's id
+
 _KEPT_S = 2 * 3600  # longer than a task waits for an approval
 
 
@@ -18,12 +20,12 @@ class TemporaryFolders:
 
     def __init__(self, plugin: Plugin) -> None:
         self._plugin = plugin
-        self._folders: dict[str, Path] = {}
-        self._users: Counter[str] = Counter()
-        self._expiries: dict[str, asyncio.Task[None]] = {}
+        self._folders: dict[_Task, Path] = {}
+        self._users: Counter[_Task] = Counter()
+        self._expiries: dict[_Task, asyncio.Task[None]] = {}
 
     @contextmanager
-    def use(self, task: str) -> Iterator[Path]:
+    def use(self, task: _Task) -> Iterator[Path]:
         if expiry := self._expiries.pop(task, None):
             expiry.cancel()
         if task not in self._folders:
@@ -36,7 +38,13 @@ class TemporaryFolders:
             if task not in self._users:
                 self._expiries[task] = asyncio.create_task(self._expire(task))
 
-    async def _expire(self, task: str) -> None:
+    async def erase(self, user: str) -> None:
+        for task in [each for each in self._expiries if each[0] == user]:
+            if expiry := self._expiries.pop(task, None):
+                expiry.cancel()
+                await asyncio.to_thread(shutil.rmtree, self._folders.pop(task), ignore_errors=True)
+
+    async def _expire(self, task: _Task) -> None:
         with suppress(OSError):
             if any(self._folders[task].iterdir()):
                 with self._plugin.busy(is_working=False):  # an idle plugin is stopped, and its temporary files go

@@ -3,7 +3,6 @@
 import os
 import socket
 from contextlib import closing, suppress
-from pathlib import Path
 from typing import Any
 
 import docker
@@ -11,7 +10,7 @@ import requests
 from docker.models.containers import Container
 from docker.types import LogConfig, Mount
 
-from wakeful_sdk import ToolError
+from wakeful_sdk import ToolError, Workspace
 
 _LABEL = "wakeful.throwaway"
 _OUTPUT_LIMIT_BYTES = 256 * 1024  # the engine's log holds more, even at 75 bytes for each empty line
@@ -24,7 +23,7 @@ _WRAPPER = (
 class ContainerRun:
     """Runs one command in a new container, and then removes the container."""
 
-    def __init__(self, image: str, workspace: Path, has_network: bool, memory_mib: int) -> None:
+    def __init__(self, image: str, workspace: Workspace, has_network: bool, memory_mib: int) -> None:
         self._image, self._workspace, self._has_network, self._memory_mib = image, workspace, has_network, memory_mib
         self._lifeline: Any = None
         self._has_hung_up = False
@@ -65,7 +64,10 @@ class ContainerRun:
             user=f"{os.getuid()}:{os.getgid()}",
             working_dir="/workspace",
             environment={"HOME": "/tmp"},
-            mounts=[Mount("/workspace", str(self._workspace), type="bind")],
+            mounts=[
+                Mount("/workspace", str(self._workspace.root), type="bind"),
+                Mount("/shared", str(self._workspace.shared), type="bind", read_only=True),  # or links could be planted
+            ],
             network_mode="bridge" if self._has_network else "none",
             cap_drop=["ALL"],
             security_opt=["no-new-privileges"],

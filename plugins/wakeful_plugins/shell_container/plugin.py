@@ -30,14 +30,16 @@ if not (os.environ.get("DOCKER_HOST") or Path("/var/run/docker.sock").exists()):
     timeout_s=900,
 )
 async def shell_run_in_container(
-    command: Annotated[str, Meta(min_length=1, max_length=30_000, description="For sh, in /workspace")],
+    command: Annotated[
+        str, Meta(min_length=1, max_length=30_000, description="For sh, in /workspace. /shared is read-only")
+    ],
     timeout_s: Annotated[int, Meta(ge=1, le=600)] = 120,
     network: Annotated[bool, Meta(description="Needed to download. It asks the user")] = False,
 ) -> str:
     """Run a shell command in an isolated, throwaway Docker container. Only its changes to the workspace last."""
     from .container import ContainerRun  # the client is too slow to import on Wakeful's start-up path
 
-    container = ContainerRun(settings.image, plugin.workspace.root, network, settings.memory_mib)
+    container = ContainerRun(settings.image, plugin.workspace, network, settings.memory_mib)
     try:
         text = await asyncio.to_thread(container.run, command, timeout_s)
     finally:

@@ -19,13 +19,13 @@ NAME_RULE = "a plugin's name is 1 to 64 letters, digits, _ or -, and starts with
 _MANIFEST_LIMIT_BYTES = 256 * 1024
 _REQUIREMENT_LIMIT_CHARS = 10_000
 _CAPABILITY = re.compile(
-    r"conversations|memory|model|backends|routes|listen|namespaces|kernel|workspace|docker|diagnostics|plugins"
+    r"conversations|memory|model|backends|routes|listen|namespaces|kernel|workspaces?|docker|diagnostics|plugins"
     r"|(read|write):(/|~/|~\Z)[^\0\n]*|env:[A-Za-z_]\w*|ram:[1-9]\d{0,5}",
     re.ASCII,
 )
 _CAPABILITIES = (
-    "conversations, memory, model, backends, routes, listen, kernel, workspace, docker, diagnostics, plugins, "
-    "namespaces, read:/PATH, write:/PATH, env:NAME and ram:MIB"
+    "conversations, memory, model, backends, routes, listen, kernel, workspace, workspaces, docker, diagnostics, "
+    "plugins, namespaces, read:/PATH, write:/PATH, env:NAME and ram:MIB"
 )
 # A package by name, never a URL, a path or an option of pip's.
 _REQUIREMENT = re.compile(

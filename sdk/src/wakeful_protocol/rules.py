@@ -65,6 +65,7 @@ _CAPABILITY_FOR: dict[str, str] = {  # by a request's method, or an offer's kind
     **dict.fromkeys([wire.TEST_PACKAGE, wire.INSTALL_PACKAGE], "plugins"),
     **dict.fromkeys([wire.CALL_BACKEND, "backend"], "backends"),
     **dict.fromkeys([wire.REVIEW_SKILLS, wire.ACCEPT_SKILL], "workspace"),
+    wire.NOTE_CHANGES: "workspaces",
     wire.COMPLETE: "model",
     wire.DIAGNOSE: "diagnostics",
     "route": "routes",

@@ -14,6 +14,7 @@ from wakeful_protocol.types import AuditEntry, BackendKind, ChatMessage, Mandate
 MAJOR_VERSION = 1
 DATA_DIR_VARIABLE = "WAKEFUL_PLUGIN_DATA"
 WORKSPACE_VARIABLE = "WAKEFUL_PLUGIN_WORKSPACE"
+WORKSPACES_VARIABLE = "WAKEFUL_PLUGIN_WORKSPACES"
 
 CANCEL = "cancel"  # Cancellation, a notification either way; the call is still answered, once it has really ended
 
@@ -51,6 +52,7 @@ COMPLETE = "model.complete"  # Completion -> str
 CHECK_SPENDING = "spending.check"  # ChargeRequest -> None
 RECORD_SPENDING = "spending.record"  # ChargeRequest -> None; it cannot be cancelled
 CALL_BACKEND = "backend.call"  # BackendCall -> Loose
+NOTE_CHANGES = "changes.note"  # ChangedPaths -> None
 SET_BUSY = "busy.set"  # Busy -> None
 DIAGNOSE = "diagnosis.get"  # Nothing -> Diagnosis
 REVIEW_SKILLS = "skills.review"  # Nothing -> dict[str, SkillReview]
@@ -233,6 +235,12 @@ class HealthReport(Struct):
 class Busy(Struct):
     is_busy: bool
     is_working: bool = True
+    message_id: str | None = None  # of the task whose work it is
+
+
+class ChangedPaths(Struct):
+    message_id: str
+    paths: list[str]
 
 
 class SkillAcceptance(Struct):

@@ -23,6 +23,7 @@ class CallContext(msgspec.Struct, frozen=True, gc=False):
 
     call_id: int | None = None
     sender: Sender | None = None
+    message_id: str | None = None  # within a tool
 
 
 class Offered(NamedTuple):

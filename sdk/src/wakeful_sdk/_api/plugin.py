@@ -11,12 +11,12 @@ from wakeful_protocol.contexts import CONTEXT_TYPES, Stage
 from wakeful_protocol.offers import channel_name
 from wakeful_protocol.signature import Signature, schema_of
 from wakeful_protocol.types import BackendKind, Carried
-from wakeful_protocol.wire import DATA_DIR_VARIABLE, WORKSPACE_VARIABLE, Hook
-from wakeful_sdk._api.host import BackgroundTask, Host, loading
+from wakeful_protocol.wire import DATA_DIR_VARIABLE, WORKSPACE_VARIABLE, WORKSPACES_VARIABLE, Hook
+from wakeful_sdk._api.host import BackgroundTask, Host, call_context, loading
 from wakeful_sdk._api.options import MemoryOptions, ToolOptions, split_memory_policy
 from wakeful_sdk._api.requests import InputChannel, RequestMethods
 from wakeful_sdk._api.settings import read_settings
-from wakeful_sdk._helpers.workspace import Workspace
+from wakeful_sdk._helpers.workspace import Workspace, workspace_of
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Settings = TypeVar("_Settings")
@@ -45,10 +45,15 @@ class Plugin(RequestMethods):
 
     @property
     def workspace(self) -> Workspace:
-        """The folder that the agent works in. Needs the `workspace` capability."""
-        if folder := os.environ.get(WORKSPACE_VARIABLE):
-            return Workspace(Path(folder))
-        raise PermissionError('this needs capabilities = ["workspace"] in plugin.toml')
+        """With the `workspaces` capability, that of whoever is calling. Outside a call, it is the owner's.
+
+        With the `workspace` capability, it is always the owner's.
+        """
+        if not (owners := os.environ.get(WORKSPACE_VARIABLE)):
+            raise PermissionError('this needs capabilities = ["workspace"] in plugin.toml, or "workspaces"')
+        if others := os.environ.get(WORKSPACES_VARIABLE):
+            return workspace_of(call_context.get().sender, Path(owners), Path(others))
+        return Workspace(Path(owners))
 
     def settings(self, definition: type[_Settings]) -> _Settings:
         """What the owner has set, as an instance of a dataclass or Struct. A change of settings reloads the plugin.

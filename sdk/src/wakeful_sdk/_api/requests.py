@@ -171,11 +171,20 @@ class RequestMethods:
 
         What changes in the workspace meanwhile counts as done by that call's task, unless `is_working` is false.
         """
-        self._host.request(wire.SET_BUSY, wire.Busy(True, is_working), nothing)
+        message_id = call_context.get().message_id
+        self._host.request(wire.SET_BUSY, wire.Busy(True, is_working, message_id), nothing)
         try:
             yield
         finally:
-            self._host.request(wire.SET_BUSY, wire.Busy(False, is_working), nothing)
+            self._host.request(wire.SET_BUSY, wire.Busy(False, is_working, message_id), nothing)
+
+    def note_changes(self, paths: Sequence[str]) -> Pending[None]:
+        """Within a tool or its job, give the real paths that it is changing. Needs the `workspaces` capability.
+
+        From then on, it is taken to change only what it has noted. That tells its changes from another task's.
+        """
+        changed = wire.ChangedPaths(call_context.get().message_id or "", list(paths))
+        return self._host.request(wire.NOTE_CHANGES, changed, nothing)
 
     def report_health(self, problem: str | None = None, *, about: str = "") -> Pending[None]:
         """Show a problem as the plugin's `error`. With none, clear it, note a success, and reset any back-off.

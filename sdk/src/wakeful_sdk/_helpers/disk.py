@@ -3,7 +3,8 @@
 import errno
 import os
 import stat
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -12,27 +13,44 @@ def write_whole(path: Path, data: bytes) -> None:
 
     Its folder must exist. A crash may leave a file named `.draft-*` in it.
     """
-    draft = path.with_name(f".draft-{os.urandom(6).hex()}")
+    with _opened(path.parent) as folder:
+        write_whole_in(folder, path.name, data)
+
+
+def write_whole_in(folder: int, name: str, data: bytes) -> None:
+    draft = f".draft-{os.urandom(6).hex()}"
     try:
-        with draft.open("xb") as file:
+        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=folder), "wb") as file:
             with suppress(FileNotFoundError):
-                draft.chmod(stat.S_IMODE(path.stat().st_mode))
+                os.fchmod(file.fileno(), stat.S_IMODE(os.stat(name, dir_fd=folder).st_mode))
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
     finally:
-        draft.unlink(missing_ok=True)
-    sync_folder(path.parent)
+        with suppress(FileNotFoundError):
+            os.unlink(draft, dir_fd=folder)
+    _sync(folder)
 
 
 def sync_folder(folder: Path) -> None:
     """Call this after making, renaming or deleting a file in a folder. Until then, a power cut may undo that."""
-    descriptor = os.open(folder, os.O_RDONLY)
+    with _opened(folder) as descriptor:
+        _sync(descriptor)
+
+
+def _sync(folder: int) -> None:
     try:
-        os.fsync(descriptor)
+        os.fsync(folder)
     except OSError as error:
         if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some shared file systems cannot
             raise
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
     finally:
         os.close(descriptor)

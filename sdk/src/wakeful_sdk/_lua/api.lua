@@ -17,6 +17,7 @@ end
 local plugin = {
   media = wire.media,
   json = { encode = operation("json.encode"), decode = operation("json.decode"), null = wire.null, list = wire.list },
+  workspace = { path = operation("workspace.path") },
   memory = {},
   http = {},
 }

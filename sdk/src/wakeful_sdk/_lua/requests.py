@@ -46,6 +46,7 @@ class RequestOperations:
         self._channels: dict[str, InputChannel] = {}
         self.operations: Operations = {
             "plugin.data_dir": self._data_dir,
+            "plugin.workspace.path": self._workspace_path,
             "plugin.inject": self._inject,
             "plugin.ask": self._ask,
             "plugin.input_channel": self._input_channel,
@@ -67,6 +68,9 @@ class RequestOperations:
 
     def _data_dir(self) -> str:
         return str(self._plugin.data_dir)
+
+    def _workspace_path(self, name: str = "") -> str:
+        return str(self._plugin.workspace.path(name))
 
     async def _inject(self, text: str = "", options: InjectionOptions | None = None) -> str:
         return await self._plugin.inject(text, **options or {})

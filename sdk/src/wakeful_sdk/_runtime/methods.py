@@ -27,6 +27,7 @@ class Work(msgspec.Struct):
     run: Callable[[], object]  # may return an awaitable
     to_result: Callable[[Any], object] = lambda _: None
     sender: Sender | None = None
+    message_id: str | None = None
 
 
 class Methods:
@@ -60,8 +61,8 @@ class Methods:
     def _tool(self, body: Body) -> Work:
         request = body.read(wire.ToolRequest)
         signature: Signature = self._offered("tool", request.name).serve
-
-        return Work(partial(self._call_tool, signature, request), results.tool_result, request.context.sender)
+        run, context = partial(self._call_tool, signature, request), request.context
+        return Work(run, results.tool_result, context.sender, context.message_id)
 
     def _call_tool(self, signature: Signature, request: wire.ToolRequest) -> object:
         try:

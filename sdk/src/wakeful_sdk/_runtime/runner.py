@@ -116,7 +116,8 @@ class _Runner:
                 self._fail(message.id, ToolError(str(error)))
                 return None
             on_end = partial(self._answer, message.id, work)
-            call = self._calls[message.id] = Call(work.run, on_end, self._loop, CallContext(message.id, work.sender))
+            context = CallContext(message.id, work.sender, work.message_id)
+            call = self._calls[message.id] = Call(work.run, on_end, self._loop, context)
             return call.run
         return None
 

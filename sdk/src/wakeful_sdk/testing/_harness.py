@@ -28,6 +28,7 @@ from wakeful_protocol.offers import (
 from wakeful_protocol.rules import COMMAND, route_for
 from wakeful_protocol.types import BackendKind, Event, Outgoing, Request, Response, Sender, ToolCall
 from wakeful_sdk._errors import ToolError
+from wakeful_sdk._helpers.workspace import Workspace, workspace_of
 from wakeful_sdk.testing._launch import prepare
 from wakeful_sdk.testing._log import LogFile, PluginFailure
 from wakeful_sdk.testing._records import Injection, ModelRequest, Turn
@@ -141,6 +142,10 @@ class Harness:
     def charges(self) -> list[Charge]:
         """What it has passed to `plugin.record_spending` so far."""
         return list(self._session.requests.charges)
+
+    def workspace_of(self, sender: Sender) -> Workspace:
+        """What `plugin.workspace` is within a call of theirs, for a plugin with the `workspaces` capability."""
+        return workspace_of(sender, self.workspace, self.workspace.with_name("workspaces"))
 
     def memory(self, sender: Sender | None = None) -> dict[str, str]:
         """The notes of `sender`, by default the owner, by id. Add to it to give the plugin something to find."""

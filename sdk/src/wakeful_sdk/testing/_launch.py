@@ -25,7 +25,7 @@ def prepare(path: Path, data_dir: Path, workspace: Path, scratch: Path) -> Launc
     temporary = scratch / "tmp"
     for each in (data_dir, workspace, temporary):
         each.mkdir(parents=True, exist_ok=True)
-    environment = environment_for(manifest.capabilities, data_dir, temporary, workspace)
+    environment = environment_for(manifest.capabilities, data_dir, temporary, workspace, scratch / "workspaces")
     return Launch(name, manifest.capabilities, _command(folder, manifest.entry, scratch), environment, data_dir)
 
 

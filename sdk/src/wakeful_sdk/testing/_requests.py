@@ -60,6 +60,7 @@ class ScriptedAnswers:
             wire.GET_MANDATE: (wire.Nothing, _mandate),
             wire.GET_TIME_ZONE: (wire.Nothing, lambda *_: "UTC"),
             wire.SET_BUSY: (wire.Busy, lambda *_: None),
+            wire.NOTE_CHANGES: (wire.ChangedPaths, lambda *_: None),
             wire.REVIEW_SKILLS: (wire.Nothing, lambda *_: {}),
             wire.ACCEPT_SKILL: (wire.SkillAcceptance, lambda *_: None),
             wire.EMIT: (wire.Emission, self._emit),

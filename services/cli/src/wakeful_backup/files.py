@@ -9,7 +9,8 @@ from pathlib import Path
 from wakeful_backup.archive import DamagedError
 from wakeful_backup.records import Chunk, Content, File, Folder, Link, Member
 
-FOLDERS = ("plugins", "installed", "adapters", "persona", "data", "workspace")
+FOLDERS = ("plugins", "installed", "adapters", "persona", "data", "workspace", "workspaces")
+_WORKED_IN = ("data", "workspace", "workspaces")
 PERSONA = "persona.md"
 ROOTS = (*FOLDERS, PERSONA)
 CHUNK_BYTES = 1 << 20
@@ -81,7 +82,7 @@ def read_path(home: Path, path: Path, status: os.stat_result) -> Iterator[Member
 def _can_be_made_again(folder: Path, root: str) -> bool:
     """A venv among a plugin's own files stays, since Wakeful did not make it, and the plugin needs it."""
     with suppress(FileNotFoundError, NotADirectoryError):
-        return folder.name == "__pycache__" or _is_cache(folder) or (root in ("data", "workspace") and _is_venv(folder))
+        return folder.name == "__pycache__" or _is_cache(folder) or (root in _WORKED_IN and _is_venv(folder))
     return False
 
 

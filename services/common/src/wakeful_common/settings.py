@@ -121,6 +121,11 @@ class Settings(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
         )
 
     @property
+    def workspaces_path(self) -> Path:
+        """Holds the guests' workspaces and the shared one."""
+        return Path(os.path.realpath(self.home / "workspaces"))
+
+    @property
     def workspace_path(self) -> Path:
         return Path(os.path.realpath(os.path.expanduser(self.workspace or self.home / "workspace")))  # noqa: PTH111
 

@@ -94,9 +94,9 @@ from wakeful_kernel.turn.gateway import Gateway
 from wakeful_kernel.turn.outage import Outage
 from wakeful_kernel.turn.outputs import LongOutputs
 from wakeful_kernel.workspace.skills import SkillRecord
-from wakeful_kernel.workspace.tracker import Tracker
 from wakeful_kernel.workspace.undo import Undo
 from wakeful_kernel.workspace.watches import StoredWatch
+from wakeful_kernel.workspace.workspaces import Workspaces
 
 _SWEEP_EVERY_S = 3600
 _LAST_WRITE_TIMEOUT_S = 2
@@ -164,7 +164,7 @@ async def assemble(
         finder = PlaceFinder(conversations, people, registry)
         gate = Gate(finder, approvals, secrets, clock, new_id)
         watches, skills = await load("workspace_watches", StoredWatch), await load("skills", SkillRecord)
-        workspace = Tracker(watches, skills, store, writer, settings, clock, steady)
+        workspace = Workspaces(watches, skills, store, writer, settings, clock, steady)
         turns = TurnFactory(
             handlers=handlers,
             conversations=conversations,

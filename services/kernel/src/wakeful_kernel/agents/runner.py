@@ -29,8 +29,8 @@ from wakeful_kernel.turn.factory import TurnFactory
 from wakeful_kernel.turn.limits import listing_of
 from wakeful_kernel.turn.policy import Policy, TriagePolicy
 from wakeful_kernel.turn.turn import begin
-from wakeful_kernel.workspace.tracker import Tracker
 from wakeful_kernel.workspace.wording import line_about
+from wakeful_kernel.workspace.workspaces import Workspaces
 from wakeful_protocol.stages import DenialError
 
 _log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ class TaskRunner:
     recorder: Recorder
     outputs: OutputStore
     outbox: Outbox
-    workspace: Tracker
+    workspace: Workspaces
     clock: Callable[[], float]
 
     async def run(self, lane: Lane, task: Task) -> None:

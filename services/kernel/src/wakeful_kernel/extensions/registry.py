@@ -34,8 +34,8 @@ class PluginError(WakefulError):
 class Activity(NamedTuple):
     """What a plugin is doing outside its calls."""
 
-    jobs_begun: int = 0
-    is_working: bool = False  # on a job, which is work that has outlasted its call
+    jobs_begun: int = 0  # for the task in question
+    is_working: bool = False  # on a job of that task, which is work that has outlasted its call
     is_busy: bool = False  # on a job, or holding what one has left
     is_stopping: bool = False  # a cancelled call has yet to end
 
@@ -52,7 +52,7 @@ class Callee(Protocol):
     def report(self, problem: str | None) -> None:
         """None is a success."""
 
-    def activity(self) -> Activity: ...
+    def activity(self, message_id: str) -> Activity: ...
 
 
 class Precedence(IntEnum):
@@ -108,7 +108,8 @@ class Tool(Entry[ToolOffer]):
     invoke: Callable[[dict[str, Any], ToolContext], Awaitable[str]]
     is_for_residents: bool = True
     is_aid: bool = False  # it only leads to other tools and their output, so it needs no right of its own
-    activity: Callable[[], Activity] | None = None  # its plugin's, if that can reach the workspace
+    activity: Callable[[str], Activity] | None = None  # its plugin's, if that can reach a workspace
+    uses_callers_workspace: bool = False  # and the shared one. Otherwise it is the owner's
 
     def __post_init__(self) -> None:
         self._schema = Schema(self.offer.parameters)

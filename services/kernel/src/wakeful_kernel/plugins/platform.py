@@ -39,9 +39,11 @@ from wakeful_protocol.wire import (
     ACCEPT_SKILL,
     CHECK_SPENDING,
     INSTALL_PACKAGE,
+    NOTE_CHANGES,
     RECORD_SPENDING,
     REVIEW_SKILLS,
     TEST_PACKAGE,
+    ChangedPaths,
     ChargeRequest,
     Nothing,
     PackageRequest,
@@ -105,6 +107,7 @@ async def run_plugins(
         requests.add(CHECK_SPENDING, ChargeRequest, spending.check)
         requests.add(RECORD_SPENDING, ChargeRequest, spending.record)
         workspace = WorkspaceBridge(core.undo, core.registry, core.agents, core.local_time)
+        requests.add(NOTE_CHANGES, ChangedPaths, workspace.note_changes)
         requests.add(REVIEW_SKILLS, Nothing, workspace.review_skills)
         requests.add(ACCEPT_SKILL, SkillAcceptance, workspace.accept_skill)
         for work in (monitor.run(), channels.run(), offer_skills(core.registry), workspace.offer_tools()):

@@ -28,7 +28,7 @@ from wakeful_kernel.trust.addresses import destinations_of, site_of
 from wakeful_kernel.trust.gate import Gate
 from wakeful_kernel.turn.outputs import LongOutputs, Reopened
 from wakeful_kernel.turn.policy import Policy
-from wakeful_kernel.workspace.tracker import Tracker
+from wakeful_kernel.workspace.workspaces import Workspaces
 from wakeful_protocol import feedback
 from wakeful_protocol.offers import MemoryPolicy
 from wakeful_protocol.stages import DenialError, Stages
@@ -66,7 +66,7 @@ class Dispatcher:
     journal: Journal
     events: Events
     outputs: LongOutputs
-    workspace: Tracker
+    workspace: Workspaces
     lock: ToolLock
     settings: Settings
     clock: Callable[[], float]
@@ -199,7 +199,7 @@ class Dispatcher:
         return tool
 
     async def _question(self, tool: Tool, call: ToolCall, reason: str | None) -> Asked | None:
-        if unkept := await self.workspace.reason_to_ask(tool, call):
+        if unkept := await self.workspace.reason_to_ask(self._sender, tool, call):
             reason = f"{unkept} {reason or ''}".rstrip()
         try:
             return await self.gate.question(self.frame, tool, call, reason)

@@ -1,1 +1,1 @@
-"""What tasks change in the workspace, how that is taken back, and which of its files hold outside text."""
+"""What tasks change in each workspace, how that is taken back, and which files hold outside text."""

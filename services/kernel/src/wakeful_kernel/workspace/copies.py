@@ -79,8 +79,11 @@ class Copies:
         except OSError:
             self._names.update(draft.name for draft in drafts.values())  # for `keep_only` to delete
 
+    def open(self, content: str) -> BinaryIO:
+        return (self._folder / content).open("rb")
+
     def fill(self, content: str, file: BinaryIO) -> None:
-        with (self._folder / content).open("rb") as copy:
+        with self.open(content) as copy:
             if digest_of(copy, os.fstat(copy.fileno()).st_size, file) != content:
                 raise OSError(errno.EIO, "Its copy is damaged")
 

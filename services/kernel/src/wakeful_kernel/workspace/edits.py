@@ -1,5 +1,6 @@
-"""The record of changes to the workspace. What an edit replaced is an older version of its path."""
+"""The record of changes to the workspaces. What an edit replaced is an older version of its path."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Literal
 
@@ -8,8 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from wakeful_common.messages import FileChange
-from wakeful_common.store import Change
-from wakeful_kernel.workspace.nodes import Node, is_same, parents_of, shown
+from wakeful_common.store import Change, Store
+from wakeful_kernel.workspace.nodes import OWNERS, Node, is_same, parents_of, shown
 from wakeful_sdk import Sender
 
 TABLE = "workspace_edits"
@@ -23,6 +24,7 @@ class Author(Struct, frozen=True, omit_defaults=True):
     sender: Sender
     resident: str | None
     called_at: float
+    topic: str | None = None
 
 
 class Edit(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -34,6 +36,7 @@ class Edit(Struct, frozen=True, omit_defaults=True, gc=False):
     author: Author | None = None  # None is a person, or an undo
     is_undone: bool = False
     tried_at: float = 0  # when an undo last left it as it is
+    workspace: str = OWNERS
 
 
 class Edits:
@@ -42,42 +45,58 @@ class Edits:
     def __init__(self) -> None:
         self.all: dict[int, Edit] = {}
         self.by_task: dict[str, dict[int, Edit]] = {}
-        self._latest: dict[str, int] = {}  # by path
-        self._last_id = 0
+        self.by_workspace: dict[str, dict[int, Edit]] = defaultdict(dict)
+        self._latest: dict[tuple[str, str], int] = {}  # by workspace and path
+        self._last_id, self._is_loaded = 0, False
         self._unwritten: set[int] = set()
 
-    def load(self, rows: Iterable[bytes]) -> None:
-        for edit in map(msgspec.json.Decoder(Edit).decode, rows):
-            self._append(edit)
-        self._unwritten.clear()
+    async def load(self, store: Store) -> None:
+        if self._is_loaded:
+            return
+        rows = await store.scan(TABLE)
+        if not self._is_loaded:
+            decode = msgspec.json.Decoder(Edit).decode
+            for _, row in rows:
+                self._append(decode(row))
+            self._unwritten.clear()
+            self._is_loaded = True
 
-    def add(self, path: str, before: Node | None, after: Node | None, author: Author | None, now: float) -> None:
+    def add(
+        self, workspace: str, path: str, before: Node | None, after: Node | None, author: Author | None, now: float
+    ) -> None:
         """A task's edits of one path become one, so its drafts cannot push out what was there before it."""
-        last = self.all.get(self._latest.get(path, 0))
+        last = self.all.get(self._latest.get((workspace, path), 0))
         is_own = last and last.author and author and last.author.message_id == author.message_id
         if last and is_own and not last.is_undone and is_same(last.after, before):
             self._drop(last)
             before = last.before
         if not is_same(before, after) and (author or (before and before.kind == "file")):
-            self._append(Edit(self._last_id + 1, path, before, after, now, author))
+            self._append(Edit(self._last_id + 1, path, before, after, now, author, workspace=workspace))
 
     def amend(self, edit: Edit, *, is_undone: bool, tried_at: float) -> None:
         if edit.id in self.all:
             self._put(replace(edit, is_undone=is_undone, tried_at=tried_at))
 
-    def expire(self, before: float) -> None:
-        excess, doomed = len(self.all) - EDIT_LIMIT, list[Edit]()
-        for edit in self.all.values():
+    def disown(self, user: str) -> None:
+        """What their tasks replaced stays an older version, with no author."""
+        for edit in [each for each in self.all.values() if each.author and each.author.sender.user == user]:
+            assert edit.author
+            self.by_task.pop(edit.author.message_id, None)
+            self._put(replace(edit, author=None))
+
+    def expire(self, workspace: str, before: float) -> None:
+        excess, doomed = len(self.by_workspace[workspace]) - EDIT_LIMIT, list[Edit]()
+        for edit in self.by_workspace[workspace].values():
             if edit.at >= before and len(doomed) >= excess:
                 break
             doomed.append(edit)
         for edit in doomed:
             self._drop(edit)
 
-    def old_contents(self, present: set[str], limit_bytes: int) -> set[str]:
+    def old_contents(self, workspace: str, present: set[str], limit_bytes: int) -> set[str]:
         """The newest that fit the limit, beside those that the workspace still holds."""
         wanted: set[str] = set()
-        for edit in reversed(self.all.values()):
+        for edit in reversed(self.by_workspace[workspace].values()):
             node = edit.before
             if node and node.content not in present and node.content not in wanted and node.content[:1] != "~":
                 if (limit_bytes := limit_bytes - node.size_bytes) < 0:
@@ -90,20 +109,20 @@ class Edits:
         return [Change(TABLE, f"{id:016}", msgspec.json.encode(self.all[id]) if id in self.all else None) for id in ids]
 
     def _append(self, edit: Edit) -> None:
-        self._latest[edit.path] = self._last_id = edit.id
+        self._latest[edit.workspace, edit.path] = self._last_id = edit.id
         self._put(edit)
 
     def _put(self, edit: Edit) -> None:
-        self.all[edit.id] = edit
+        self.all[edit.id] = self.by_workspace[edit.workspace][edit.id] = edit
         self._unwritten.add(edit.id)
         if edit.author:
             self.by_task.setdefault(edit.author.message_id, {})[edit.id] = edit
 
     def _drop(self, edit: Edit) -> None:
-        del self.all[edit.id]
+        del self.all[edit.id], self.by_workspace[edit.workspace][edit.id]
         self._unwritten.add(edit.id)
-        if self._latest.get(edit.path) == edit.id:
-            del self._latest[edit.path]
+        if self._latest.get((edit.workspace, edit.path)) == edit.id:
+            del self._latest[edit.workspace, edit.path]
         if edit.author:
             del (own := self.by_task[edit.author.message_id])[edit.id]
             if not own:
@@ -118,8 +137,15 @@ def by_path(edits: Iterable[Edit]) -> dict[str, list[Edit]]:
     return dict(sorted(grouped.items()))
 
 
+def in_each_workspace(edits: Iterable[Edit]) -> dict[str, list[Edit]]:
+    grouped: dict[str, list[Edit]] = {}
+    for edit in edits:
+        grouped.setdefault(edit.workspace, []).append(edit)
+    return dict(sorted(grouped.items()))
+
+
 def changes_in(edits: Iterable[Edit]) -> dict[str, FileChange]:
-    """By path, as people are shown them. A folder that comes or goes with its files is not listed."""
+    """Of one workspace, by path, as people are shown them. A folder that comes or goes with its files is not listed."""
     grouped, changes = by_path(edits), {}
     parents = {parent for path in grouped for parent in parents_of(path)}
     for path, own in grouped.items():
@@ -128,5 +154,5 @@ def changes_in(edits: Iterable[Edit]) -> dict[str, FileChange]:
         kind: Literal["created", "modified", "deleted"] = "modified" if after else "deleted"
         kind = kind if before else "created"
         if not (is_folder and path in parents and kind != "modified"):
-            changes[path] = FileChange(shown(path) + "/" * is_folder, kind)
+            changes[path] = FileChange(shown(path, own[0].workspace) + "/" * is_folder, kind)
     return changes

@@ -15,9 +15,10 @@ from wakeful_common.store import Change
 from wakeful_kernel.workspace.copies import Copies, digest_of
 from wakeful_kernel.workspace.disk import Disk, Stamp
 from wakeful_kernel.workspace.inotify import Stillness
-from wakeful_kernel.workspace.nodes import Node, is_same, is_within, parents_of
+from wakeful_kernel.workspace.nodes import OWNERS, Node, is_same, is_within, parents_of
+from wakeful_protocol.spawning import SHARED_FOLDER
 
-TABLE = "workspace_index"
+_TABLE = "workspace_index"
 FILES_PER_LIMIT = 4  # so that one file cannot crowd all others out
 _ALWAYS_READ_BYTES = MIB  # even if there is no room for a copy
 _SECOND_NS = 10**9
@@ -41,9 +42,11 @@ class Difference(NamedTuple):
 class Index:
     """Holds each path's node, and finds what has changed since."""
 
-    def __init__(self, disk: Disk, copies: Copies, limit_bytes: int) -> None:
+    def __init__(self, disk: Disk, copies: Copies, limit_bytes: int, workspace: str = OWNERS) -> None:
         self._disk, self._copies, self._limit_bytes = disk, copies, limit_bytes
-        self.stillness = Stillness(disk.root)
+        self.table = "_".join(filter(None, [_TABLE, *workspace.split("/")[:2]]))
+        # A user has only 128 inotify instances, so each guest cannot have one.
+        self.stillness = Stillness(disk.root, is_used=workspace in (OWNERS, SHARED_FOLDER))
         self.nodes: dict[str, Node] = {}
         self.marked: set[str] = set()
         self.stamps: dict[str, Stamp | None] = {}  # None where a later edit could leave the stamp as it is
@@ -108,7 +111,9 @@ class Index:
 
     def take_unwritten(self) -> list[Change]:
         paths, self._unwritten = self._unwritten, set()
-        return [Change(TABLE, hashlib.sha256(path.encode()).hexdigest()[:32], self._row_of(path)) for path in paths]
+        return [
+            Change(self.table, hashlib.sha256(path.encode()).hexdigest()[:32], self._row_of(path)) for path in paths
+        ]
 
     def _row_of(self, path: str) -> bytes | None:
         return msgspec.json.encode(_Row(path, self.nodes[path], self.stamps[path])) if path in self.nodes else None

@@ -45,8 +45,8 @@ class Stillness(Inotify):
     It misses a write through a hard link from elsewhere. So it may spare the look before a call, never the one after.
     """
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, is_used: bool) -> None:
+        self._root, self._is_used = root, is_used
         self._is_complete = self._are_all_watched = False
 
     @property
@@ -61,7 +61,7 @@ class Stillness(Inotify):
 
     def after_look(self, folders: Collection[str]) -> None:
         """A new watch is trusted from the next look on, since its folder may have changed just before it."""
-        if not self._are_all_watched and len(folders) <= FOLDER_LIMIT:
+        if self._is_used and not self._are_all_watched and len(folders) <= FOLDER_LIMIT:
             self._are_all_watched = all(
                 self.add_if_local(self._root / to_disk(path), ANY_CHANGE | _DONT_FOLLOW) for path in folders
             )

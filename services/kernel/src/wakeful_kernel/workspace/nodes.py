@@ -10,6 +10,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from wakeful_protocol.spawning import SHARED_FOLDER, SHARED_PATH, guests_folder
+
+OWNERS = ""  # any other workspace goes by its folder in `workspaces/`
+
 
 class Node(Struct, frozen=True, omit_defaults=True, gc=False):
     kind: Literal["file", "link", "folder"]
@@ -34,8 +38,13 @@ def to_disk(path: str) -> str:
     return re.sub("\0(..)", lambda byte: chr(0xDC00 + int(byte[1], 16)), path)
 
 
-def shown(path: str) -> str:
-    return path.replace("\0", "\\x")
+def workspace_of(user: str | None) -> str:
+    return OWNERS if user is None else guests_folder(user)
+
+
+def shown(path: str, workspace: str = OWNERS) -> str:
+    """As the tools of its holder name it."""
+    return f"{SHARED_PATH}/" * (workspace == SHARED_FOLDER) + path.replace("\0", "\\x")
 
 
 def is_within(path: str, folder: str) -> bool:

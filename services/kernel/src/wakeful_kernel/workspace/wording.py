@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from wakeful_common.messages import FileChange, Undone
 
+OWNERS_ONLY = "Error: nothing ran. {} works only in the owner's workspace, so a guest cannot use it."
+
 _NAMED = 5
 _NAME_LIMIT_CHARS = 100
 
@@ -29,13 +31,13 @@ def note_about(skills: Sequence[str]) -> str:
     )
 
 
-def report_of(undone: Undone, is_owner: bool) -> str:
+def report_of(undone: Undone, can_force: bool) -> str:
     lines = [f"Took back the changes to {some_of(undone.restored)}."] * bool(undone.restored)
     if undone.conflicts:
         way = "Send /undo force to take that back too; what it replaces is kept as an older version."
         lines.append(
             f"Left {some_of(undone.conflicts)} alone, because of a later edit. "
-            + (way if is_owner else "The owner can restore an older version.")
+            + (way if can_force else "The owner can restore an older version.")
         )
     if undone.failed:
         lines.append(

@@ -31,7 +31,8 @@ class EntryMaker:
             match offer:
                 case offers.ToolOffer():
                     activity = callee.activity if self._reaches_workspace(capabilities) else None
-                    return [Tool(plugin, offer, partial(self._call_tool, callee, offer.name), activity=activity)]
+                    invoke, is_personal = partial(self._call_tool, callee, offer.name), "workspaces" in capabilities
+                    return [Tool(plugin, offer, invoke, activity=activity, uses_callers_workspace=is_personal)]
                 case offers.HandlerOffer():
                     return [Handler(plugin, offer, partial(_run_handler, callee, offer.name), callee.report)]
                 case offers.OutputChannelOffer():

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar, cast
@@ -28,6 +29,7 @@ from wakeful_sdk import Event, ToolContext
 
 _Result = TypeVar("_Result")
 
+_TASK_LIMIT = 1000
 _PROBLEM_LIMIT_CHARS = 1000
 _PROBLEM_LIMIT = 16
 _PAUSE_PER_WORK = 4
@@ -50,7 +52,8 @@ class PluginProxy:
         self.lifecycle: Lifecycle | None = None
         self._problems: dict[str, str] = {}  # by what each is about
         self.last_success_at: float | None = None
-        self.restarts = self._jobs_begun = 0
+        self.restarts = 0
+        self._jobs_begun: dict[str | None, int] = {}  # by task, for the latest
         self.on_welcome: Callable[[wire.Welcome], None] = lambda _: None
         self.on_proof: Callable[[], None] = lambda: None
         self.on_failure: Callable[[Lifecycle, str], None] = lambda _lifecycle, _problem: None
@@ -69,12 +72,14 @@ class PluginProxy:
         if self.lifecycle and self.lifecycle.instance and self.lifecycle.phase == "running":
             self.lifecycle.instance.tell(event)
 
-    def activity(self) -> Activity:
+    def activity(self, message_id: str) -> Activity:
+        """A job that names no task may be any task's."""
         instance = self.lifecycle.instance if self.lifecycle and self.lifecycle.phase == "running" else None
+        jobs_begun = self._jobs_begun.get(message_id, 0) + self._jobs_begun.get(None, 0)
         if instance is None:
-            return Activity(self._jobs_begun)
-        is_stopping = not instance.process.is_settled
-        return Activity(self._jobs_begun, instance.job_count > 0, instance.busy_count > 0, is_stopping)
+            return Activity(jobs_begun)
+        is_working = message_id in instance.jobs or None in instance.jobs
+        return Activity(jobs_begun, is_working, instance.busy_count > 0, not instance.process.is_settled)
 
     @property
     def problem(self) -> str | None:
@@ -154,8 +159,10 @@ class PluginProxy:
         elif method == wire.SET_BUSY:
             step = 1 if (busy := read_request(body, wire.Busy)).is_busy else -1
             instance.busy_count = max(0, instance.busy_count + step)
-            instance.job_count = max(0, instance.job_count + step * busy.is_working)
-            self._jobs_begun += busy.is_busy and busy.is_working
+            instance.jobs += Counter({busy.message_id: step * busy.is_working})
+            if busy.is_busy and busy.is_working:
+                self._jobs_begun[busy.message_id] = self._jobs_begun.pop(busy.message_id, 0) + 1
+                self._jobs_begun = dict([*self._jobs_begun.items()][-_TASK_LIMIT:])
         else:
             if method == wire.GET_STATUS or (method == wire.INJECT and read_request(body, wire.Injection).wait):
                 # It may give an input in anyone's name, and the reply draws on that person's conversation.

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta
@@ -15,8 +16,8 @@ from wakeful_kernel.extensions.registry import Registry
 from wakeful_kernel.household.local_time import LocalTime
 from wakeful_kernel.plugins.runtime.instance import Instance
 from wakeful_kernel.plugins.runtime.process import EnclosingCall
-from wakeful_kernel.workspace.tracker import author_of
 from wakeful_kernel.workspace.undo import Undo
+from wakeful_kernel.workspace.workspaces import author_of
 from wakeful_protocol import wire
 from wakeful_protocol.offers import MemoryPolicy
 from wakeful_protocol.types import SkillReview
@@ -37,10 +38,10 @@ class WorkspaceBridge:
 
     async def offer_tools(self) -> None:
         """They come with the first tool that can reach the workspace."""
-        unstored = MemoryPolicy(no_memory=True)
+        open_to_all = partial(as_tool, guests=True, memory=MemoryPolicy(no_memory=True))
         tools = [
-            as_tool(self.file_versions, title="List older versions of files", read_only=True, memory=unstored),
-            as_tool(self.file_restore, title="Restore an older version of a file", effect="undoable", memory=unstored),
+            open_to_all(self.file_versions, title="List older versions of files", read_only=True),
+            open_to_all(self.file_restore, title="Restore an older version of a file", effect="undoable"),
         ]
         changed = asyncio.Event()
         self.registry.watch(changed.set)
@@ -67,16 +68,19 @@ class WorkspaceBridge:
         self, version: Annotated[int, Meta(description="From file_versions")], context: ToolContext
     ) -> str:
         """Put an earlier version of a file back, or recover a deleted file. What it replaces is kept."""
-        author = author_of(self.agents.caller(context).frame, self.undo.tracker.steady())
+        author = author_of(self.agents.caller(context).frame, self.undo.workspaces.steady())
         restored = await self.undo.restore(RestoreRequest(str(version), context.sender), author)
         return f"Restored {restored.path}."
 
+    async def note_changes(self, instance: Instance, request: wire.ChangedPaths, _: EnclosingCall | None) -> None:
+        self.undo.workspaces.note_changes(instance.release.name, request.message_id, request.paths)
+
     async def review_skills(self, *_: object) -> dict[str, SkillReview]:
-        tracker = self.undo.tracker
+        tracker = self.undo.workspaces.owners
 
         async def reviews() -> dict[str, SkillReview]:
             await tracker.look()
-            return tracker.skills.reviews()
+            return self.undo.workspaces.skills.reviews()
 
         return await tracker.alone(reviews)
 
@@ -84,10 +88,10 @@ class WorkspaceBridge:
         """No model can send a command."""
         if not (during and during.method == wire.RUN_COMMAND and during.context and during.context.sender.is_owner):
             raise ForbiddenError("a skill is accepted only within a command of the owner's")
-        tracker = self.undo.tracker
+        tracker = self.undo.workspaces.owners
 
         async def accept() -> None:
             await tracker.look()
-            await tracker.skills.accept(request.folder, request.code)
+            await self.undo.workspaces.skills.accept(request.folder, request.code)
 
         await tracker.alone(accept)

@@ -17,8 +17,10 @@ _MEANINGS = {
         "读取、添加和删除助手对任何人的记忆，包括过去的对话",
     ),
     "model": Meaning("Ask the AI model, at your cost", "调用 AI 模型，费用由你承担"),
-    "workspace": Meaning(
-        "Read, change and delete the files that the assistant works on", "读取、修改和删除助手处理的文件"
+    "workspace": Meaning("Read, change and delete the files in your workspace", "读取、修改和删除你的工作区中的文件"),
+    "workspaces": Meaning(
+        "Read, change and delete the files in everyone's workspace, and in the shared one",
+        "读取、修改和删除每个人的工作区和共享工作区中的文件",
     ),
     "read": Meaning("Read everything in {}", "读取 {} 中的所有内容"),
     "write": Meaning("Read, change and delete everything in {}", "读取、修改和删除 {} 中的所有内容"),

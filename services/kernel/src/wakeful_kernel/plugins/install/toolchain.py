@@ -89,7 +89,7 @@ class PackageRequests:
         process = await asyncio.create_subprocess_exec(
             *(*confined, sys.executable, "-P", "-m", "wakeful_sdk.testing.check", str(source)),
             cwd=scratch,
-            env=environment_for([], scratch, scratch, scratch) | ({"PYTHONPATH": str(packages)} if packages else {}),
+            env=environment_for([], *[scratch] * 4) | ({"PYTHONPATH": str(packages)} if packages else {}),
             stdin=asyncio.subprocess.DEVNULL,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,

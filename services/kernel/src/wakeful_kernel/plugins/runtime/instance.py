@@ -1,6 +1,7 @@
 """One process of a plugin, from its handshake to its stop."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -39,7 +40,8 @@ class Instance:
         self.release, self.log = release, log
         self.offers: dict[tuple[Kind, str], AnyOffer] = {}
         self.has_changed_offers = False  # which a new process would not have
-        self.busy_count = self.job_count = 0
+        self.busy_count = 0
+        self.jobs: Counter[str | None] = Counter()  # by task
         self._is_started = False
         self._told = 0  # the last event that it has been asked to read
         self._telling: asyncio.Task[None] | None = None

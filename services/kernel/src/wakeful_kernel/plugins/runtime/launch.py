@@ -76,7 +76,7 @@ class Launcher:
 
     def _prepare(self, release: Release, data: Path, temporary: Path) -> list[str]:
         manifest = release.code.manifest
-        for folder in (data, temporary, *[self._sandbox.workspace] * ("workspace" in manifest.capabilities)):
+        for folder in (data, temporary, *self._sandbox.workspaces_of(manifest.capabilities)):
             folder.mkdir(parents=True, exist_ok=True)
         code = self._folders.cache(release.name) / release.code.digest
         linked = [path for path in map(Path, release.code.linked) if not path.is_symlink()]
@@ -85,7 +85,8 @@ class Launcher:
         return [*confined, *command_for(code / manifest.entry)]
 
     def _environment(self, release: Release, data: Path, temporary: Path) -> dict[str, str]:
-        variables = environment_for(release.code.manifest.capabilities, data, temporary, self._sandbox.workspace)
+        capabilities, sandbox = release.code.manifest.capabilities, self._sandbox
+        variables = environment_for(capabilities, data, temporary, sandbox.workspace, sandbox.workspaces)
         if own := release.environment:  # first, so that its versions win over Wakeful's
             for name, folder in (("PYTHONPATH", own), ("PATH", own / "bin")):
                 variables[name] = os.pathsep.join(filter(None, [str(folder), variables.get(name)]))

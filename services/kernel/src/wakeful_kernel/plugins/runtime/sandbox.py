@@ -45,14 +45,14 @@ class Sandbox:
     """Turns a plugin's capabilities into the rules that confine its process."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings, self.workspace = settings, settings.workspace_path
+        self._settings, self.workspace, self.workspaces = settings, settings.workspace_path, settings.workspaces_path
 
     def objection_to(self, capability: str) -> str | None:
         kind, _, argument = capability.partition(":")
         if kind == "env" and self.is_key(argument):
             return f"{capability} cannot be granted: that variable is one of Wakeful's own settings or keys"
-        if kind in ("read", "write", "workspace"):
-            path = self.workspace if kind == "workspace" else _real(argument)
+        if kind in ("read", "write", "workspace", "workspaces"):
+            path = _real(argument) if argument else self.workspace
             guarded = [*self._secret_paths, *(() if kind == "read" else self._program_paths)]
             if path == (home := _real(self._settings.home)) / "workspace":  # the one part of the home that is shared
                 guarded = [each for each in guarded if not home.is_relative_to(each)]
@@ -70,9 +70,12 @@ class Sandbox:
     def command(self, capabilities: list[str], readable: Iterable[Path], writable: Iterable[Path]) -> list[str]:
         """What goes in front of the plugin's own command."""
         reads = [*self._common_reads, *readable, *map(_real, arguments_of(capabilities, "read"))]
-        writes = [*_DEVICES, *writable, *map(_real, arguments_of(capabilities, "write"))]
-        if "workspace" in capabilities:
-            writes.append(self.workspace)
+        writes = [
+            *_DEVICES,
+            *writable,
+            *self.workspaces_of(capabilities),
+            *map(_real, arguments_of(capabilities, "write")),
+        ]
         if "namespaces" in capabilities and os.geteuid() != 0:  # root could change the system's settings there
             writes.append("/proc")  # for uid_map. Landlock still guards other processes' memory and descriptors
         if "docker" in capabilities:
@@ -80,10 +83,15 @@ class Sandbox:
         rules = [*(f"read:{path}" for path in reads), *(f"write:{path}" for path in writes)]
         return [sys.executable, "-I", "-S", confine.__file__, *rules, *["listen"] * ("listen" in capabilities), "--"]
 
+    def workspaces_of(self, capabilities: list[str]) -> list[Path]:
+        if "workspaces" in capabilities:
+            return [self.workspace, self.workspaces]
+        return [self.workspace] * ("workspace" in capabilities)
+
     def reaches_workspace(self, capabilities: list[str]) -> bool:
         paths = [_real(path) for kind in ("read", "write") for path in arguments_of(capabilities, kind)]
         overlaps = (path.is_relative_to(self.workspace) or self.workspace.is_relative_to(path) for path in paths)
-        return "workspace" in capabilities or any(overlaps)
+        return bool(self.workspaces_of(capabilities)) or any(overlaps)
 
     def memory_limit_bytes(self, capabilities: list[str]) -> int:
         return max([self._settings.plugin_memory_mib, *map(int, arguments_of(capabilities, "ram"))]) * MIB
@@ -92,7 +100,7 @@ class Sandbox:
     def _secret_paths(self) -> list[Path]:
         files = [path for name, path in os.environ.items() if name.endswith("_FILE") and self.is_key(name) and path]
         home = self._settings.home
-        inside = [home / name for name in ("plugins", "data", "cache")]  # each may be a link to somewhere else
+        inside = [home / name for name in ("plugins", "data", "cache", "workspaces")]  # each may be a link elsewhere
         paths = [home, *inside, *map(Path, files), *filter(Path.exists, [Path(".env")])]
         return list(dict.fromkeys(map(_real, paths)))
 
