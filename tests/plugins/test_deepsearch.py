@@ -7,7 +7,9 @@ import socket
 import threading
 from contextlib import contextmanager
 from http.server import ThreadingHTTPServer
+from types import SimpleNamespace
 
+import psutil
 import pypdf
 import pytest
 from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
@@ -16,6 +18,7 @@ from tests.plugins.servers.canned import Answer
 from tests.plugins.servers.searxng import Searxng
 from tests.support.model import call
 from wakeful_plugins.deepsearch.fetch import fetch
+from wakeful_plugins.deepsearch.guests import GuestsGuard
 from wakeful_sdk import AddressGuard, ToolError
 
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "deepsearch", "no_proxy": "127.0.0.1"}
@@ -337,3 +340,26 @@ def test_a_malformed_allowance_is_named(embedded):
     with changed(embedded, allow_private=["my nas"]) as broken:
         assert (broken["state"], broken["tools"]) == ("unconfigured", [])
         assert "'my nas' is not a host" in str(broken)
+
+
+def test_a_guest_reads_no_private_place_and_none_that_the_owner_has_read(embedded, searxng, site, user):
+    url = searxng.add("Herons", url=f"{site.url}/herons")
+    assert "private address" not in embedded.use("web_read", url=url)
+    for step in (call("web_read", url=url), call("web_read", url=url, start=1), call("web_research", query="herons")):
+        assert "private address" in embedded.results_of(step, user=user)[0]
+
+
+async def test_a_guest_is_kept_from_the_public_addresses_of_the_home_network(monkeypatch):
+    async def as_written(name):
+        return [name]
+
+    own = [
+        SimpleNamespace(family=socket.AF_INET, address="11.0.0.1"),
+        SimpleNamespace(family=socket.AF_INET6, address="2a00:1:2:3::1"),
+    ]
+    monkeypatch.setattr(psutil, "net_if_addrs", lambda: {"eth0": own})
+    guard = GuestsGuard(resolver=as_written)  # which only judges addresses, and connects to none
+    for address in ("11.0.0.1", "::ffff:11.0.0.1", "2a00:1:2:3::99"):
+        with pytest.raises(ToolError, match="own network"):
+            await guard.resolve(address, 80)
+    assert await guard.resolve("2a00:1:2:4::1", 80) == ["2a00:1:2:4::1"]

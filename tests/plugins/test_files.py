@@ -144,7 +144,7 @@ def test_bad_input_is_explained(embedded, folder):
         ("file_search", {"text": "a"}, "Not searched"),
     ]:
         assert cause in embedded.use(tool, **arguments)
-    assert "no tool named" in embedded.results_of(call_all(("file_list", {})), user="guest")[0]
+    assert embedded.results_of(call_all(("file_list", {})), user="guest") == ["The folder is empty."]
 
 
 def test_an_upload_goes_into_the_workspace_and_back(embedded, folder):

@@ -16,6 +16,7 @@ from tests.support.processes import is_alive, until, write_wheel
 from tests.support.wakeful import COMMAND, KEY, Wakeful, unique
 from wakeful_plugins.shell import confinement
 from wakeful_plugins.shell_container.container import ContainerRun
+from wakeful_sdk import Workspace
 
 SETTINGS = {"WAKEFUL_BUNDLED_PLUGINS": "shell,security-guidance", "WAKEFUL_PLUGIN_IDLE_S": "1"}
 DONE = "[Exit code 0.]"
@@ -316,7 +317,14 @@ def test_a_container_serves_one_command_and_is_gone(tmp_path, monkeypatch):
         assert in_container("echo first; while [ $((i += 1)) -lt 40000 ]; do echo; done").startswith("first")
 
         monkeypatch.setenv("DOCKER_HOST", engine["DOCKER_HOST"])
-        (stopped_early := ContainerRun("small", wakeful.workspace, has_network=False, memory_mib=64)).hang_up()
+        (
+            stopped_early := ContainerRun(
+                "small",
+                Workspace(wakeful.workspace, wakeful.home / "workspaces/shared"),
+                has_network=False,
+                memory_mib=64,
+            )
+        ).hang_up()
         stopped_early.run("echo ran > unwanted", timeout_s=60)
         assert not (wakeful.workspace / "unwanted").exists()
         assert client.containers.list(all=True) == []

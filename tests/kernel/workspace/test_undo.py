@@ -216,20 +216,19 @@ def test_a_background_jobs_changes_are_its_tasks_until_it_ends(wakeful):
     assert (kept.read_text(), (wakeful.workspace / "mine").exists()) == ("only copy", True)
 
 
-def test_a_guest_reaches_only_their_own_changes(wakeful, user):
+def test_in_the_owners_workspace_a_guest_only_undoes_their_own_changes(wakeful, user):
     Bridge(wakeful, kim=user)
     guest = Api(wakeful.url, wakeful.api("POST", f"people/{user}/sign-in")["token"], wakeful.model)
     put(wakeful, "theirs", "old")
     put(wakeful, "owners", "old")
     own, owners = do(guest, sh("echo new > theirs")), do(wakeful, sh("echo new > owners"))
-    [version] = guest.api("GET", "versions")["versions"]
+    assert guest.api("GET", "versions")["versions"] == []
     newest = wakeful.api("GET", "versions?path=owners")["versions"][0]
     put(wakeful, "theirs", "the owner's edit")
     for path, body, status in [
         (f"messages/{owners['id']}/undo", {}, 404),
         (f"versions/{newest['id']}/restore", {}, 404),
         (f"messages/{own['id']}/undo", {"force": True}, 403),
-        (f"versions/{version['id']}/restore", {}, 403),
     ]:
         assert guest.http.post(f"/api/v1/{path}", json=body).status_code == status
     assert undo(guest, own)["conflicts"] == ["theirs"]

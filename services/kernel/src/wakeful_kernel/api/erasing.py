@@ -17,6 +17,7 @@ from wakeful_kernel.memory.memories import Memories
 from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.transcript.transcript import Transcript
 from wakeful_kernel.trust.approvals import Approvals
+from wakeful_kernel.workspace.workspaces import Workspaces
 from wakeful_sdk import Sender
 
 
@@ -34,6 +35,7 @@ class Eraser:
     approvals: Approvals
     memories: Memories
     hooks: PersonHooks
+    workspaces: Workspaces
 
     async def erase(self, user: str) -> None:
         """Raises the first failure, once every other place is done."""
@@ -42,6 +44,7 @@ class Eraser:
             self._from_memory,
             partial(self.bus.call, ERASE_SPENDER),
             partial(self.hooks.tell, "removed"),
+            self.workspaces.erase,  # after the plugins, which end the jobs that write there
         ]
         failures = []
         for step in steps:

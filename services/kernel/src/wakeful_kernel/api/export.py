@@ -17,6 +17,7 @@ from wakeful_kernel.household.people import Directory
 from wakeful_kernel.memory.memories import Memories
 from wakeful_kernel.transcript.transcript import Transcript
 from wakeful_kernel.trust.approvals import Approvals
+from wakeful_kernel.workspace.workspaces import Workspaces
 from wakeful_protocol.references import digests_in
 from wakeful_sdk import Sender
 
@@ -36,6 +37,7 @@ class Exporter:
     transcript: Transcript
     memories: Memories
     hooks: PersonHooks
+    workspaces: Workspaces
 
     async def export(self, typed: str, send: Callable[[ExportPiece], Awaitable[None]]) -> Empty:
         user = self.people.spelled(self.people.known(typed))
@@ -62,6 +64,8 @@ class Exporter:
             with suppress(NotFoundError):  # a text may name a file that has expired
                 found = await self.memories.media(Address(audience, digest))
                 yield f"attachments/{digest[:12]}-{_file_name(found.name, found.mime)}", found.data
+        async for path, piece in self.workspaces.export(user):
+            yield re.sub(r'[\x00-\x1f\\:*?"<>|]', "_", path), piece
         for plugin, result in given.items():
             if result.text:
                 yield f"plugins/{plugin}.txt", result.text.encode()

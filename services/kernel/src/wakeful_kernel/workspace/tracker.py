@@ -160,6 +160,7 @@ class Tracker:
     async def restoring(self, author: Author | None) -> AsyncIterator[dict[str, Node | None]]:
         """Within `alone`. Note in the dictionary what was put back, and it gets the mark that it had."""
         restored: dict[str, Node | None] = {}
+        key = f"restoring {self.workspace}"
         await self._stored.put(key, StoredWatch(author, None, workspace=self.workspace))
         yield restored
         await self.look(restored, author)

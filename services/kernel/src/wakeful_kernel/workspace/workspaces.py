@@ -5,7 +5,7 @@ Each has a tracker with a lock of its own, so that a look at one person's files 
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from wakeful_common.errors import UnavailableError
+from wakeful_common.limits import MIB
 from wakeful_common.messages import FileChange, Source
 from wakeful_common.settings import Settings
 from wakeful_common.store import Store
@@ -143,24 +144,29 @@ class Workspaces:
     async def load_edits(self) -> None:
         await self.edits.load(self._store)
 
-    async def export(self, user: str, add: Callable[[str, BinaryIO], None]) -> None:
-        """Call `add`, in a thread, with the name and content of each of a guest's files and older versions."""
+    async def export(self, user: str) -> AsyncIterator[tuple[str, bytes]]:
+        """A guest's files and older versions, by name. A large one comes in several pieces."""
         tracker = self.tracker(workspace_of(user))
 
-        def add_all() -> None:
-            for path, node in sorted(tracker.index.nodes.items()):
-                if node.kind == "file":
-                    _add_if_open(add, f"files/{shown(path)}", partial(tracker.disk.open, path))
-            for edit in self.edits.by_workspace[tracker.workspace].values():
-                if edit.before and edit.before.kind == "file" and edit.before.content in tracker.copies:
-                    name = f"older-versions/{edit.id}/{shown(edit.path)}"
-                    _add_if_open(add, name, partial(tracker.copies.open, edit.before.content))
-
-        async def work() -> None:
+        async def sources() -> dict[str, Callable[[], BinaryIO]]:
             await tracker.look()
-            await in_daemon_thread(add_all)
+            files = sorted(path for path, node in tracker.index.nodes.items() if node.kind == "file")
+            return {f"workspace/{shown(path)}": partial(tracker.disk.open, path) for path in files} | {
+                f"older-versions/{edit.id}/{shown(edit.path)}": partial(tracker.copies.open, edit.before.content)
+                for edit in self.edits.by_workspace[tracker.workspace].values()
+                if edit.before and edit.before.kind == "file" and edit.before.content in tracker.copies
+            }
 
-        await tracker.alone(work)
+        for name, open_it in (await tracker.alone(sources)).items():
+            try:
+                with await in_daemon_thread(open_it) as file:
+                    yield name, b""
+                    while piece := await in_daemon_thread(partial(file.read, MIB)):
+                        yield name, piece
+            except FileNotFoundError:  # it was deleted meanwhile
+                continue
+            except OSError as error:
+                raise UnavailableError(f"{name} cannot be exported: {error.strerror}.") from None
 
     async def erase(self, user: str) -> None:
         """Delete a guest's files and older versions. What they put in the shared workspace stays, with no author."""
@@ -216,12 +222,3 @@ class Workspaces:
 
 def author_of(frame: Frame, now: float) -> Author:
     return Author(frame.input.id, frame.input.sender, frame.input.resident, now, frame.input.topic)
-
-
-def _add_if_open(add: Callable[[str, BinaryIO], None], name: str, open_it: Callable[[], BinaryIO]) -> None:
-    try:
-        file = open_it()
-    except (FileNotFoundError, PermissionError):  # a command has deleted or closed it
-        return
-    with file:
-        add(name, file)
