@@ -3,7 +3,6 @@
 The modules that know a format import heavy libraries, so they are imported where they are used.
 """
 
-import threading
 from typing import Annotated
 
 from msgspec import Meta
@@ -19,7 +18,6 @@ require_libraries("docx", "markdown_it", "openpyxl", "pptx", install="wakeful[pl
 
 _Path = Annotated[str, Meta(description="Such as reports/may.docx, or /shared/may.docx for the household's")]
 _Sheet = Annotated[str, Meta(description="A sheet's name; by default the first")]
-_writing = threading.Lock()  # or one of two overlapping edits would be lost
 
 
 @plugin.tool(guests=True, title="Create a document", effect="undoable", destinations=["path"])
@@ -66,7 +64,7 @@ def doc_edit(
     """Find and replace plain text in a Word document, PowerPoint slides, md or txt file, keeping its formatting."""
     from . import runs
 
-    with _writing, explained(path):
+    with explained(path):
         file = _open(path)
         if file.kind in TEXTS:
             text = file.text()
@@ -89,7 +87,7 @@ def doc_append(path: _Path, content: Annotated[str, Meta(description="Markdown, 
     """Add paragraphs, tables or slides to the end of a Word document, PowerPoint presentation, md or txt file."""
     from . import slides, word
 
-    with _writing, explained(path):
+    with explained(path):
         file = _open(path)
         if file.kind in TEXTS:
             text = file.text()
@@ -120,7 +118,7 @@ def doc_write_cells(
 
     grid.check_block(rows)
     corner = grid.position_of(start) if start else None
-    with _writing, explained(path):
+    with explained(path):
         file = _open(path)
         if file.kind == "xlsx":
             data, report = sheet_patch.write_cells(file, rows, corner, sheet, new_sheet)
@@ -168,9 +166,8 @@ def _check_new(path: str, overwrite: bool) -> None:
 
 
 def _save_new(path: str, data: bytes, overwrite: bool) -> None:
-    with _writing:
-        _check_new(path, overwrite)
-        plugin.workspace.write(path, data)
+    _check_new(path, overwrite)
+    plugin.workspace.write(path, data)
 
 
 def _wrong_tool(file: File) -> ToolError:

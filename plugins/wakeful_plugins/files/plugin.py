@@ -3,7 +3,6 @@
 import mimetypes
 import os
 import stat
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,8 +26,6 @@ Folder = Annotated[
 ]
 Glob = Annotated[str, Meta(max_length=200, description="Only names like this, such as *.md")]
 
-_changing = threading.Lock()  # residents may edit one file at once
-
 
 @plugin.tool(guests=True, title="Read a file", effect="reads", read_only=True, parallel=True)
 def file_read(path: Name, line: Annotated[int, Meta(ge=1, description="The line to start at")] = 1) -> str:
@@ -44,16 +41,15 @@ def file_write(
     append: Annotated[bool, Meta(description="True adds to the end of the file. False replaces all of it")] = False,
 ) -> str:
     """Write a text file that the user names, or add to the end of one. Folders are made."""
-    with _changing:
-        try:
-            saved = _saved(path)
-        except ToolError:
-            if append and _exists(path):
-                raise
-            saved, text = SavedText(b""), content
-        else:
-            text = (saved.text if append else "") + saved.with_line_ends(content)
-        plugin.workspace.write(path, data := _encoded(path, saved, text))
+    try:
+        saved = _saved(path)
+    except ToolError:
+        if append and _exists(path):
+            raise
+        saved, text = SavedText(b""), content
+    else:
+        text = (saved.text if append else "") + saved.with_line_ends(content)
+    plugin.workspace.write(path, data := _encoded(path, saved, text))
     return saved.with_note(f"Wrote {path}: {len(data):,} bytes.")
 
 
@@ -65,10 +61,9 @@ def file_edit(
     everywhere: Annotated[bool, Meta(description="Otherwise `old` must stand there once")] = False,
 ) -> str:
     """Edit a text file in the workspace by replacing a passage. The rest, its encoding and its line ends are kept."""
-    with _changing:
-        saved = _saved(path)
-        text, count = replaced(saved.text, old, saved.with_line_ends(new), everywhere)
-        plugin.workspace.write(path, _encoded(path, saved, text))
+    saved = _saved(path)
+    text, count = replaced(saved.text, old, saved.with_line_ends(new), everywhere)
+    plugin.workspace.write(path, _encoded(path, saved, text))
     return saved.with_note(f"Replaced {count} passage{'s' * (count > 1)} in {path}.")
 
 
@@ -96,7 +91,7 @@ def file_move(path: Name, to: Name) -> str:
     """Move or rename a file or a folder in the workspace. Nothing is overwritten."""
     to += Path(path).name * to.endswith("/")
     source, target = _itself(path), _itself(to)
-    with _changing, _explained(path):
+    with _explained(path):
         source.lstat()
         if target.exists() or target.is_symlink():
             raise ToolError(f"{to} exists already; give the new name in full")
@@ -108,7 +103,7 @@ def file_move(path: Name, to: Name) -> str:
 def file_delete(path: Name) -> str:
     """Delete a file, or an empty folder, in the workspace."""
     doomed = _itself(path)
-    with _changing, _explained(path), plugin.workspace.open_folder(doomed.parent) as folder:
+    with _explained(path), plugin.workspace.open_folder(doomed.parent) as folder:
         is_folder = stat.S_ISDIR(os.lstat(doomed.name, dir_fd=folder).st_mode)
         (os.rmdir if is_folder else os.unlink)(doomed.name, dir_fd=folder)
     return f"Deleted {path}."
@@ -125,10 +120,9 @@ def file_attach(path: Name) -> Media:
 @plugin.tool(guests=True, title="Save an attachment as a file", effect="undoable", destinations=["path"])
 def file_save(attachment: Media, path: Name) -> str:
     """Save an attachment, an upload or a generated picture as a new file in the workspace."""
-    with _changing:
-        if _exists(path):
-            raise ToolError(f"{path} exists already; choose another name, or delete it first")
-        plugin.workspace.write(path, attachment.data)
+    if _exists(path):
+        raise ToolError(f"{path} exists already; choose another name, or delete it first")
+    plugin.workspace.write(path, attachment.data)
     return f"Wrote {path}: {len(attachment.data):,} bytes."
 
 

@@ -131,7 +131,7 @@ def test_every_kind_of_change_is_listed_and_taken_back(wakeful, tmp_path):
     assert everything_in(wakeful.workspace) == before
     assert list(tmp_path.iterdir()) == [secret]
     assert all(path.read_bytes() != secret.read_bytes() for path in (wakeful.home / "versions" / "copies").iterdir())
-    entry = wakeful.api("GET", "history")["messages"][-1]
+    entry = next(each for each in wakeful.api("GET", "history")["messages"] if each["id"] == done["id"])
     assert (entry["changes"], entry["undone"]) == (done["changes"], True)
 
 
