@@ -198,6 +198,14 @@ class TestServing:
                     await ada.get_task(types.GetTaskRequest(id="old"))
                 assert not store.get("ada", "old")
 
+    async def test_a_removed_caller_leaves_no_tasks(self, wakeful):
+        async with client_of(wakeful) as ada:
+            task = await send(ada, unique("hello"))
+        with closing(TaskStore(wakeful.data_of("a2a") / "tasks.db")) as store:
+            assert store.get("ada", task.id)
+            wakeful.api("DELETE", "people/a2a-ada")
+            assert not store.get("ada", task.id)
+
     async def test_open_tasks_are_bounded_and_listed(self, wakeful, model):
         _, context = wakeful.begin(unique("keep the agent busy")), unique("context")
         async with client_of(wakeful) as ada, client_of(wakeful, "bob") as bob:

@@ -324,6 +324,15 @@ class TestClient:
         assert wakeful.await_notes("watcher") == ["True"]
         assert "no tool named" in wakeful.results_of(call("acp_ask_plain", message="who"), user=user)[0]
 
+    def test_a_removed_guests_session_ends(self, wakeful):
+        wakeful.api("PUT", "people/eve/granted-tools", {"tools": ["acp_ask_plain"]})
+        wakeful.send(text := wakeful.model.on(unique("ask"), call("acp_ask_plain", message="who")), user="eve")
+        wakeful.approve()
+        (pid,) = wakeful.model.await_request(text, 2).results
+        assert is_alive(pid)
+        wakeful.api("DELETE", "people/eve")
+        until(lambda: not is_alive(pid), "their agent to end")
+
     def test_each_conversation_has_its_own_session(self, wakeful):
         source = """
             room = plugin.input_channel("room")

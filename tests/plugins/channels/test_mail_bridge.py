@@ -58,6 +58,18 @@ class TestMail(ChatConformance):
         assert asked(model, text)[0].text == text
         assert service.texts(service.stranger) == []
 
+    def test_a_removed_guests_subjects_are_erased_and_the_owners_stay(self, wakeful, service):
+        def kept():
+            return "".join(each.read_text() for each in (wakeful.data_of(service.plugin) / "correspondence").iterdir())
+
+        wakeful.api("PUT", f"channels/{service.plugin}/accounts/{service.stranger}", {"user": "lodger"})
+        for account, subject in ((service.stranger, "lodging"), (service.owner, "owning")):
+            service.say(account, text := unique("hello"), headers={"Subject": subject})
+            service.await_text(account, text)
+        assert "lodging" in kept()
+        wakeful.api("DELETE", "people/lodger")
+        assert ("lodging" in kept(), "owning" in kept()) == (False, True)
+
     def test_nested_parts_in_gbk_with_only_html(self, service, model):
         text, file = unique("你好镕"), b"%PDF nested"
         html = base64.encodebytes(f"<style>p {{}}</style><p>{text}</p>".encode("gbk")).decode()

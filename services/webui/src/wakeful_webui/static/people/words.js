@@ -84,7 +84,7 @@ export const t = words({
 
   rights: ["What guests may do", "访客能做什么"],
   chat: ["Chat", "对话"],
-  chatRight: ["One conversation of their own, across all channels.", "拥有自己的一段对话，各渠道通用。"],
+  chatRight: ["Conversations of their own, across all channels.", "拥有自己的对话，各渠道通用。"],
   memory: ["Memory", "记忆"],
   memoryRight: ["Keep their own, and add to the household's notes and lists.", "管理自己的记忆，并向全家共享的笔记和清单添加内容。"],
   tools: ["Tools", "工具"],
