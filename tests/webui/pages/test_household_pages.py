@@ -39,6 +39,17 @@ def test_a_guest_edits_a_list_and_adds_a_household_note(browser, embedded):
         expect(page.locator(".memory", has=page.get_by_role("button", name="Forget"))).to_contain_text("Quill")
 
 
+def test_a_message_appears_on_the_receivers_open_page(browser, embedded):
+    token = embedded.api("POST", "people/gran/sign-in")["token"]
+    with open_page(browser, embedded, token=token, locale="en-GB") as page:
+        expect(page.locator("textarea")).to_be_visible()
+        embedded.use("tell_person", to="Gran", text="Dinner is at six.")
+        entry = page.locator("article", has_text="Passed on")
+        expect(entry).to_contain_text("Message from the owner:")
+        expect(entry.locator("blockquote")).to_have_text("Dinner is at six.")
+        expect(entry.locator(".person")).to_have_count(0)
+
+
 def test_the_owner_marks_a_group(browser, embedded):
     Bridge(embedded, me=None).ask("me", "Hello", group="a/b")
     with open_page(browser, embedded, "people", locale="zh-CN") as page:

@@ -2,7 +2,12 @@
 
 from wakeful_common.messages import HistoryEntry
 
-_AUTHORS = {"reminder": "Reminder", "prompt": "Started by a plugin", "report": "Report of handed-over work"}
+_AUTHORS = {
+    "reminder": "Reminder",
+    "prompt": "Started by a plugin",
+    "report": "Report of handed-over work",
+    "told": "Passed on",
+}
 
 
 def as_markdown(entry: HistoryEntry) -> str:

@@ -16,7 +16,8 @@ HISTORY_LIMIT = 100
 CallOutcome = Literal["waiting", "running", "ran", "failed", "denied", "unknown", "not_run"]
 # A person wrote the text of the first three. A plugin wrote that of a `reminder`, whose reply needed no model, and of a
 # `prompt`, such as a scheduled task. A `report` is the result of work that was handed over.
-EntryKind = Literal["message", "command", "steer", "reminder", "prompt", "report"]
+# The reply of a `told` is a message from someone else in the household.
+EntryKind = Literal["message", "command", "steer", "reminder", "prompt", "report", "told"]
 
 
 class PastCall(Struct, omit_defaults=True):

@@ -114,6 +114,8 @@ def is_seen(item: Input) -> bool:
 def _kind_of(item: Input) -> EntryKind:
     if item.reports_so_far:
         return "report"
+    if item.teller:
+        return "told"
     if item.injected and not (item.injected.channel and item.origin and item.origin.account):
         return "reminder" if item.has_answer else "prompt"
     return "steer" if item.steers else "message"

@@ -13,6 +13,7 @@ const t = words({
   via: ["via {channel}", "来自 {channel}"],
   toResident: ["to {resident}", "发给 {resident}"],
   reminder: ["Reminder", "提醒"],
+  told: ["Passed on", "家人留言"],
   prompt: ["Scheduled, or started by a plugin", "定时任务或插件发起"],
   report: ["Report of handed-over work", "转交任务的报告"],
 });
@@ -36,7 +37,7 @@ function Said({ entry }) {
 /** What no person wrote is folded away, on the agent's side. A reminder's own text says nothing that its reply does not. */
 function Input({ entry }) {
   const caption = html`<${Caption} entry=${entry} label=${!["message", "command"].includes(entry.kind) && t(entry.kind)} />`;
-  if (entry.kind === "reminder") return html`<div class="cause">${caption}</div>`;
+  if (["reminder", "told"].includes(entry.kind)) return html`<div class="cause">${caption}</div>`;
   const said = html`<${Said} entry=${entry} />`;
   if (["prompt", "report"].includes(entry.kind)) return html`<details class="cause"><summary>${caption}</summary>${said}</details>`;
   return html`<div class="person">${said}${caption}</div>`;
