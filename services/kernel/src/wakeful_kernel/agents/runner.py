@@ -81,7 +81,7 @@ class TaskRunner:
                 self.outputs.forget(scope_of(frame))
             self.turns.tool_usage.count(frame.started_tools)
             final = replace(state, usage=frame.spending, changes=changes)
-            self.recorder.record(frame, final, task.resident and task.resident.name, task.scope, exchange)
+            self.recorder.record(frame, final, task.resident_name, task.scope, exchange)
             footer = "\n".join(filter(None, [line_about(changes), WHILE_BUSY * state.while_busy]))
             if report := report_of(frame, state, footer, self.clock()):
                 self.journal.follow_up(report, lane.host.admit)

@@ -58,6 +58,10 @@ class Task:
         return scope_at(self.resident, self.frame.audience)
 
     @property
+    def resident_name(self) -> str | None:
+        return self.resident.name if self.resident else None
+
+    @property
     def reach(self) -> Reach:
         return "triage" if self.is_in_triage else "resident" if self.resident or self.frame.input.parent else "main"
 

@@ -51,7 +51,7 @@ class History:
         )
         return [
             replace(
-                recorder.entry_of(task.frame, task.state, task.resident and task.resident.name).shown(False),
+                recorder.entry_of(task.frame, task.state, task.resident_name).shown(False),
                 notice=self.events.notice_for(task.id, task.sender),
             )
             for task in islice(tasks, HISTORY_LIMIT)

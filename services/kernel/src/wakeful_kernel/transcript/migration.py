@@ -93,7 +93,7 @@ class Migration:
             parts += [Part("text", message.text)] * bool(message.tool_calls and message.text.strip())
             for call in message.tool_calls:
                 result = results.get(call.id, "")
-                outcome = next((outcome for words, outcome in _RESULTS.items() if result.startswith(words)), "ran")
+                outcome = _RESULTS.get(next(filter(result.startswith, _RESULTS), ""), "ran")
                 parts.append(Part("call", call=len(calls)))
                 calls.append(PastCall(call.name, call.arguments, cut(result), outcome))
         status = "done" if exchange.has_reply else _ENDINGS.get(exchange.reply, "done")

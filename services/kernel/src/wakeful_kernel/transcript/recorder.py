@@ -138,7 +138,7 @@ def _course_of(frame: Frame, has_ended: bool) -> tuple[list[Part], list[PastCall
                 result = results.get(call.id)
                 outcome = _outcome_of(result, call.id in started, has_ended)
                 parts.append(Part("call", call=len(calls)))
-                calls.append(PastCall(call.name, call.arguments, result and cut(result.message.text), outcome))
+                calls.append(PastCall(call.name, call.arguments, cut(result.message.text) if result else None, outcome))
     return parts, calls
 
 

@@ -157,4 +157,4 @@ class Transcript:
 
 
 def _change(name: str, key: str, entry: Entry | None) -> Change:
-    return Change(f"transcript:{name}", key, entry and msgspec.json.encode(entry))
+    return Change(f"transcript:{name}", key, msgspec.json.encode(entry) if entry else None)
