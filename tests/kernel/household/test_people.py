@@ -64,7 +64,7 @@ def test_a_guest_is_exported_whole_and_then_removed_from_every_store(embedded, m
     assert guest.http.get(f"/api/v1/people/{name}/export").status_code == 403
     archive = zipfile.ZipFile(io.BytesIO(guest.http.get("/api/v1/me/export").content))
     marked = {each.split("-.._")[-1] for each in archive.namelist() if MARKER.encode() in archive.read(each)}
-    assert marked >= {"transcript.jsonl", "memory.jsonl", "letter.txt", "plugins/cron.txt"}
+    assert marked >= {"transcript.jsonl", "memory.jsonl", "letter.txt", "plugins/cron.txt", "workspace/diary.txt"}
     assert b"cron_add" in archive.read("plugins/observability.txt")
     assert b"word of the owner" not in b"".join(map(archive.read, archive.namelist()))
     assert json.loads(archive.read("person.json"))["granted_tools"] == ["resident_list"]

@@ -252,7 +252,7 @@ def test_a_guest_sees_their_own_memory_alone_in_chinese_on_a_phone(embedded, vis
     embedded.remember({"text": "The owner's diary"})
     with visit("memory", token=sign_in_of(embedded, "lin"), locale="zh-CN", viewport=NARROW) as page:
         expect(region(page, "全部记忆").get_by_role("listitem")).to_have_text([re.compile("我对花生过敏")])
-        expect(page.get_by_label("谁的记忆")).to_have_count(0)
+        expect(page.get_by_label("谁的记忆").get_by_role("option")).to_have_count(2)  # their own and the household's
         assert page.evaluate("document.documentElement.scrollWidth") <= NARROW["width"]
 
 
@@ -278,7 +278,7 @@ def test_a_stranger_is_paired_given_a_link_and_shut_out_again(embedded, visit):
         expect(guest).not_to_contain_text("Can sign in")
         assert ask_who().status_code == 401
         press_and_confirm(guest, "Unpair")
-        expect(guest).to_have_count(0)
+        expect(guest).to_contain_text("No paired accounts")
 
 
 def test_a_guests_tools_are_unticked_and_given_back(embedded, visit, user):
