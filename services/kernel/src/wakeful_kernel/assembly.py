@@ -235,7 +235,9 @@ async def assemble(
             memory_tools, Teller(people, agents, journal, outbox, clock, steady, new_id)
         )
         hooks = PersonHooks(registry, settings.tool_timeout_s)
-        eraser = Eraser(bus, agents, journal, transcript, outbox, topics, keyring, approvals, memories, hooks, workspace)
+        eraser = Eraser(
+            bus, agents, journal, transcript, outbox, topics, keyring, approvals, memories, hooks, workspace
+        )
         removals = Removals(people, intake, agents, journal, outbox, eraser, hooks, tasks, clock)
         exporter = Exporter(people, approvals, transcript, memories, hooks, workspace)
         core = Core(
