@@ -159,7 +159,7 @@ class Witness:
 
     def delivered(self, delivery):
         self.require(self._deliveries.setdefault(delivery.key, delivery) == delivery, "one key, two deliveries")
-        recipient = (delivery.to.channel, delivery.to.group or delivery.to.account)
+        recipient = (delivery.to.channel, delivery.to.group or delivery.to.account, delivery.topic)
         self.require(delivery.key >= self._last_delivered.get(recipient, ""), f"delivered out of order: {delivery}")
         self._last_delivered[recipient] = delivery.key
 
