@@ -324,14 +324,11 @@ class TestClient:
         assert wakeful.await_notes("watcher") == ["True"]
         assert "no tool named" in wakeful.results_of(call("acp_ask_plain", message="who"), user=user)[0]
 
-    def test_a_removed_guests_session_ends(self, wakeful):
+    def test_a_guest_is_refused_even_with_a_grant(self, wakeful):
         wakeful.api("PUT", "people/eve/granted-tools", {"tools": ["acp_ask_plain"]})
         wakeful.send(text := wakeful.model.on(unique("ask"), call("acp_ask_plain", message="who")), user="eve")
         wakeful.approve()
-        (pid,) = wakeful.model.await_request(text, 2).results
-        assert is_alive(pid)
-        wakeful.api("DELETE", "people/eve")
-        until(lambda: not is_alive(pid), "their agent to end")
+        assert "works in the owner's workspace" in wakeful.model.await_request(text, 2).results[0]
 
     def test_each_conversation_has_its_own_session(self, wakeful):
         source = """

@@ -436,3 +436,14 @@ def test_pandoc_follows_no_links(embedded, folder, listener):
         assert "Converted" in embedded.use("doc_convert", path=f"page.{kind}", to=f"{kind}.md")
         assert (folder / f"{kind}.md").read_text().strip() == "Hello"
     assert not select.select([listener], [], [], 0)[0]
+
+
+def test_a_guest_has_documents_of_their_own_and_can_share_one(embedded, user):
+    def use(tool, **arguments):
+        return embedded.results_of(call(tool, **arguments), user=user)[0]
+
+    use("doc_create", path="theirs.docx", content="The trip costs 41 pounds.")
+    use("doc_convert", path="theirs.docx", to="/shared/trip.md")
+    assert "41 pounds" in embedded.use("doc_read", path="/shared/trip.md")
+    assert "there is no file" in embedded.use("doc_read", path="theirs.docx")
+    assert "leads outside" in use("doc_create", path="x.docx", content=f"![]({embedded.workspace}/photo.png)")

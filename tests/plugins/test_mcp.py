@@ -318,3 +318,10 @@ def test_without_a_usable_server_it_is_unconfigured(embedded, servers, needs):
     assert (state["state"], state["tools"]) == ("unconfigured", [])
     assert needs in state["needs"]
     assert TOKEN not in state["needs"]
+
+
+def test_a_server_that_is_given_the_workspace_refuses_a_guest(embedded):
+    configure(embedded, {"s": PLAIN | {"effects": {"echo": "reads"}}}, "mcp_s__echo")
+    embedded.api("PUT", "people/eve/granted-tools", {"tools": ["mcp_s__echo"]})
+    assert "hello" in embedded.use("mcp_s__echo", context="hello")
+    assert "works in the owner's workspace" in embedded.results_of(call("mcp_s__echo", context="hello"), user="eve")[0]

@@ -47,13 +47,5 @@ def _offer(name: str, agent: Agent) -> None:
     )
 
 
-@plugin.on_person_removed
-async def erase_sessions(user: str) -> None:
-    from . import sessions
-
-    for name, agent in agents.items():
-        sessions.erase(plugin, name, agent, user)
-
-
 for _name, _agent in agents.items():
     _offer(_name, _agent)

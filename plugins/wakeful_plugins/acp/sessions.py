@@ -50,10 +50,6 @@ class AgentSession:
         if self._link:
             self._link.program.end("it was closed")
 
-    def erase(self) -> None:
-        self.end()
-        self._record.unlink(missing_ok=True)
-
     async def ask(self, message: str, is_new: bool, stop: asyncio.Event) -> str:
         try:
             await asyncio.wait_for(self._turn.acquire(), _AWAIT_TURN_S)
@@ -122,7 +118,8 @@ _sessions: dict[str, AgentSession] = {}  # by conversation and agent
 
 
 async def ask(plugin: Plugin, name: str, agent: Agent, sender: Sender, message: str, is_new: bool) -> str:
-    key = _key_of(name, sender)
+    conversation = ["group", sender.group] if sender.group else ["user", sender.user]
+    key = hashlib.sha256(json.dumps([name, conversation]).encode()).hexdigest()[:32]
     session = _sessions.setdefault(key, AgentSession(plugin, key, name, agent))
     stop = asyncio.Event()
     asking = _detached(session.ask(message, is_new, stop))
@@ -131,16 +128,6 @@ async def ask(plugin: Plugin, name: str, agent: Agent, sender: Sender, message: 
         return await asyncio.shield(asking)
     finally:
         stop.set()
-
-
-def erase(plugin: Plugin, name: str, agent: Agent, user: str) -> None:
-    key = _key_of(name, Sender(user))
-    _sessions.pop(key, AgentSession(plugin, key, name, agent)).erase()
-
-
-def _key_of(name: str, sender: Sender) -> str:
-    conversation = ["group", sender.group] if sender.group else ["user", sender.user]
-    return hashlib.sha256(json.dumps([name, conversation]).encode()).hexdigest()[:32]
 
 
 def _tidy(asking: asyncio.Task[str]) -> None:
