@@ -311,7 +311,7 @@ def test_a_container_serves_one_command_and_is_gone(tmp_path, monkeypatch):
         )
         assert (wakeful.workspace / "here").read_text() == "kept\n"
         (wakeful.home / "workspaces/shared/rota").write_text("bins")
-        assert in_container("cat /shared/rota; echo x > /shared/rota").startswith("bins")
+        assert in_container("read line < /shared/rota; echo $line; echo x > /shared/rota").startswith("bins")
         assert (wakeful.home / "workspaces/shared/rota").read_text() == "bins"
         assert in_container("[ -e /there ] || echo /sys/class/net/e*") == "/sys/class/net/e*\n[Exit code 0.]"
         online = wakeful.use_approved("shell_run_in_container", command="echo /sys/class/net/eth*", network=True)

@@ -212,3 +212,15 @@ def test_all_workspaces_are_backed_up_and_a_guests_is_exported_and_erased(launch
     assert "nothing to undo" in wakeful.ask("/undo", user="tom")["reply"]
     assert use(wakeful, "tom", "file_versions") == "No older version is kept there."
     assert do(wakeful, write("diary"), user="tom") == {"diary"}
+
+
+@needs_shell
+@pytest.mark.slow
+def test_a_folder_of_the_owners_choosing_stays_theirs(launch, tmp_path):
+    wakeful = launch(**SETTINGS, WAKEFUL_WORKSPACE=(own := tmp_path / "mine"))
+    grant(wakeful, "tom", *SHELL)
+    do(wakeful, write("diary"), call("shell_start", command="sleep 60", notify=False))
+    line = "echo a > f; tar cf $SHARED/t f; cd $SHARED; mkdir d; tar xf t -C d; sed -i s/a/b/ d/f; mv d/f g; rm -r d t"
+    assert do(wakeful, sh(line), user="tom") == {"f", "/shared/g"}
+    assert "Permission denied" in use(wakeful, "tom", "shell_run", command=f"cat {own}/diary")
+    assert (list(own.iterdir()), (shared_in(wakeful) / "g").read_text()) == ([own / "diary"], "b\n")
