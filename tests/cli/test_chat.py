@@ -115,6 +115,22 @@ def test_reminders_and_reports_are_printed_also_after_a_time_away(wakeful, model
         terminal.process.kill()
 
 
+def test_a_piped_chat_prints_its_own_reminders_in_any_letter_case_and_over_a_restart(launch, model):
+    wakeful = launch(WAKEFUL_BUNDLED_PLUGINS="cron")
+    wakeful.ask("hello", user="Ben")
+    model.on("now", call("cron_add", text="tea", in_minutes=0.005), say("Set."))
+    model.on("soon", call("cron_add", text="bed", in_minutes=0.03), say("Set."))
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with subprocess.Popen([COMMAND, "chat", "--user", "ben"], env=wakeful.environment, **pipes) as chat:
+        wakeful.ask("now")  # the owner's, which is not for this chat
+        chat.stdin.write("now\n")
+        assert {chat.stdout.readline(), chat.stdout.readline()} == {"Set.\n", "Reminder: tea\n"}
+        chat.stdin.write("soon\n")
+        assert chat.stdout.readline() == "Set.\n"
+        wakeful.restart()
+        assert chat.stdout.readline().endswith(": bed\n")
+
+
 def test_a_question_is_whole_and_harmless_and_a_letter_answers_it(wakeful, model, terminal):
     wakeful.add_plugin("door", DOOR)
     door = "\x1b[2J\u202e\u3164" + "x" * 3000 + "tail"

@@ -198,7 +198,8 @@ def test_files_are_picked_pasted_and_dropped(page, model):
 def test_the_owner_answers_a_guests_calls(browser, page, embedded, model):
     embedded.add_plugin("door", "plugin.tool(name='unlock', guests=True, sensitive=True)(lambda: 'open')")
     with open_page(browser, embedded, "settings", embedded.api("POST", "people/kid/sign-in")["token"]) as guest:
-        expect(guest.get_by_role("navigation").get_by_role("link")).to_have_text(["Chat", "Memory", "Approvals"])
+        links = guest.get_by_role("navigation").get_by_role("link")
+        expect(links).to_have_text(["Chat", "Lists", "Memory", "Approvals"])
         for answer, is_run in (("Deny", False), ("Allow once", True), ("Always allow", True)):
             send(guest, text := model.on(unique("let me in"), call("unlock"), say("that is that")))
             expect(reply_to(guest, text)).to_contain_text("waiting for the owner's approval")

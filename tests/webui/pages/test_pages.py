@@ -95,7 +95,7 @@ def sign_in_of(wakeful, user):
     return wakeful.api("POST", f"people/{user}/sign-in")["token"]
 
 
-def test_the_scheduler_shows_conversations_side_by_side_and_stops_a_task(embedded, visit):
+def test_the_scheduler_shows_conversations_side_by_side_and_stops_a_task(embedded, model, visit):
     embedded.api("POST", "residents", {"name": "clerk"})
     with visit("scheduler") as page:
         expect(region(page, "Resident clerk")).to_contain_text("Idle")
@@ -107,6 +107,8 @@ def test_the_scheduler_shows_conversations_side_by_side_and_stops_a_task(embedde
         expect(running).to_contain_text("Write the essay")
         expect(anns := region(page, "ann · Homework")).to_contain_text("Check my sums")
         assert anns.bounding_box()["y"] == region(page, "Owner").bounding_box()["y"]
+        (bridge := Bridge(embedded, me=None)).post("me", model.on("Plan a menu", say(sums, "Soup")), group="family")
+        expect(region(page, f"Group {bridge.name}:family")).to_contain_text(re.compile("Plan a menu.*Owner"))
         queued = embedded.send(HOSTILE)
         _, alarm = embedded.begin("The oven is on", level=2)
         expect(running).to_contain_text("The oven is on")

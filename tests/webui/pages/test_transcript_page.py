@@ -6,6 +6,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.bridge import Bridge
 from tests.support.browser import NARROW, chromium, open_page
 from tests.support.model import Attempts, Refusal, call, delta, say
 from tests.webui.pages.test_page import expect_wrong, field, press, reply_to, send
@@ -41,11 +42,15 @@ def test_each_topic_has_its_own_messages_draft_and_stop(browser, embedded, model
         expect(field(page, "Message")).to_have_value("")
         send(page, model.on("plan it", say("Day one", threading.Event())))
         expect(reply_to(page, "plan it")).to_contain_text("Day one")
+        embedded.ask("a guest's own", user="ann")
+        Bridge(embedded, me=None).ask("me", "said in a group", group="family")
+        body = {"model": "wakeful", "messages": [{"role": "user", "content": "an app's"}]}
+        embedded.http.post("/v1/chat/completions", json=body).raise_for_status()
         press(page, "Stop")
         expect(reply_to(page, "plan it")).to_contain_text("Stopped")
         assert embedded.status_of(main) == "running"
+        expect(page.locator(".topics .activity")).to_have_count(0)
 
-        embedded.ask("a guest's own", user="ann", topic=TRIP)
         hold.set()
         expect(topic(page, "Main chat").get_by_role("img")).to_have_accessible_name("New messages")
         page.get_by_role("link", name="Usage").click()

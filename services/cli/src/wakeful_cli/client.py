@@ -41,8 +41,9 @@ class Client:
         await self.request("POST", "messages", body)
 
     async def acting_as(self, user: str | None) -> str | None:
-        """`user`, or else the guest whose sign-in the token is."""
-        return user or (await self.request("GET", "me"))["user"]
+        """`user` as Wakeful spells them, or else the guest whose sign-in the token is."""
+        spelled: str | None = (await self.request("GET", f"me?{_query(user=user or None)}"))["user"]
+        return spelled
 
     async def stop(self, message_id: str) -> None:
         await self.request("POST", "stop", {"id": message_id})

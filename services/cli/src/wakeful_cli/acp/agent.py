@@ -78,9 +78,9 @@ class WakefulAgent:
                 run.cancel()
 
     async def _user(self) -> str | None:
-        holder: str | None = (await self._client.request("GET", "me"))["user"]
+        holder = await self._client.acting_as(None)
         if holder is None:
-            return None if self._is_owner else self._named_user or DEFAULT_GUEST
+            return None if self._is_owner else await self._client.acting_as(self._named_user or DEFAULT_GUEST)
         if self._is_owner or self._named_user not in (None, holder):
             raise ForbiddenError(f"The token is the sign-in of the guest {holder}, and cannot act as anyone else.")
         return holder

@@ -1,4 +1,4 @@
-"""Replies that come without a message from the person: reminders, and what follows a report of handed-over work."""
+"""Replies that come without a message from the person: reminders, others' messages, and reports of handed-over work."""
 
 import asyncio
 from collections.abc import Callable

@@ -35,8 +35,9 @@ def view_routes(bus: Bus) -> APIRouter:
     router = APIRouter(prefix="/api/v1")
 
     @router.get("/me")
-    async def who_am_i(request: Request) -> Me:
-        return Me(user=caller_of(request).guest)
+    async def who_am_i(request: Request, user: Name | None = None) -> Me:
+        """With `user`, that guest's name as events spell it."""
+        return Me(user=caller_of(request).acting_as(user).user)
 
     @router.post("/attachments")
     async def attach(request: Request, name: Name | None = None, user: Name | None = None) -> Attached:

@@ -12,6 +12,7 @@ const t = words({
   main: ["Main chat", "主对话"],
   new: ["New topic", "新话题"],
   name: ["Topic name", "话题名称"],
+  cancel: ["Cancel", "取消"],
   start: ["Start", "开始"],
   working: ["Working", "处理中"],
   unread: ["New messages", "有新消息"],
@@ -94,7 +95,10 @@ function NewTopic({ onPicked }) {
     <form ref=${form} class="spaced" onSubmit=${(event) => [event.preventDefault(), start.run()]}
       onKeyDown=${(event) => event.key === "Escape" && !event.isComposing && setName(null)}>
       <${Field} label=${t("name")} value=${name} error=${start.error} onInput=${(event) => setName(event.target.value)} />
-      <${Button} type="submit" kind="primary" small busy=${start.busy} disabled=${!name.trim()}>${t("start")}<//>
+      <div class="row end">
+        <${Button} small onClick=${() => setName(null)}>${t("cancel")}<//>
+        <${Button} type="submit" kind="primary" small busy=${start.busy} disabled=${!name.trim()}>${t("start")}<//>
+      </div>
     </form>
   `;
 }
