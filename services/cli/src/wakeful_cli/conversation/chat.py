@@ -114,7 +114,7 @@ class _Chat:
         self._session.app.invalidate()
 
     async def _stop(self) -> None:
-        """This chat's running task, or else its oldest message: never one of another topic, or one started elsewhere."""
+        """The running task, or else the oldest message, of those that this chat has sent in its current topic."""
         try:
             statuses = {each: (await self._client.state(each)).status for each in self._open_here()}
             await self._client.stop(min(statuses, key=lambda each: statuses[each] != "running"))
