@@ -167,7 +167,7 @@ def test_output_outlives_a_restart_and_the_diet_can_be_left(launch, model):
     assert "line  1500 " in wakeful.use("tool_output", id=kept, find="1500")
     assert wakeful.use("run", code="'x   ' * 3000") == "x   " * 3000
     last = model.requests[-1]
-    assert (len(last.tools), "tool_search" in last.schemas) == (43, False)
+    assert (len(last.tools), "tool_search" in last.schemas) == (45, False)
     assert "Be terse." in last.body["messages"][0]["content"]
 
 

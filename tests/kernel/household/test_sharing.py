@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.support.bridge import Bridge
-from tests.support.model import call, call_all
+from tests.support.model import call, call_all, say
 from tests.support.processes import until
 from tests.support.wakeful import unique
 from wakeful_kernel.api.telling import HOURLY_LIMIT
@@ -37,6 +37,14 @@ def test_a_household_note_is_changed_by_whoever_added_it_or_the_owner(embedded, 
     assert embedded.http.delete(f"{path}/{note}?shared=true", headers=other).status_code == 403
     assert embedded.http.delete(f"{path}/{note}?shared=true", headers=own).status_code == 204
     assert embedded.use("memory_forget", id=added) == "Forgotten."
+
+
+def test_forgetting_a_household_note_leaves_other_peoples_like_replies(embedded, model, user):
+    words = "Pancakes need buttermilk, flour and cardamom."
+    asked = embedded.ask(model.on("A recipe?", say(words)))["id"]
+    note = use_as(embedded, user, "memory_remember", text=words, shared=True).split()[-1][:-1]
+    assert use_as(embedded, user, "memory_forget", id=note) == "Forgotten."
+    assert embedded.message(asked)["reply"] == words
 
 
 def test_a_message_arrives_once_and_is_not_the_receivers_words(wakeful, model, user):

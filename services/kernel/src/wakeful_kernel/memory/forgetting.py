@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from wakeful_common.errors import WakefulError
 from wakeful_common.messages import Address, Forgotten, StoreRequest, audience_of
-from wakeful_common.scopes import audience_in, readable_from, scope_in
+from wakeful_common.scopes import HOUSEHOLD, audience_in, readable_from, scope_in
 from wakeful_common.terms import telling_terms
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.conversation.context import SUMMARY_KEY, Context, Conversations, digests_of
@@ -104,6 +104,8 @@ class Forgetter:
         recent = in_context(scope, await conversations.rows_in(scope))
         ids = _with_heirs(forgotten.ids, recent)
         texts = [*stored_texts, *(each.text for each in recent if each.id in forgotten.ids)]
+        if scope == HOUSEHOLD:  # anyone can write a note there, and its words must not erase other people's replies
+            texts = []
         copies = await asyncio.to_thread(
             lambda: [each for each in map(telling_terms, texts) if len(each) >= _LEAST_TERMS]
         )
