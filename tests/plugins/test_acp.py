@@ -92,7 +92,8 @@ class TestServer:
             assert "Let me see." in editor.text_of("agent_thought_chunk")
             assert statuses(editor) == [("look", "completed")]
             assert not editor.of_kind("tool_call")[0].raw_input
-            assert [each["text"] for each in wakeful.api("GET", "history?user=editor")["messages"]] == [text]
+            history = wakeful.api("GET", "history?user=editor")["messages"]
+            assert [each["text"] for each in history] == ["/status", "/usage", text]
             assert text not in str(wakeful.api("GET", "history"))
 
             turn = editor.begin(model.on(unique("unlock"), call("unlock", door="front"), say("Done.")))

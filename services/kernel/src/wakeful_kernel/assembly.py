@@ -323,6 +323,7 @@ def _endpoints(
         serve(messages.GET_MESSAGE, message),
         serve(messages.STOP, stop),
         serve(messages.HISTORY, history.page),
+        serve(messages.HELP, intake.commands.help),
         serve(messages.SCHEDULER, partial(scheduler_view, agents)),
         serve(messages.UNDO, core.undo.undo),
         serve(messages.LIST_VERSIONS, core.undo.versions),

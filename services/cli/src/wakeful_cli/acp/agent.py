@@ -88,8 +88,7 @@ class WakefulAgent:
     async def _offer_commands(self, session: Session) -> None:
         """From /help, which knows the plugins' commands, and which of them this person may use."""
         with suppress(WakefulError):
-            await self._client.send(message_id := uuid.uuid4().hex, "/help", session.user, level=0)
-            commands = _commands_in((await self._client.outcome(message_id)).reply or "")
+            commands = _commands_in((await self._client.request("GET", session.route("me/help")))["text"])
             await session.show(schema.AvailableCommandsUpdate(available_commands=list(commands)))
 
 

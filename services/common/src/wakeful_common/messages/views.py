@@ -138,6 +138,7 @@ class Preferences(Struct):
 
 
 HISTORY = Endpoint("kernel", "transcript", HistoryQuery, HistoryPage)
+HELP = Endpoint("kernel", "help", Sender, str)
 SCHEDULER = Endpoint("kernel", "scheduler", Empty, SchedulerView)
 ATTACH = Endpoint("kernel", "attach", Upload, str)
 PREFERENCES = Endpoint("kernel", "preferences.get", Empty, Preferences)

@@ -99,10 +99,10 @@ class Commands:
             case "undo":
                 return await self.undo.command(command.argument, item)
             case "help":
-                return self._help(item.sender)
+                return await self.help(item.sender)
         return await self._ask_plugin(command, item)
 
-    def _help(self, sender: Sender) -> str:
+    async def help(self, sender: Sender) -> str:
         offers = [each.offer for each in self.registry.all(CommandOffer) if sender.is_owner or each.offer.guests]
         added = "".join(f"\n/{offer.name}: {offer.description}".removesuffix(": ") for offer in offers)
         return _HELP + _OWNERS_HELP * sender.is_owner + added

@@ -18,6 +18,10 @@ class Me(BaseModel):
     user: str | None
 
 
+class Help(BaseModel):
+    text: str
+
+
 class Attached(BaseModel):
     reference: str
 
@@ -38,6 +42,11 @@ def view_routes(bus: Bus) -> APIRouter:
     async def who_am_i(request: Request, user: Name | None = None) -> Me:
         """With `user`, that guest's name as events spell it."""
         return Me(user=caller_of(request).acting_as(user).user)
+
+    @router.get("/me/help")
+    async def my_help(request: Request, user: Name | None = None) -> Help:
+        """What /help would answer. Asking here leaves nothing in the transcript."""
+        return Help(text=await bus.call(messages.HELP, caller_of(request).acting_as(user)))
 
     @router.post("/attachments")
     async def attach(request: Request, name: Name | None = None, user: Name | None = None) -> Attached:
