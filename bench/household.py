@@ -35,7 +35,7 @@ class Figure(NamedTuple):
     name: str
     measured: str
     value: float
-    target: float | None
+    target: float
 
 
 class _Delay(threading.Event):
@@ -98,8 +98,8 @@ async def _flood(household: Household) -> list[Figure]:
     _, during = await asyncio.gather(household.send_all(household.sign_in("kid"), bodies, 0), owners_turns())
     assert household.wakeful.stop(all=True), "the flood had ended before the owner's last message"
     return [
-        Figure(f"The owner's {which} turn in a flood", f"{s:.2f} s, against {alone_s:.2f} s alone", s / alone_s, target)
-        for which, s, target in (("median", statistics.median(during), 1.2), ("slowest", max(during), None))
+        Figure(f"The owner's {which} turn in a flood", f"{s:.2f} s, against {alone_s:.2f} s alone", s / alone_s, 1.2)
+        for which, s in (("median", statistics.median(during)), ("slowest", max(during)))
     ]
 
 
@@ -149,8 +149,11 @@ def main(parts: list[str]) -> None:
     for part in parts or _PARTS:
         with _started() as wakeful:
             for each in asyncio.run(_measure(part, wakeful)):
-                print(f"| {each.name} | {each.measured} | {each.value:.2f} | {each.target or ''} |", flush=True)
-                has_missed |= each.value > (each.target or math.inf)
+                print(f"| {each.name} | {each.measured} | {each.value:.2f} | {each.target} |", flush=True)
+                has_missed |= each.value > each.target
+            if skipped := wakeful.log.count("Answering without memory"):  # which would make a turn look quicker
+                print(f"| Turns of that part that went without recall | | {skipped} | 0 |", flush=True)
+                has_missed = True
     sys.exit(has_missed)
 
 

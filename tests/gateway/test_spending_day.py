@@ -51,5 +51,5 @@ async def test_only_midnight_ends_the_day(tmp_path, steps):
             await spender.read_day()
             spender.add("a/b", Spending(cost_usd=1))
             await spender.write()
-            assert (await reader.today())["a/b"].cost_usd == total
+            assert (await reader.today()).models["a/b"].cost_usd == total
             assert [each.total.cost_usd for each in await reader.days(1)] == [total]

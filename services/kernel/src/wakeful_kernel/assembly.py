@@ -72,7 +72,7 @@ from wakeful_kernel.memory.tools import MemoryTools
 from wakeful_kernel.recall.cleaners import Cleaners
 from wakeful_kernel.recall.pruning import Pruner
 from wakeful_kernel.recall.recaller import Recaller
-from wakeful_kernel.scheduling.slots import ModelSlots
+from wakeful_kernel.scheduling.slots import ModelSlots, RecallSlots
 from wakeful_kernel.scheduling.tool_lock import ToolLock
 from wakeful_kernel.state.frame import Paused
 from wakeful_kernel.state.journal import Journal
@@ -165,6 +165,7 @@ async def assemble(
         gate = Gate(finder, approvals, secrets, clock, new_id)
         watches, skills = await load("workspace_watches", StoredWatch), await load("skills", SkillRecord)
         workspace = Workspaces(watches, skills, store, writer, settings, clock, steady)
+        recall_slots = RecallSlots(settings.parallel)
         turns = TurnFactory(
             handlers=handlers,
             conversations=conversations,
@@ -179,7 +180,17 @@ async def assemble(
             local_time=local_time,
             settings=settings,
             new_id=new_id,
-            new_recaller=partial(Recaller, conversations, long_term, registry, cleaners, secrets, budget, settings),
+            new_recaller=partial(
+                Recaller,
+                recall_slots.held_for,
+                conversations,
+                long_term,
+                registry,
+                cleaners,
+                secrets,
+                budget,
+                settings,
+            ),
             new_dispatcher=partial(
                 Dispatcher,
                 registry,

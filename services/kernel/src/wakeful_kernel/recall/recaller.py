@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass, field
 
 from wakeful_common.errors import UnavailableError, WakefulError
@@ -37,6 +38,7 @@ _UNSHOWN_LIMIT = 3
 class Recaller:
     """Finds one task's notes, and keeps them so that each cue is looked up once."""
 
+    slot_for: Callable[[str | None, int], AbstractAsyncContextManager[None]]  # a person, at a level
     conversations: Conversations
     long_term: LongTerm
     registry: Registry
@@ -56,7 +58,8 @@ class Recaller:
         cues += [(said.message.text, said.memory) for said in results[-1:]]
         for cue in cues:
             if cue not in self._found:
-                self._found[cue] = await self._recall(*cue, context)
+                async with self.slot_for(self.frame.input.sender.user, self.frame.input.level):
+                    self._found[cue] = await self._recall(*cue, context)
         notes = {Address(note.scope, note.id): note for cue in cues for note in self._found[cue]}
         expose_to(self.frame, [note for at, note in notes.items() if at not in self.frame.recalled], self.registry)
         self.frame.recalled |= {address: note.text for address, note in notes.items()}

@@ -11,6 +11,8 @@ from wakeful_kernel.scheduling.sharing import Request, Sharing
 class ModelSlots:
     """Keeps the model requests of all conversations within `WAKEFUL_PARALLEL`."""
 
+    waiting_span = "waiting for the model"
+
     def __init__(self, count: int) -> None:
         self._sharing = Sharing(count)
         self._grants: dict[Request, asyncio.Event] = {}
@@ -21,7 +23,7 @@ class ModelSlots:
         try:
             self._grant(self._sharing.come(request))
             if not granted.is_set():
-                with span("waiting for the model"):
+                with span(self.waiting_span):
                     await granted.wait()
             yield
         finally:
@@ -31,3 +33,9 @@ class ModelSlots:
     def _grant(self, requests: list[Request]) -> None:
         for request in requests:
             self._grants[request].set()
+
+
+class RecallSlots(ModelSlots):
+    """Shares recall in the same way. Or a flood's recalls would come before everyone else's, which would time out."""
+
+    waiting_span = "waiting to recall"
