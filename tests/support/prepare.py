@@ -45,8 +45,9 @@ def _wheels(folder):
     """For this Python, and for Debian's, which the compose test's base image has."""
     download = (sys.executable, "-m", "pip", "download", "-d", folder, "-c", "constraints.txt", "--only-binary=:all:")
     wanted = (".[servers,plugins,browser]", "hatchling", "editables", "async-timeout")  # the last for redis on 3.11.2
+    _run(sys.executable, "-m", "pip", "wheel", "-w", folder, "-c", "constraints.txt", "--no-deps", "dkimpy")  # has none
     for version in {"3.11", "{}.{}".format(*sys.version_info)}:
-        _run(*download, "--python-version", version, *wanted)
+        _run(*download, "--find-links", folder, "--python-version", version, *wanted)
 
 
 def _debian(folder):
