@@ -72,7 +72,7 @@ def test_everyday_words_recall_nothing_while_a_day_or_a_files_name_does(wakeful,
 def test_nobody_else_finds_it(wakeful, user):
     [document_id] = wakeful.remember({"text": f"The safe opens with {user}."})
     assert document_id in wakeful.search("safe opens")
-    for name in (user, "owner"):
+    for name in (user, "person:owner"):
         assert document_id not in wakeful.search("safe opens", user=name)
         assert "opens with" not in prompt_for(wakeful, "How does the safe open?", user=name)
 

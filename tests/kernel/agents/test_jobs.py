@@ -41,3 +41,20 @@ def test_a_job_cannot_hand_work_on_and_can_be_cancelled_later(wakeful, model):
     [job] = jobs_of(model, "plan")
     assert "no tool named" in model.await_request(work, 2).results[0]
     assert wakeful.use("cancel_task", id=job) == "Cancelled."
+
+
+def test_the_model_learns_of_a_stopped_job_and_of_a_report_that_it_failed_to_pass_on(wakeful, model):
+    found = threading.Event()
+    work = [model.on("bikes", say(found, "Buy the green one.")), model.on("boats", say(threading.Event()))]
+    wakeful.ask(model.on("plan", call_all(*(("resident_job", {"text": each}) for each in work))))
+    bikes, boats = jobs_of(model, "plan")
+    assert wakeful.ask("/stop")["reply"] == "Stopped 1 task.\nrunning: bikes\nstopped: boats"
+    model.await_request("bikes")
+    model.rule = lambda _: Refusal(401)
+    found.set()
+    wakeful.message(bikes)
+    assert wakeful.message(f"report:{bikes}")["status"] == "failed"
+    model.rule = None
+    wakeful.ask("any news?")
+    shown = str(model.seen("any news?")[0].transcript)
+    assert ("Buy the green one." in shown, f"{boats} was stopped" in shown) == (True, True)

@@ -28,6 +28,7 @@ def test_a_quick_answer_comes_ahead_of_the_order_with_read_only_and_quick_tools(
     finish.set()
     assert not wakeful.message(long_task)["while_busy"]
     wakeful.ask("later")
+    assert "was written before" not in str(model.seen("later")[0].body)
     assert [text for role, text in model.seen("later")[0].transcript if role == "user"][-3:] == [
         "quick",
         "long",
@@ -75,6 +76,19 @@ def test_what_it_did_before_it_deferred_is_not_done_again(wakeful, model):
     finish.set()
     assert bridge.receive() == ("me", "finished")
     assert (model.seen("both")[-1].results, wakeful.notes("kit").count("jot")) == (["jotted"], 1)
+
+
+def test_a_message_that_was_passed_is_said_to_be_the_earlier(wakeful, model):
+    bridge = Bridge(wakeful, me=None)
+    _, finish = wakeful.begin("long", level=1)
+    bridge.post("me", model.on("say yes", Attempts(call("defer"), say("said"))))
+    assert bridge.receive() == ("me", "Busy, I will come back to this.")
+    question = wakeful.send(model.on("a later question", Attempts(call("defer"), say("asked"))), level=1)
+    model.await_request("a later question")
+    finish.set()
+    wakeful.message(question)
+    assert bridge.receive() == ("me", "said")
+    assert "was written before the last exchange" in str(model.seen("say yes")[-1].body)
 
 
 def test_it_makes_a_note_and_a_channel_sees_that_it_was_busy(wakeful, model):

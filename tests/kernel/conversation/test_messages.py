@@ -20,6 +20,7 @@ def test_a_message_is_answered(wakeful, model):
         "usage": ANY,
         "cut_off": None,
         "changes": [],
+        "while_busy": False,
     }
     assert wakeful.message("a/b 一") == response.json()
     [request] = model.seen(text)
@@ -59,7 +60,7 @@ def test_a_burst_is_answered_in_order(wakeful, model):
 
 
 def test_each_person_has_a_conversation_of_their_own(wakeful, model):
-    for user, text in (("one", "my secret"), ("owner", "my question"), ("one", "and again")):
+    for user, text in (("one", "my secret"), ("two", "my question"), ("one", "and again")):
         wakeful.ask(text, user=user)
     assert model.seen("my question")[0].transcript == [("user", "my question")]
     assert model.seen("and again")[0].transcript == [
@@ -108,4 +109,5 @@ def test_events_preview_the_reply_as_it_comes(wakeful, model):
         hold.set()
         assert next_event()[1]["text"] == "two"
         final = {"id": message_id, "user": "guest", "status": "done", "reply": "one two", "error": None}
-        assert next_event() == ("message", final | {"delivery": "sent", "usage": ANY, "cut_off": None, "changes": []})
+        final |= {"delivery": "sent", "usage": ANY, "cut_off": None, "changes": [], "while_busy": False}
+        assert next_event() == ("message", final)

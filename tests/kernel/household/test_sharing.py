@@ -39,6 +39,14 @@ def test_a_household_note_is_changed_by_whoever_added_it_or_the_owner(embedded, 
     assert embedded.use("memory_forget", id=added) == "Forgotten."
 
 
+def test_a_removed_guests_note_stays_and_is_not_the_next_holders(embedded, user):
+    note = use_as(embedded, user, "memory_remember", text="The fuse box is upstairs.", shared=True).split()[-1][:-1]
+    embedded.api("DELETE", f"people/{user}")
+    path = f"memory/documents/{note}?shared=true"
+    assert embedded.http.delete(f"/api/v1/{path}", headers=signed_in(embedded, user)).status_code == 403
+    assert [embedded.api("GET", path)[each] for each in ("text", "speaker")] == ["The fuse box is upstairs.", None]
+
+
 def test_forgetting_a_household_note_leaves_other_peoples_like_replies(embedded, model, user):
     words = "Pancakes need buttermilk, flour and cardamom."
     asked = embedded.ask(model.on("A recipe?", say(words)))["id"]

@@ -30,10 +30,12 @@ def test_a_backlog_is_answered_in_order_afterwards_and_each_person_is_told_once(
     with embedded.events() as next_event:
         ids = [embedded.send(f"m{number}", user=user if number % 2 else None) for number in range(6)]
         model.await_request("m0", 3)
-        assert model.seen("m1") == []
+        model.await_request("m1", 3)
+        assert model.seen("m2") == model.seen("m3") == []
         model.rule = None
         assert [embedded.message(each)["reply"] for each in ids] == [f"re: m{number}" for number in range(6)]
-        owners, guests = notices_until_done(next_event, ids[-1])
+        last = embedded.send("the end")
+        owners, guests = sorted(notices_until_done(next_event, last), key=lambda each: each["user"] or "")
     assert (owners["user"], f"HTTP {status}: not now" in owners["text"]) == (None, True)
     assert (guests["user"], "keep trying for up to 60 minutes" in guests["text"]) == (user, True)
 

@@ -2,8 +2,10 @@
 
 from wakeful_common.messages import MessageState
 from wakeful_kernel.extensions.registry import KERNEL
+from wakeful_kernel.state.exchange import Exchange
 from wakeful_kernel.state.frame import Frame, Injected, Input, Parent
 from wakeful_protocol.offers import MemoryPolicy
+from wakeful_sdk import ChatMessage
 
 _ENDED = "The work that you handed over as {} has {}. This is its report, and no message from the person. Pass it on."
 
@@ -35,3 +37,13 @@ def report_of(job: Frame, state: MessageState, footer: str, now: float) -> Input
         typed=item.own_words,
         reports_so_far=parent.reports_so_far + 1,
     )
+
+
+def stop_notice_of(job: Input) -> Exchange:
+    """For the conversation that asked, whose model would otherwise go on promising a report."""
+    said = [
+        ChatMessage(role="user", text=f"(The work that you handed over as {job.id} was stopped, and makes no report.)"),
+        ChatMessage(role="assistant", text="(Noted.)"),
+    ]
+    speaker = job.sender if job.sender.group else None
+    return Exchange(f"report:{job.id}", job.accepted_at, said, MemoryPolicy(no_memory=True), sender=speaker)

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 
 from wakeful_common.errors import UnavailableError, WakefulError
 from wakeful_common.messages import MessageState
+from wakeful_common.scopes import with_topic
 from wakeful_common.telemetry import Attributes, keep_trace, past_span, span
 from wakeful_common.telemetry.metrics import record_queue_wait, timed
 from wakeful_kernel.agents.lane import Lane
-from wakeful_kernel.agents.reports import report_of
+from wakeful_kernel.agents.reports import report_of, stop_notice_of
 from wakeful_kernel.agents.task import Task
 from wakeful_kernel.conversation.context import Conversations
 from wakeful_kernel.conversation.output_store import OutputStore, scope_of
@@ -85,6 +86,8 @@ class TaskRunner:
             footer = "\n".join(filter(None, [line_about(changes), WHILE_BUSY * state.while_busy]))
             if report := report_of(frame, state, footer, self.clock()):
                 self.journal.follow_up(report, lane.host.admit)
+            elif item.parent:
+                self.conversations.add(with_topic(frame.audience, item.topic), stop_notice_of(item))
             lane.host.finish(lane, task, await self.outbox.conclude(item, final, self.clock(), footer))
             if state.reply is not None and state is not task.verdict:
                 await self.handlers.stages_of(item).after_output(state.reply)

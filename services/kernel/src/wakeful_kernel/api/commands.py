@@ -70,9 +70,7 @@ class Commands:
             case "stop" if command.argument.lower() not in ("", "all"):
                 raise InvalidError("Nothing was stopped. Send /stop by itself, or /stop all.")
             case "stop":
-                request = StopRequest(item.sender, all=bool(command.argument), topic=item.topic)
-                count = len(await self.agents.stop(request, item.origin))
-                return f"Stopped {count} task{'s' * (count != 1)}." if count else "Nothing was running."
+                return await self._stop(item, is_for_all=bool(command.argument))
             case "status":
                 return await self._status(item)
             case "approve" | "always" | "deny":
@@ -129,6 +127,12 @@ class Commands:
         await self.approvals.answer(ApprovalAnswer(approval_id, answer, item.sender))
         return "Denied." if command.name == "deny" else "Approved."
 
+    async def _stop(self, item: Input, is_for_all: bool) -> str:
+        jobs = [task for task in self.agents.tasks.values() if task.frame.input.parent and task.sender == item.sender]
+        count = len(await self.agents.stop(StopRequest(item.sender, all=is_for_all, topic=item.topic), item.origin))
+        said = f"Stopped {count} task{'s' * (count != 1)}." if count else "Nothing was running."
+        return "\n".join([said, *map(_line_about, jobs[:_LISTED_TASKS])])  # which the chat shows nowhere else
+
     async def _status(self, item: Input) -> str:
         """Words only from the asker's own conversation."""
         tasks = self.agents.tasks.values()
@@ -149,4 +153,7 @@ def _line_about(task: Task) -> str:
     status = "waiting for approval" if task.frame.is_parked else task.state.status
     where = f" at {task.resident.name}" if task.resident else ""
     where += f" in {task.frame.input.topic}" if task.frame.input.topic else ""
-    return f"{status}{where}: {' '.join(task.frame.input.text[:_QUOTED_CHARS].split())}"
+    item = task.frame.input
+    # The model wrote a job's text, perhaps from what a tool read for one speaker.
+    text = "a job" if item.sender.group and (item.parent or item.reports_so_far) else item.text[:_QUOTED_CHARS]
+    return f"{status}{where}: {' '.join(text.split())}"

@@ -163,7 +163,9 @@ def _declared(core: CoreTools, memory: MemoryTools, teller: Teller) -> Iterator[
     yield as_memory_tool(memory.memory_correct, effect="shapes", title="Change a memory")
     yield as_memory_tool(memory.memory_forget, effect="shapes", title="Forget a memory for good")
     title = "Pass a message to someone in the household"
-    yield as_tool(teller.tell_person, guests=True, effect="sends", destinations=["to"], memory=unstored, title=title)
+    yield as_tool(
+        teller.tell_person, guests=True, quick=True, effect="sends", destinations=["to"], memory=unstored, title=title
+    )
     for method in (core.resident_list, core.resident_inspect):
         yield as_tool(method, read_only=True)
     yield as_tool(core.resident_create, effect="shapes", title="Start a resident")

@@ -6,8 +6,8 @@ from functools import partial
 
 from wakeful_common.bus import Bus
 from wakeful_common.errors import WakefulError
-from wakeful_common.messages import ERASE_SPENDER, audience_of
-from wakeful_common.scopes import audience_in, residents_scope, scope_in
+from wakeful_common.messages import ERASE_SPENDER, Address, Listing, StoreRequest, audience_of
+from wakeful_common.scopes import HOUSEHOLD, audience_in, residents_scope, scope_in
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.conversation.topics import Topics
 from wakeful_kernel.extensions.person_hooks import PersonHooks
@@ -18,7 +18,9 @@ from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.transcript.transcript import Transcript
 from wakeful_kernel.trust.approvals import Approvals
 from wakeful_kernel.workspace.workspaces import Workspaces
-from wakeful_sdk import Sender
+from wakeful_sdk import Document, Sender
+
+_PAGE_DOCUMENTS = 200
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ class Eraser:
         await self._from_journal(user)
         steps: list[Callable[[str], Awaitable[object]]] = [
             self._from_memory,
+            self._from_household_notes,
             partial(self.bus.call, ERASE_SPENDER),
             partial(self.hooks.tell, "removed"),
             self.workspaces.erase,  # after the plugins, which end the jobs that write there
@@ -70,6 +73,18 @@ class Eraser:
         await self.journal.drop_outcomes(ids)
         await self.transcript.erase_person(user)
         await self.journal.audit.erase(user)
+
+    async def _from_household_notes(self, user: str) -> None:
+        """The notes were given to the household and stay, but the next holder of the name must not own them."""
+        after = None
+        while True:
+            page = await self.memories.page(Listing(HOUSEHOLD, after, _PAGE_DOCUMENTS))
+            for note in [each for each in page.documents if each.speaker == user]:
+                whole = await self.memories.read(Address(HOUSEHOLD, note.id))
+                kept = {name: getattr(whole, name) for name in Document.__struct_fields__} | {"speaker": None}
+                await self.memories.remember(StoreRequest(HOUSEHOLD, [Document(**kept)]))
+            if (after := page.next) is None:
+                return
 
     async def _from_memory(self, user: str) -> None:
         """Their own, and each resident's conversation with them."""

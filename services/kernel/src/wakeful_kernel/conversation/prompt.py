@@ -44,13 +44,25 @@ def system_prompt(persona: str, item: Input, instructions: str, role: Role) -> s
 
 
 def opening_message(
-    item: Input, text: str, now: datetime, others: list[Frame], notes: list[Recollection], undone: list[str]
+    item: Input,
+    text: str,
+    now: datetime,
+    others: list[Frame],
+    notes: list[Recollection],
+    undone: list[str],
+    overtaken_by: int,
 ) -> ChatMessage:
-    """`undone` has the replies of the tasks whose changes to files were taken back."""
+    """`undone` has the replies of the tasks whose changes to files were taken back.
+
+    `overtaken_by` counts the exchanges above it that began after it was written.
+    """
     lines = [f"Time: {now:%A %Y-%m-%d %H:%M %Z}"]
     if item.sender != Sender():
         who = "the owner" if item.sender.is_owner else f"{item.sender.user}, a guest"
         lines.append(f"Speaking: {who}{', in a group' if item.sender.group else ''}")
+    if overtaken_by:
+        last = "exchange" if overtaken_by == 1 else f"{overtaken_by} exchanges"
+        lines.append(f"This message was written before the last {last} above.")
     lines += [f"The person undid the changes to files behind your reply: {reply[:_UNDONE_CHARS]}" for reply in undone]
     lines += [
         *(_unfinished_line(other, item.sender) for other in others),

@@ -88,6 +88,7 @@ class Recaller:
             notes = await asyncio.to_thread(for_prompt, found, terms, budget)
         # Shown an old request beside a like one, a small model carries the old one out again.
         notes = [note for note in notes if note.source != CARRIED_OUT]
+        notes = [note for note in notes if not (_is_of_report(note) and note.role == "tool")]  # its reply says the same
         # An old page that happens to match would expose the task, so only notes that were made of one come unasked.
         notes = [note for note in notes if not (note.message_id and is_outside(note, self.registry))]
         return await masked(self.secrets, self.scope, notes) if notes else []
@@ -121,3 +122,7 @@ class Recaller:
         gone = {name for each in self.long_term.forgettings.values() if each.scope == note.scope for name in each.ids}
         gone.update(*(step.ids for step in self.frame.all(Forgot) if step.scope == note.scope))
         return not gone.isdisjoint([note.id, *note.parents])
+
+
+def _is_of_report(note: Recollection) -> bool:
+    return (note.message_id or "").startswith("report:")

@@ -26,7 +26,8 @@ def exchange_of(frame: Frame, state: MessageState, scope: str, registry: Registr
     if began is None or item.throwaway:
         return None
     # An input that a provider refuses would fail every later turn too, so a failure is kept only for its effects.
-    if state.status == "failed" and not any(frame.all(CallStarted)):
+    # Or for its report, which nobody can send again.
+    if state.status == "failed" and not (any(frame.all(CallStarted)) or item.reports_so_far):
         return None
     noted = list(frame.all(Noted))
     if any(step.has_forgotten for step in noted):  # its words would bring back what it was to forget

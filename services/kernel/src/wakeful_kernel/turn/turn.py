@@ -7,6 +7,7 @@ Each of a task's requests begins with the one before, since caches and a model's
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -86,11 +87,19 @@ class Turn:
         undone = [row for row in rows if workspace.was_undone(row.exchange.message_id)]
         return [row.exchange.reply for row in undone if context and context.is_open_to(self.frame.input.sender, row)]
 
+    def _overtaken_by(self) -> int:
+        """Or "tell her yes" would be taken as the answer to a question that came later."""
+        rows = self.history.context.staying if self.history.context else []
+        ended_since = takewhile(lambda row: row.key > self.frame.key, reversed(rows))
+        return sum(row.exchange.at > self.frame.input.accepted_at for row in ended_since)
+
     async def _think(self, began: Began) -> ChatMessage:
         item, past = self.frame.input, await self.history.messages(began)
         notes = await self.recaller.notes(began, self.history.context)
         others = list(self.history.unfinished_work)
-        opening = prompt.opening_message(item, began.text, self.now, others, notes, self._undone_replies())
+        opening = prompt.opening_message(
+            item, began.text, self.now, others, notes, self._undone_replies(), self._overtaken_by()
+        )
         system = prompt.system_prompt(self.persona.text, item, self.policy.instructions, self.policy.role)
         tools = [
             *(tool.spec for tool in self.dispatcher.permitted_tools() if not tool.is_aid),
