@@ -81,7 +81,7 @@ class Eraser:
             page = await self.memories.page(Listing(HOUSEHOLD, after, _PAGE_DOCUMENTS))
             for note in [each for each in page.documents if each.speaker == user]:
                 whole = await self.memories.read(Address(HOUSEHOLD, note.id))
-                kept = {name: getattr(whole, name) for name in Document.__struct_fields__} | {"speaker": None}
+                kept = {name: getattr(whole, name) for name in Document.__struct_fields__ if name != "speaker"}
                 await self.memories.remember(StoreRequest(HOUSEHOLD, [Document(**kept)]))
             if (after := page.next) is None:
                 return
