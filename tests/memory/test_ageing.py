@@ -60,7 +60,8 @@ async def test_a_fact_ages_through_every_tier_with_a_crash_at_each_hand_over(hom
 
     home.now += 3 * 365 * DAY_S
     for point in ("before records.commit", "after records.commit", "after graph.add", "after vectors.set_fields"):
-        async with home.life(point, home.scope):
+        batch = f'"scope":"{home.scope}","revisions"'  # other records name the scope too
+        async with home.life(point, batch if "records" in point else home.scope):
             await asyncio.wait_for(home.has_stopped.wait(), 30)
             await home.assert_recalled_once()
     async with home.life():

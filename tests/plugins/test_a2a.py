@@ -207,7 +207,7 @@ class TestServing:
             assert not store.get("ada", task.id)
 
     async def test_open_tasks_are_bounded_and_listed(self, wakeful, model):
-        _, context = wakeful.begin(unique("keep the agent busy")), unique("context")
+        _, context = wakeful.begin(unique("keep the agent busy"), user="a2a-ada"), unique("context")
         async with client_of(wakeful) as ada, client_of(wakeful, "bob") as bob:
             ids = {(await send(ada, "wait", wait=False, context_id=context)).id for _ in range(20)}
             with pytest.raises(errors.InternalError, match="20 tasks open"):

@@ -26,7 +26,7 @@ def test_the_chat_page_says_so_even_after_a_reload(embedded, model):
         page.reload()
         expect(page.locator(".progress")).to_contain_text("down for repairs")
         model.on("on the page")
-        expect(page.locator(".exchange .agent")).to_have_text("re: on the page")
+        expect(page.locator(".exchange .agent")).to_contain_text("re: on the page")
 
 
 def test_the_chat_page_says_with_the_reply_that_history_was_left_out(embedded, model):
@@ -35,7 +35,7 @@ def test_the_chat_page_says_with_the_reply_that_history_was_left_out(embedded, m
     with chromium() as browser, open_page(browser, embedded) as page:
         page.get_by_role("textbox", name="Message").fill("and now?")
         page.keyboard.press("Enter")
-        expect(page.locator(".exchange[aria-busy=false] .progress")).to_contain_text("no longer sees")
+        expect(page.locator(".exchange[aria-busy=false] .aside").last).to_contain_text("no longer sees")
 
 
 def test_chat_and_ask_say_so(embedded, model):

@@ -49,6 +49,7 @@ class Recorder:
     ) -> None:
         """`exchange` is what the conversation keeps of it, in `scope`."""
         if not is_seen(frame.input):
+            self.transcript.mark_begun()  # or a context that a job has written to would be taken for one of format 1
             return
         entry, noted = self.entry_of(frame, state, resident), list(frame.all(Noted))
         if exchange and any(step.has_forgotten for step in noted):  # its words would bring back what it was to forget
