@@ -47,6 +47,7 @@ async def open_database(path: Path, schema: str, version: int) -> AsyncIterator[
         require_format(str(path), found, version)
         # fullfsync is for macOS, whose plain fsync stops short of the disk.
         connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;")
+        connection.execute("PRAGMA wal_autocheckpoint = 250")  # a log that is reused syncs faster than one that grows
         if found == 0:
             connection.executescript(f"BEGIN IMMEDIATE; {schema}; PRAGMA user_version = {version}; COMMIT;")
 

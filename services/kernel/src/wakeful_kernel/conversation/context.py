@@ -119,7 +119,10 @@ class Context:
                     row.is_hidden, tokens = True, tokens - row.tokens
 
     def history(self, reader: Sender) -> list[ChatMessage]:
-        return [message for row in self.rows.values() if row.is_shown for message in self.shown_to(reader, row)]
+        rows = [row for row in self.rows.values() if row.is_shown]
+        if is_groups(self.name):
+            return [message for row in rows for message in self.shown_to(reader, row)]
+        return [message for row in rows for message in row.shown]
 
     def is_open_to(self, reader: Sender | None, row: Row) -> bool:
         """In a group, all of an exchange is for its speaker alone. None stands for everyone at once."""

@@ -95,10 +95,12 @@ class Recaller:
 
     async def _unshown(self, context: Context) -> list[Row]:
         """What long-term memory does not have yet: the rest of this context, and those of the scope's other topics."""
-        rows = list(context.rows.values())
+        rows = [row for row in context.rows.values() if not row.is_shown]
         with suppress(UnavailableError):
-            rows = await self.conversations.rows_in(self.scope)
-        return [row for row in rows if not (row.is_shown and row.key in context.rows)]
+            for name in self.conversations.names_in(self.scope):
+                if name != context.name:
+                    rows += (await self.conversations.get(name)).rows.values()
+        return sorted(rows, key=lambda row: row.key)
 
     async def _from_long_term(self, request: Recall) -> list[Recollection]:
         attributes: Attributes = {"wakeful.outcome": "cancelled"}

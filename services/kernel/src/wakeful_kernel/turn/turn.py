@@ -89,9 +89,9 @@ class Turn:
 
     def _overtaken_by(self) -> int:
         """Or "tell her yes" would be taken as the answer to a question that came later."""
-        rows = self.history.context.staying if self.history.context else []
-        ended_since = takewhile(lambda row: row.key > self.frame.key, reversed(rows))
-        return sum(row.exchange.at > self.frame.input.accepted_at for row in ended_since)
+        newest_first = reversed(self.history.context.rows.values()) if self.history.context else ()
+        ended_since = takewhile(lambda row: row.key > self.frame.key, newest_first)
+        return sum(row.is_shown and row.exchange.at > self.frame.input.accepted_at for row in ended_since)
 
     async def _think(self, began: Began) -> ChatMessage:
         item, past = self.frame.input, await self.history.messages(began)
