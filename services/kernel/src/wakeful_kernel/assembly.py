@@ -289,7 +289,7 @@ async def assemble(
         running.push_async_callback(_note_shutdown, journal, agents)
         core.is_open.set()
         running.callback(core.is_open.clear)
-        topic_actions = TopicActions(topics, agents, memories, journal, transcript, tasks)
+        topic_actions = TopicActions(topics, agents, memories, transcript, tasks)
         await running.enter_async_context(bus.serve(messages.LIST_TOPICS, topic_actions.listing))
         await running.enter_async_context(bus.serve(messages.DELETE_TOPIC, topic_actions.delete))
         for endpoint in _endpoints(core, residents, approvals, removals, exporter, problems):

@@ -101,6 +101,14 @@ class Agents:
         victims = [item.id for item in reversed(items) if item.id in ids or (item.parent and item.parent.id in ids)]
         await _ended(self._halt(victims, Sender()))
 
+    async def stop_until_none(self, is_to_stop: Callable[[Input], bool]) -> None:
+        """For what is about to be erased, which must have no open task left."""
+        while True:
+            await self._runner.journal.fence()  # a job that has just ended brings a report with that write
+            if not any(is_to_stop(task.frame.input) for task in self.tasks.values()):
+                return
+            await self.stop_those(is_to_stop)
+
     async def remove(self, resident: ResidentSpec) -> None:
         """Its channels and waiting inputs go to the main agent. What it had started is stopped."""
         if resident.id not in self.residents:

@@ -4,6 +4,7 @@ from wakeful_common.messages import MessageState
 from wakeful_kernel.extensions.registry import KERNEL
 from wakeful_kernel.state.exchange import Exchange
 from wakeful_kernel.state.frame import Frame, Injected, Input, Parent
+from wakeful_kernel.state.in_groups import REPORT_PREFIX
 from wakeful_protocol.offers import MemoryPolicy
 from wakeful_sdk import ChatMessage
 
@@ -22,7 +23,7 @@ def report_of(job: Frame, state: MessageState, footer: str, now: float) -> Input
         return None
     heading = _ENDED.format(item.id, "ended" if state.status == "done" else "failed")
     return Input(
-        id=f"report:{item.id}",
+        id=REPORT_PREFIX + item.id,
         text="\n\n".join(filter(None, [heading, state.reply, state.error, footer])),
         level=0,
         sender=item.sender,
@@ -46,4 +47,4 @@ def stop_notice_of(job: Input) -> Exchange:
         ChatMessage(role="assistant", text="(Noted.)"),
     ]
     speaker = job.sender if job.sender.group else None
-    return Exchange(f"report:{job.id}", job.accepted_at, said, MemoryPolicy(no_memory=True), sender=speaker)
+    return Exchange(REPORT_PREFIX + job.id, job.accepted_at, said, MemoryPolicy(no_memory=True), sender=speaker)

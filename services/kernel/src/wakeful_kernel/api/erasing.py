@@ -6,7 +6,7 @@ from functools import partial
 
 from wakeful_common.bus import Bus
 from wakeful_common.errors import WakefulError
-from wakeful_common.messages import ERASE_SPENDER, Address, Listing, StoreRequest, audience_of
+from wakeful_common.messages import ERASE_SPENDER, Address, StoreRequest, audience_of
 from wakeful_common.scopes import HOUSEHOLD, audience_in, residents_scope, scope_in
 from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.conversation.topics import Topics
@@ -19,8 +19,6 @@ from wakeful_kernel.transcript.transcript import Transcript
 from wakeful_kernel.trust.approvals import Approvals
 from wakeful_kernel.workspace.workspaces import Workspaces
 from wakeful_sdk import Document, Sender
-
-_PAGE_DOCUMENTS = 200
 
 
 @dataclass(frozen=True)
@@ -76,15 +74,11 @@ class Eraser:
 
     async def _from_household_notes(self, user: str) -> None:
         """The notes were given to the household and stay, but the next holder of the name must not own them."""
-        after = None
-        while True:
-            page = await self.memories.page(Listing(HOUSEHOLD, after, _PAGE_DOCUMENTS))
-            for note in [each for each in page.documents if each.speaker == user]:
+        async for page in self.memories.pages(HOUSEHOLD):
+            for note in [each for each in page if each.speaker == user]:
                 whole = await self.memories.read(Address(HOUSEHOLD, note.id))
                 kept = {name: getattr(whole, name) for name in Document.__struct_fields__ if name != "speaker"}
                 await self.memories.remember(StoreRequest(HOUSEHOLD, [Document(**kept)]))
-            if (after := page.next) is None:
-                return
 
     async def _from_memory(self, user: str) -> None:
         """Their own, and each resident's conversation with them."""

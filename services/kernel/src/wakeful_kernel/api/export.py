@@ -10,7 +10,7 @@ import msgspec
 
 from wakeful_common.errors import NotFoundError
 from wakeful_common.limits import MIB
-from wakeful_common.messages import Address, Empty, ExportPiece, Listing, audience_of
+from wakeful_common.messages import Address, Empty, ExportPiece, audience_of
 from wakeful_common.scopes import audience_in, scope_in
 from wakeful_kernel.extensions.person_hooks import PersonHooks
 from wakeful_kernel.household.people import Directory
@@ -76,12 +76,8 @@ class Exporter:
         """Their own, and what residents keep of them."""
         scopes = {scope_in(name) for name in self.memories.conversations.index if audience_in(name) == audience}
         for scope in sorted({audience, *scopes}):
-            after = None
-            while True:
-                page = await self.memories.page(Listing(scope, after, _PAGE))
-                yield _lines(page.documents)
-                if (after := page.next) is None:
-                    break
+            async for page in self.memories.pages(scope):
+                yield _lines(page)
 
 
 def _file_name(name: str | None, mime: str) -> str:

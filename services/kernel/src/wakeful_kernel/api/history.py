@@ -12,7 +12,7 @@ from wakeful_kernel.agents.agents import Agents
 from wakeful_kernel.conversation.topics import Topics
 from wakeful_kernel.extensions.events import Events
 from wakeful_kernel.transcript.entry import cut
-from wakeful_kernel.transcript.recorder import Recorder, is_seen
+from wakeful_kernel.transcript.recorder import Recorder
 from wakeful_kernel.workspace.undo import Undo
 
 _TEXT_LIMIT_CHARS = 50_000
@@ -47,7 +47,7 @@ class History:
         tasks = (
             task
             for task in self.agents.tasks.values()
-            if (task.frame.audience, task.frame.input.topic) == conversation and is_seen(task.frame.input)
+            if (task.frame.audience, task.frame.input.topic) == conversation and not task.frame.input.is_aside
         )
         return [
             replace(

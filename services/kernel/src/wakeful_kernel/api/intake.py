@@ -150,7 +150,6 @@ class Intake:
             trace=current_trace(),
             sources=[*admission.sources, *_sources_in(submission)],
             typed=typed if admission.typed is None else admission.typed,
-            is_delegated=admission.parent is not None,
             parent=admission.parent,
         )
 

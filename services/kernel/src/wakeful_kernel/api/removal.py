@@ -123,8 +123,4 @@ class Removals:
 
     async def _stop(self, is_to_stop: Callable[[Input], bool]) -> None:
         await self.intake.await_arrivals()
-        while True:
-            await self.journal.fence()  # a job that has just ended brings a report with that write
-            if not any(is_to_stop(task.frame.input) for task in self.agents.tasks.values()):
-                return
-            await self.agents.stop_those(is_to_stop)
+        await self.agents.stop_until_none(is_to_stop)

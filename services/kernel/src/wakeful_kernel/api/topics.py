@@ -13,7 +13,6 @@ from wakeful_kernel.agents.task import scope_at
 from wakeful_kernel.conversation.topics import Topic, Topics
 from wakeful_kernel.memory.memories import Memories
 from wakeful_kernel.state.frame import Input
-from wakeful_kernel.state.journal import Journal
 from wakeful_kernel.transcript.transcript import Transcript
 
 
@@ -24,7 +23,6 @@ class TopicActions:
     topics: Topics
     agents: Agents
     memories: Memories
-    journal: Journal
     transcript: Transcript
     background: Background
 
@@ -56,11 +54,7 @@ class TopicActions:
         def is_in_it(item: Input) -> bool:
             return (audience_of(item.sender), item.topic) == (topic.audience, topic.name)
 
-        while True:
-            await self.journal.fence()  # a job that has just ended brings a report with that write
-            if not any(is_in_it(task.frame.input) for task in self.agents.tasks.values()):
-                break
-            await self.agents.stop_those(is_in_it)
+        await self.agents.stop_until_none(is_in_it)
         last_use = self.topics.find(topic.audience, topic.name)
         for resident in [None, *self.agents.residents.values()]:
             await self.memories.erase_conversation(with_topic(scope_at(resident, topic.audience), topic.name))

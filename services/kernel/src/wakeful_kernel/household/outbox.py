@@ -61,18 +61,16 @@ class Outbox:
 
     async def notify(self, event: Event, origins: list[Origin], choices: Sequence[str] = ()) -> None:
         """Say something ahead of the reply. This too is written with whatever the caller has just queued."""
-        written = [
-            self._post(
-                Delivery(self._journal.new_key(), to, event.id, "notice", event.text, list(choices), event.topic)
-            )
-            for to in origins
-        ]
-        await asyncio.gather(*written)
+        await self.post_notice(event.id, event.text, origins, choices, event.topic)
         await self._events.publish(event)
 
-    async def post_notice(self, message_id: str, text: str, origins: list[Origin]) -> None:
+    async def post_notice(
+        self, message_id: str, text: str, origins: list[Origin], choices: Sequence[str] = (), topic: str | None = None
+    ) -> None:
         """To those accounts alone, and not to the pages."""
-        notices = [Delivery(self._journal.new_key(), to, message_id, "notice", text) for to in origins]
+        notices = [
+            Delivery(self._journal.new_key(), to, message_id, "notice", text, list(choices), topic) for to in origins
+        ]
         await asyncio.gather(*map(self._post, notices))
 
     async def tell(self, frame: Frame, text: str) -> None:

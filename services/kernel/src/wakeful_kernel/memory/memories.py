@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -41,6 +41,7 @@ from wakeful_sdk import Document, Recollection, Sender
 _log = logging.getLogger(__name__)
 
 _FIRST_RETRY_S, _LAST_RETRY_S = 0.5, 30
+_PAGE_DOCUMENTS = 200
 
 
 @dataclass(eq=False)
@@ -105,6 +106,15 @@ class Memories:
         found = unfinished.without_hidden([*page.documents, *([] if page.next else recent)])
         documents = {each.id: each for each in (*found, *([] if page.next else unfinished.corrected.values()))}
         return Page(await masked(self.secrets, request.scope, list(documents.values())), page.next)
+
+    async def pages(self, scope: str) -> AsyncIterator[list[Recollection]]:
+        """All of a scope. There is at least one page, which may be empty."""
+        after = None
+        while True:
+            page = await self.page(Listing(scope, after, _PAGE_DOCUMENTS))
+            yield page.documents
+            if (after := page.next) is None:
+                return
 
     async def read(self, address: Address) -> Recollection:
         unfinished = await self.long_term.unfinished([address.scope])

@@ -23,7 +23,7 @@ from wakeful_kernel.recall.matching import with_matches
 from wakeful_kernel.recall.outside import expose_to, is_outside
 from wakeful_kernel.state.exchange import CARRIED_OUT, was_said_in
 from wakeful_kernel.state.frame import Began, Forgot, Frame, Said
-from wakeful_kernel.state.in_groups import without_withheld
+from wakeful_kernel.state.in_groups import REPORT_PREFIX, without_withheld
 from wakeful_kernel.state.token_budget import TokenBudget
 from wakeful_protocol.offers import MemoryPolicy
 from wakeful_sdk import Recollection
@@ -127,4 +127,4 @@ class Recaller:
 
 
 def _is_of_report(note: Recollection) -> bool:
-    return (note.message_id or "").startswith("report:")
+    return (note.message_id or "").startswith(REPORT_PREFIX)

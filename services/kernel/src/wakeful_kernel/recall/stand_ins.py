@@ -18,7 +18,7 @@ def with_stand_ins(exchange: Exchange, frame: Frame, registry: Registry) -> Exch
     typed = {step.text: step.typed for step in frame.all(Steered) if step.typed is not None}
     typed |= {messages[0].text: item.typed} if item.sources and item.typed is not None else {}
     # Nobody reads a resident's reply, and a reminder's is its outside text itself.
-    is_reply_outside = item.is_delegated or (item.has_answer and item.sources)
+    is_reply_outside = item.parent or (item.has_answer and item.sources)
     seen = frame.typed if is_reply_outside else f"{frame.typed}\n{exchange.reply}"
 
     def stand_in(message: ChatMessage) -> ChatMessage:

@@ -57,8 +57,7 @@ class Input(Struct, frozen=True, kw_only=True, omit_defaults=True):
     trace: TraceContext = {}
     sources: list[Source] = []  # of the outside text that came with it
     typed: str | None = None  # the person's own words, unless those are all of `text`
-    is_delegated: bool = False  # a model wrote it, and no person will read its reply
-    parent: Parent | None = None
+    parent: Parent | None = None  # with one, a model wrote it, and no person will read its reply
     reports_so_far: int = 0  # above 0 it is a report: the last of so many in a row, with no word from a person between
 
     @property

@@ -9,7 +9,8 @@ from wakeful_common.scopes import is_groups
 from wakeful_sdk import Recollection
 
 NO_CHANNEL = "api"  # the scene of an input that came by none
-_WRITTEN_WITHIN = ("plugin.", "report:")  # begins the id of a scheduled task, say, or of a report of handed-over work
+REPORT_PREFIX = "report:"  # begins the id of a report of handed-over work
+_WRITTEN_WITHIN = ("plugin.", REPORT_PREFIX)  # the first begins that of a scheduled task, say
 _PART_OF_TURN = re.compile(r"turn-[0-9a-f]{16}/(input|reply|result-\d+)")
 
 

@@ -48,7 +48,7 @@ class Recorder:
         self, frame: Frame, state: MessageState, resident: str | None, scope: str, exchange: Exchange | None
     ) -> None:
         """`exchange` is what the conversation keeps of it, in `scope`."""
-        if not is_seen(frame.input):
+        if frame.input.is_aside:
             self.transcript.mark_begun()  # or a context that a job has written to would be taken for one of format 1
             return
         entry, noted = self.entry_of(frame, state, resident), list(frame.all(Noted))
@@ -105,11 +105,6 @@ class Recorder:
             SharedFile(self.media.name_of(sender, digest), mime, reference, f"{_MEDIA_ROUTE}/{digest}{whose}")
             for reference, mime, digest in found
         ]
-
-
-def is_seen(item: Input) -> bool:
-    """A job is nobody's message, and a client keeps its own conversation."""
-    return not (item.throwaway or item.parent or item.is_delegated)
 
 
 def _kind_of(item: Input) -> EntryKind:

@@ -80,7 +80,7 @@ class PlaceFinder:
     def _texts(self, frame: Frame) -> list[tuple[bool, str]]:
         """In order: each text that can give an address, with True; and what the exposed model wrote, with False."""
         item = frame.input
-        texts, is_exposed = [(True, item.text)] * (not item.is_delegated), bool(item.sources)
+        texts, is_exposed = [(True, item.text)] * (item.parent is None), bool(item.sources)
         for step in frame.steps:
             is_exposed = is_exposed or isinstance(step, Exposed)
             if isinstance(step, Said) and step.message.role == "tool" and step.provenance != "derived":
