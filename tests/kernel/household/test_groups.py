@@ -151,3 +151,14 @@ def test_only_the_households_group_has_its_notes_and_lists(embedded, family, use
 
     assert mark(False) == 204
     assert "go out on" not in family.result("kid", "memory_search", query="bins")
+
+
+def test_forgetting_a_household_note_reaches_its_groups_archived_replies(embedded, family):
+    note = embedded.use("memory_remember", text="The padlock opens with kumquat.", shared=True).split()[-1][:-1]
+    family.requests("me", "Hello")
+    embedded.api("PUT", f"groups/{family.name}", {"is_household": True})
+    family.requests("kid", "The padlock?", call("memory_search", query="padlock"), say("It opens with kumquat."))
+    assert "in memory" in family.bridge.ask("me", "/new", group="family")["reply"]
+    assert "kumquat" in str(embedded.api("GET", f"history?group={family.name}"))
+    embedded.api("DELETE", f"memory/documents/{note}?shared=true")
+    assert "kumquat" not in str(embedded.api("GET", f"history?group={family.name}"))

@@ -118,7 +118,7 @@ class Transcript:
 
     def _names_that_read(self, scopes: set[str]) -> list[str]:
         audiences = set(map(audience_in, scopes))
-        return [name for name in self._index if not audiences.isdisjoint(readable_from(name))]
+        return [name for name in self._index if not audiences.isdisjoint(readable_from(name, in_household=True))]
 
     async def _all_in(self, names: Iterable[str]) -> AsyncIterator[Entry]:
         for name in names:
